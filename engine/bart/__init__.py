@@ -1,0 +1,1 @@
+"""Probit BART on bare arrays."""

@@ -1,0 +1,68 @@
+"""Settings state each field's default, bounds, title and help once; forms, files and messages all come from them."""
+
+import typing
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from obverse.engine.errors import InputError
+from obverse.engine.wording import suggestion
+
+STUDY_FORMAT = 1
+
+
+class Settings(BaseModel):
+    """A choice field lists its words for people in `json_schema_extra={"choices": {value: (title, help)}}`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class StudySettings(Settings):
+    """What every study file holds."""
+
+    format: int = Field(STUDY_FORMAT, title="Format", description="The version of the study file's layout.")
+    analysis: str = Field(title="Analysis", description="Which analysis this study is.")
+    title: str = Field("", title="Title", description="Shown above the results.")
+    seed: int = Field(
+        1, ge=0, le=2**31 - 1, title="Random seed", description="The same study and seed give the same numbers."
+    )
+
+
+def validate[S: Settings](model: type[S], values: Mapping[str, Any], key: str = "") -> S:
+    """Check values against a model, or raise one plain message. `key` is where they stand in the study."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as failure:
+        # A misspelt key also makes the intended one missing; the misspelling is the cause.
+        problem = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        raise _explain(model, problem, key) from None
+
+
+def nested_model(annotation: Any) -> type[Settings] | None:
+    """The settings model inside a field's type, such as `Join | None` or `tuple[Profile, ...]`."""
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
+        return annotation
+    return next(filter(None, map(nested_model, typing.get_args(annotation))), None)
+
+
+def _explain(model: type[Settings], problem: ErrorDetails, key: str) -> InputError:
+    path = [key] if key else []
+    owner: type[Settings] | None = model
+    for part in problem["loc"]:
+        if owner is not None and isinstance(part, str):
+            model = owner
+            path.append(part)
+            owner = nested_model(owner.model_fields[part].annotation) if part in owner.model_fields else None
+    field = ".".join(path)
+    if problem["type"] == "extra_forbidden":
+        hint = suggestion(path[-1], model.model_fields)
+        return InputError(f"The study has an unknown key '{field}'. {hint}", field)
+    if problem["type"] == "missing":
+        return InputError(f"The study needs '{field}'. {model.model_fields[path[-1]].description}", field)
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+        return InputError(f"In '{field}': {message}" if field else message, field)
+    expected = problem["msg"].replace("Input should", "it should", 1).replace("a valid tuple", "a list in [brackets]")
+    return InputError(f"'{field}' is {problem['input']!r}, but {expected}.", field)

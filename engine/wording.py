@@ -1,0 +1,36 @@
+"""Small pieces of the sentences that users read."""
+
+import difflib
+import math
+from collections.abc import Iterable
+
+
+def listed(items: Iterable[object], most: int = 6, last: str = "and") -> str:
+    """'a, b and c', cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {last} {words[-1]}" if words else "none"
+
+
+def quoted(items: Iterable[object], most: int = 6, last: str = "and") -> str:
+    return listed((f"'{item}'" for item in items), most, last)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else lists them."""
+    by_fold = {choice.casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(word.casefold(), by_fold, n=1)
+    return f"Did you mean '{by_fold[near[0]]}'?" if near else f"Choose from {quoted(by_fold.values(), 12, 'or')}."
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """A number to so many significant digits, never in exponent form, which epidemiologists do not print."""
+    if not math.isfinite(value) or value == 0:
+        return "0" if value == 0 else ""
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
