@@ -1,0 +1,59 @@
+"""A figure described as data. It holds no values: it names the columns of a result table that it shows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Axis:
+    column: str
+    title: str
+    """With its unit."""
+    scale: float = 1.0
+    """Values are multiplied by this for display: 10,000 for 'per 10,000', 100 for percent."""
+    log: bool = False
+    limits: tuple[float, float] | None = None
+    """After scaling. Otherwise they follow the data, from zero on a linear axis of amounts."""
+    positions: Mapping[str, float] | None = None
+    """Where each label of a text column stands, such as an age band's middle. Otherwise they are evenly spaced."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Labels keep the order of their categorical column. A missing value leaves a gap.
+
+    A row with only `lower` or only `upper` is a bound, drawn as an arrow that points to the open side.
+    """
+
+    name: str
+    """Our own word, safe in a file name."""
+    title: str
+    table: str
+    x: Axis
+    y: Axis
+    mark: Literal["band", "interval", "line"]
+    """A line through points inside a shaded band; points with whiskers, side by side; or a bare line."""
+    group: Literal["Estimates", "Checks"] = "Estimates"
+    lower: str | None = None
+    upper: str | None = None
+    where: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Only rows with these labels."""
+    series: str | None = None
+    panels: tuple[str, ...] = ()
+    """One panel for each combination of these columns."""
+    panel_rows: str | None = None
+    """One row of panels for each label, with a y range of its own."""
+    own_axes: bool = False
+    """Each panel has its own x labels and y range, as when panels show different covariates."""
+    words: Mapping[str, str] = field(default_factory=dict)
+    """How to print labels that are keys: `risk_exposed` as 'Exposed'."""
+    marked: str | None = None
+    """A column that is true where the evidence is thin. Such points are drawn hollow, and the legend says why."""
+    details: tuple[str, ...] = ()
+    """More columns to read out on hovering."""
+    reference: float | Literal["diagonal"] | None = None
+    can_log: bool = False
+    """Whether a logarithmic y axis makes sense."""
+    caption: str = ""
+    """What the marks mean, without any value from the data."""

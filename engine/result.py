@@ -1,0 +1,162 @@
+"""What every analysis returns: data, with each value saying what it derives from.
+
+The screen shows a result whole. Files get it only through `export.disclosure`, which reads these declarations.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from obverse.engine.figures.chart import Chart
+
+type Counts = tuple[int, ...]
+"""Entries of a result's ledger."""
+
+
+@dataclass
+class Ledger:
+    """Every count of people that a result shows or could give away, shown or not, and how they add up.
+
+    Complements belong here too: a table of tested and exposed also tells the unexposed.
+    """
+
+    values: list[int] = field(default_factory=list)
+    restricted: list[bool] = field(default_factory=list)
+    """False for a count from a public source, which outsiders are taken to know."""
+    sums: list[tuple[int, Counts]] = field(default_factory=list)
+    """(total, parts). A sum of one part says that two entries are the same count."""
+
+    def enter(self, value: float, restricted: bool) -> int:
+        self.values.append(round(value))
+        self.restricted.append(restricted)
+        return len(self.values) - 1
+
+    def total(self, parts: Sequence[int]) -> int:
+        """The entry for the sum of some others."""
+        if len(parts) == 1:
+            return parts[0]
+        entry = self.enter(sum(self.values[part] for part in parts), any(self.restricted[part] for part in parts))
+        self.equate(entry, parts)
+        return entry
+
+    def equate(self, total: int, parts: Sequence[int]) -> None:
+        if self.values[total] != sum(self.values[part] for part in parts):
+            raise AssertionError("a declared sum does not hold")
+        self.sums.append((total, tuple(parts)))
+
+
+class Kind(StrEnum):
+    LABEL = "label"
+    """Names its row. With `counts`, the whole row goes when one of them is small: a rare level can name a person."""
+    COUNT = "count"
+    DERIVED = "derived"
+    """Computed from `counts`, and withheld with any of them."""
+    POOLED = "pooled"
+    """Estimated by a model over many strata, or no statistic of people at all."""
+    RECORD = "record"
+    """About single people. A table with such a column leaves only when records are asked for."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    title: str
+    kind: Kind
+    counts: Sequence[Counts] | None = None
+    """For each row, the entries that its cell is or derives from. Required for COUNT and DERIVED."""
+    instead: Sequence[str] | None = None
+    """For each row of a text column, a harmless wording to release when its own is withheld."""
+    percent: bool = False
+    """Shown on screen as a percentage. Files hold the plain proportion."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """Our own word, safe in a file name."""
+    title: str
+    frame: pd.DataFrame
+    """With a default index. Columns that are not declared never leave."""
+    columns: tuple[Column, ...]
+    plot_only: bool = False
+    """The data behind a figure, not offered as a table to read."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    table: str
+    row: int
+    column: str
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A sentence, with the cells that it quotes. If one is withheld, `instead` is tried, and else the sentence goes."""
+
+    text: str
+    cells: tuple[Cell, ...] = ()
+    instead: "Statement | None" = None
+
+
+@dataclass(frozen=True)
+class Check:
+    title: str
+    status: Literal["pass", "caution", "fail"]
+    statement: Statement
+    chart: str | None = None
+    """The name of the figure that shows it."""
+
+
+@dataclass(frozen=True)
+class Notes:
+    heading: str
+    statements: tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class Draws:
+    name: str
+    values: NDArray[np.float64]
+    """Chain by draw by stratum."""
+    strata: tuple[str, ...]
+    counts: Sequence[Counts]
+    """For each stratum, the entries that its draws derive from; empty where a model pooled them."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    versions: Mapping[str, str]
+    inputs: tuple[tuple[str, str], ...]
+    """File name, without its folder, and SHA-256."""
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    title: str
+    headline: Statement
+    tables: tuple[Table, ...]
+    """The one named `summary` has a single row, and is exported as summary.json."""
+    charts: tuple[Chart, ...]
+    """The first is the main figure."""
+    checks: tuple[Check, ...]
+    notes: tuple[Notes, ...]
+    draws: tuple[Draws, ...]
+    ledger: Ledger
+    provenance: Provenance
+    simulated: str = ""
+    """Where any input is simulated, the sentence that says so. It goes on the screen and on every export."""
+    continuation: Mapping[str, Any] = field(default_factory=dict)
+    """Where the fit stopped at its cap, the dotted study keys and values that let it go on."""
+
+    def table(self, name: str) -> Table:
+        return {table.name: table for table in self.tables}[name]
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        """A table as a DataFrame, whole: `result["risk"]`."""
+        return self.table(name).frame

@@ -1,0 +1,171 @@
+"""The keys of a risk study."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from obverse.engine.settings import Settings, StudySettings
+from obverse.engine.tables.settings import Level, Levels, Source
+from obverse.engine.wording import listed
+
+
+class RiskSource(Source):
+    period: str = Field("", title="Period", description="The years that this source covers, such as 2011-2014.")
+    credit: str = Field("", title="Source", description="Where the data come from; printed with the results.")
+
+
+class ExposureSource(RiskSource):
+    exposure: str | None = Field(None, title="Exposure", description="The column that holds each person's exposure.")
+    exposed: Levels = Field((), title="Exposed", description="The levels that mean exposed.")
+    unexposed: Levels = Field((), title="Unexposed", description="The levels that mean unexposed.")
+    unknown: Levels = Field((), title="Unknown", description="The levels that mean not known. Blanks always do.")
+    definition: str = Field("", title="Definition", description="How exposure was measured in this source.")
+
+
+class Cases(ExposureSource):
+    """One row for each person with the disease."""
+
+    exposure: str = Field(title="Exposure", description="The column that holds each case's exposure.")
+    covariates: tuple[str, ...] = Field(
+        (), title="Covariates", description="The columns that may predict exposure. The strata are always among them."
+    )
+
+
+class Incidence(RiskSource):
+    """One row for each group of the population."""
+
+    count: str | None = Field(None, title="Cases", description="The column of new cases.")
+    person_years: str | None = Field(
+        None, title="Person-years", description="The column of person-years, or population summed over the years."
+    )
+    people: str | None = Field(
+        None, title="People", description="The column of people followed. Risks are then proportions, not yearly."
+    )
+    rate: str | None = Field(None, title="Rate", description="The column of yearly rates, where there are no counts.")
+    per: float | None = Field(None, gt=0, title="Rate per", description="What the rate is per, such as 100000.")
+    se: str | None = Field(None, title="Standard error", description="The column of the rate's standard errors.")
+    lower: str | None = Field(None, title="Lower limit", description="The column of the rate's lower 95% limits.")
+    upper: str | None = Field(None, title="Upper limit", description="The column of the rate's upper 95% limits.")
+    age_adjusted: bool = Field(
+        False, title="Age-adjusted", description="Whether the rates are age-adjusted, which needs age strata."
+    )
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        _require_layout(self, [("count", "person_years"), ("count", "people"), *_with_errors("rate")])
+        if self.rate and self.per is None:
+            raise ValueError("say what the rate is per, such as per = 100000.")
+        return self
+
+
+class Design(Settings):
+    weight: str | None = Field(None, title="Weight", description="The column of survey weights.")
+    stratum: str | None = Field(None, title="Design stratum", description="The column of sampling strata.")
+    cluster: str | None = Field(None, title="Cluster", description="The column of primary sampling units.")
+
+
+class Prevalence(ExposureSource):
+    """Survey records, one row a person, or a table with one row for each group."""
+
+    design: Design | None = Field(None, title="Survey design", description="Without it, records count equally.")
+    positive: str | None = Field(None, title="Positive", description="The column of people found exposed.")
+    tested: str | None = Field(None, title="Tested", description="The column of people tested.")
+    proportion: str | None = Field(None, title="Proportion", description="The column of prevalences.")
+    per: float = Field(1, gt=0, title="Proportion per", description="100 where prevalences are percentages.")
+    se: str | None = Field(None, title="Standard error", description="The column of the proportion's standard errors.")
+    lower: str | None = Field(None, title="Lower limit", description="The column of its lower 95% limits.")
+    upper: str | None = Field(None, title="Upper limit", description="The column of its upper 95% limits.")
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        # Beside a proportion, the counts say how thin the evidence is, and give the published unweighted value.
+        estimates = [
+            (*layout, *counts) for layout in _with_errors("proportion") for counts in [(), ("positive", "tested")]
+        ]
+        _require_layout(self, [("exposure",), ("positive", "tested"), *estimates], shown=5)
+        if self.design and not self.exposure:
+            raise ValueError("a survey design needs survey records; name their 'exposure' column.")
+        return self
+
+
+class Model(Settings):
+    sampler: Literal["gibbs", "pymc-bart"] = Field(
+        "gibbs",
+        title="Sampler",
+        description="The program that fits BART.",
+        json_schema_extra={
+            "choices": {
+                "gibbs": ("Obverse Gibbs", "Exact and fast. Runs until every reported estimate has converged."),
+                "pymc-bart": (
+                    "pymc-bart",
+                    "An independent second opinion, not for publication. In a simulation of 8,106 cases its 95% "
+                    "bands held the truth only 62-77% of the time, with over twice the error, and it is far slower.",
+                ),
+            }
+        },
+    )
+    trees: int = Field(50, ge=1, le=500, title="Trees", description="How many trees are summed.")
+    shrinkage: float = Field(
+        2.0, ge=0.25, le=10, title="Shrinkage (k)", description="Higher values pull groups towards the overall share."
+    )
+    chains: int = Field(4, ge=4, le=16, title="Chains", description="Independent runs, compared to judge convergence.")
+    max_sweeps: int = Field(
+        200_000,
+        ge=100,
+        le=100_000_000,
+        title="Most sweeps",
+        description="The cap for each chain. The fit stops sooner once it has converged.",
+    )
+
+
+class RiskStudy(StudySettings):
+    analysis: Literal["risk"] = Field("risk", title="Analysis", description="Which analysis this study is.")
+    strata: tuple[str, ...] = Field(
+        min_length=1, title="Strata", description="The columns, such as age and sex, that all three sources share."
+    )
+    disease: str = Field("the disease", title="Disease", description="Its name in sentences and figures.")
+    exposure: str = Field("the exposure", title="Exposure", description="Its name in sentences and figures.")
+    method: Literal["full", "published"] = Field(
+        "full",
+        title="Method",
+        description="How the three sources are combined.",
+        json_schema_extra={
+            "choices": {
+                "full": (
+                    "All three sources uncertain",
+                    "The bands carry the error of cases, incidence and prevalence.",
+                ),
+                "published": (
+                    "As published (bands too narrow)",
+                    "Tewari et al. 2021: band midpoints, unweighted prevalence, and incidence and prevalence taken as "
+                    "known. Only for comparing with the literature.",
+                ),
+            }
+        },
+    )
+    level: float = Field(0.95, ge=0.5, le=0.999, title="Interval level", description="The probability inside a band.")
+    profile: dict[str, Level] = Field(
+        {},
+        title="Profile",
+        description="Covariates to hold at one value, such as marital = 'Married', rather than average over.",
+    )
+    cases: Cases = Field(title="Cases", description="One row for each person with the disease.")
+    incidence: Incidence = Field(title="Incidence", description="How often the disease occurs in each group.")
+    prevalence: Prevalence = Field(title="Prevalence", description="How common the exposure is in each group.")
+    model: Model = Field(Model(), title="Model", description="The BART fit.")
+
+
+def _with_errors(value: str) -> list[tuple[str, ...]]:
+    return [(value,), (value, "se"), (value, "lower", "upper")]
+
+
+def _require_layout(source: Settings, layouts: list[tuple[str, ...]], shown: int = 5) -> None:
+    roles = dict.fromkeys(role for layout in layouts for role in layout)
+    given = [role for role in roles if getattr(source, role)]
+    if not any(set(given) == set(layout) for layout in layouts):
+        choices = "; ".join(" + ".join(layout) for layout in sorted(layouts, key=len)[:shown])
+        problem = f"{listed(given)} is not a full set of columns" if given else "no column has a role yet"
+        raise ValueError(f"{problem}. Name one of these sets: {choices}.")
+
+
+STUDY = RiskStudy

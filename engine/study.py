@@ -1,0 +1,136 @@
+"""Study files: TOML that holds settings and level names, with paths relative to itself, and never records."""
+
+import os
+import tomllib
+from collections.abc import Mapping, MutableMapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from obverse.engine.analyses import Analysis, find_analysis
+from obverse.engine.errors import InputError
+from obverse.engine.files import replacing
+from obverse.engine.settings import STUDY_FORMAT, StudySettings, validate
+
+SUFFIX = ".obverse"
+
+
+@dataclass(frozen=True)
+class Study:
+    settings: StudySettings
+    folder: Path
+    """What its file paths are relative to."""
+
+    @property
+    def analysis(self) -> Analysis:
+        return find_analysis(self.settings.analysis)
+
+    def values(self) -> dict[str, Any]:
+        """The settings that were stated, as the study file holds them."""
+        stated = self.settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        return {"format": STUDY_FORMAT, **stated}
+
+    def changed(self, changes: Mapping[str, Any]) -> "Study":
+        """A copy with some dotted keys set: `study.changed({"level": 0.9, "model.trees": 100})`."""
+        values = self.values()
+        for key, value in changes.items():
+            set_value(values, key, value)
+        return build_study(values, self.folder)
+
+    def save(self, path: str | Path) -> None:
+        write_values(self.values(), self.folder, Path(path))
+
+
+def build_study(values: Mapping[str, Any], folder: str | Path = ".") -> Study:
+    """A study from the same keys as a study file holds."""
+    return Study(validate(find_analysis(values.get("analysis")).settings, values), Path(folder).resolve())
+
+
+def load_study(path: str | Path) -> Study:
+    path = Path(path)
+    values = read_values(path)
+    try:
+        return build_study(values, path.parent)
+    except InputError as problem:
+        raise InputError(f"{path.name}: {problem.message}", problem.field) from None
+
+
+def work_folder(study_path: Path) -> Path:
+    """Where the window keeps a study's fits."""
+    return study_path.with_suffix(f"{SUFFIX}-work")
+
+
+def set_value(values: MutableMapping[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key; None removes it, which restores its default."""
+    *sections, name = key.split(".")
+    for section in sections:
+        values = values.setdefault(section, {})
+    if value is None:
+        values.pop(name, None)
+    else:
+        values[name] = value
+
+
+def read_values(path: Path) -> dict[str, Any]:
+    """A study file's keys, not yet checked, so that the window can open an unfinished study."""
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as failure:
+        raise InputError(f"Cannot open the study {path}: {(failure.strerror or 'unreadable').lower()}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not a study file, or was not saved as UTF-8 text.") from None
+    except tomllib.TOMLDecodeError as failure:
+        hint = " Write paths with / or inside 'single quotes'." if "\\" in str(failure) or "hex" in str(failure) else ""
+        raise InputError(f"{path.name} is not a readable study file: {failure}.{hint}") from None
+    version = values.get("format", STUDY_FORMAT)
+    if isinstance(version, int) and version > STUDY_FORMAT:
+        raise InputError(f"{path.name} was saved by a newer Obverse (format {version}). Update Obverse to open it.")
+    return values
+
+
+def write_values(values: Mapping[str, Any], folder: Path, path: Path) -> None:
+    """Save keys whose paths are relative to `folder`. The comments of a study already at `path` are kept."""
+    import tomlkit
+
+    try:
+        document = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError):
+        document = tomlkit.document()
+    _update(document, relocated(values, folder, path.parent))
+    with replacing(path) as draft:
+        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+
+
+def relocated(values: Any, old: Path, new: Path) -> Any:
+    """The same keys with every `file` made relative to another folder."""
+    if isinstance(values, list | tuple):
+        return [relocated(item, old, new) for item in values]
+    if not isinstance(values, Mapping):
+        return values
+
+    def moved(file: Any) -> Any:
+        return [moved(one) for one in file] if isinstance(file, list | tuple) else relative_path(old / file, new)
+
+    # Under these keys the names are the user's own columns, and one of them may well be called "file".
+    own_names = ("columns", "recode", "keep", "types", "profile")
+    return {
+        key: moved(value) if key == "file" else value if key in own_names else relocated(value, old, new)
+        for key, value in values.items()
+    }
+
+
+def relative_path(file: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # on another Windows drive
+        return file.as_posix()
+
+
+def _update(document: MutableMapping[str, Any], values: Mapping[str, Any]) -> None:
+    for key in [key for key in document if key not in values]:
+        del document[key]
+    for key, value in values.items():
+        if isinstance(value, Mapping) and isinstance(document.get(key), MutableMapping):
+            _update(document[key], value)
+        elif key not in document or document[key] != value:
+            document[key] = value

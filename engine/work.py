@@ -1,0 +1,80 @@
+"""Where fits are kept, so that reopening or changing a table needs no refit. As restricted as the inputs."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from obverse.engine.files import replacing, writing
+
+type Arrays = dict[str, np.ndarray]
+
+FITS_IN_MEMORY = 4
+
+
+def checksum(*parts: object) -> str:
+    """A name for whatever depends on exactly these arrays and settings."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype}{part.shape}".encode())
+            digest.update(np.ascontiguousarray(part).data)
+        else:
+            digest.update(repr(part).encode())
+    return digest.hexdigest()[:24]
+
+
+class WorkFolder:
+    """Named sets of arrays: the latest few in memory and, given a path, all of them as NetCDF files."""
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self.path = None if path is None else Path(path)
+        self._recent: dict[str, Arrays] = {}
+
+    def has(self, name: str) -> bool:
+        return self.load(name) is not None
+
+    def load(self, name: str) -> Arrays | None:
+        """None where nothing is stored, or the file is damaged: either way the fit is made again."""
+        if name not in self._recent and self.path is not None and (file := self.path / f"{name}.nc").exists():
+            import h5netcdf
+
+            try:
+                with h5netcdf.File(file, "r") as stored:
+                    arrays = {key: np.asarray(variable[...]) for key, variable in stored.variables.items()}
+                    if stored.attrs["checksum"] == _content_checksum(arrays):
+                        self._remember(name, arrays)
+            except (OSError, KeyError, ValueError, RuntimeError):
+                return None
+        return self._recent.get(name)
+
+    def save(self, name: str, arrays: Arrays) -> None:
+        self._remember(name, arrays)
+        if self.path is None:
+            return
+        import h5netcdf
+
+        with writing(self.path):
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(self.path / f"{name}.nc") as draft, h5netcdf.File(draft, "w") as stored:
+            stored.attrs["checksum"] = _content_checksum(arrays)
+            for key, array in arrays.items():
+                dimensions = {f"{key}_{axis}": size for axis, size in enumerate(array.shape)}
+                stored.dimensions.update(dimensions)
+                stored.create_variable(key, tuple(dimensions), data=array)
+
+    def move_to(self, path: Path) -> None:
+        """Keep the fits in memory beside a study that has just been saved under a new name."""
+        self.path = path
+        for name, arrays in list(self._recent.items()):
+            self.save(name, arrays)
+
+    def _remember(self, name: str, arrays: Arrays) -> None:
+        self._recent.pop(name, None)
+        self._recent[name] = arrays
+        if len(self._recent) > FITS_IN_MEMORY:
+            del self._recent[next(iter(self._recent))]
+
+
+def _content_checksum(arrays: Arrays) -> str:
+    return checksum(*(part for key in sorted(arrays) for part in (key, arrays[key])))

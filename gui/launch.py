@@ -1,0 +1,15 @@
+"""Choose between the commands and the window, before Qt is imported."""
+
+import sys
+
+
+def main() -> int:
+    from obverse.engine import commands
+
+    arguments = commands.parse(sys.argv[1:])
+    if arguments.command is not None:
+        return commands.execute(arguments)
+
+    from obverse.gui.application import open_window
+
+    return open_window(arguments.study)
