@@ -1,0 +1,232 @@
+"""The one step between a result and the files that leave the enclave."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from obverse.engine.export.suppression import LARGEST_SMALL, Suppression, suppress
+from obverse.engine.figures.chart import Axis, Chart
+from obverse.engine.result import Cell, Column, Counts, Draws, Kind, Ledger, Provenance, Result, Statement, Table
+from obverse.engine.task import Task
+from obverse.engine.wording import counted, listed
+
+RULE = (
+    f"Counts of 1-{LARGEST_SMALL} from restricted inputs are withheld, with enough other counts that they cannot be "
+    "worked out, and with every value derived from any of these. A withheld count is therefore not always small. "
+    "Zeros, and estimates that a model pools over many strata, are released."
+)
+NO_RULE = "No count here comes from a restricted input, so small counts are shown."
+NOTE = Column("note", "Note", Kind.POOLED)
+
+
+@dataclass(frozen=True)
+class Release:
+    result: Result
+    """Only what may leave."""
+    withheld: tuple[str, ...]
+    """Sentences that say what was withheld. They may leave too."""
+    rule: str
+
+
+@dataclass(frozen=True)
+class _Released:
+    table: Table
+    intact: Mapping[str, NDArray[np.bool_]]
+    """For each column, the rows of the original table whose cell leaves as it is."""
+    lost_labels: frozenset[str]
+    withheld: tuple[str, ...]
+
+
+def release(result: Result, records: bool = False, task: Task | None = None) -> Release:
+    """What may leave of a result. Tables about single people stay behind unless `records` asks for them."""
+    suppression = suppress(result.ledger, task or Task())
+    tables: dict[str, _Released] = {}
+    withheld: list[str] = []
+    rule = RULE if any(result.ledger.restricted) else NO_RULE
+    for table in result.tables:
+        if any(column.kind == Kind.RECORD for column in table.columns):
+            if not records:
+                withheld.append(f"{_named(table)} is about single people, and was left out.")
+                continue
+            rule += f" {_named(table)} is about single people, and was included on request."
+        tables[table.name] = _release_table(table, suppression)
+        withheld += tables[table.name].withheld
+
+    def intact(cell: Cell) -> bool:
+        rows = tables[cell.table].intact.get(cell.column) if cell.table in tables else None
+        return rows is not None and bool(rows[cell.row])
+
+    reworded = False
+
+    def said(statement: Statement | None) -> Statement | None:
+        nonlocal reworded
+        while statement and not all(map(intact, statement.cells)):
+            statement, reworded = statement.instead, True
+        return statement and Statement(statement.text)
+
+    charts = tuple(
+        _release_chart(chart, tables[chart.table])
+        for chart in result.charts
+        if _can_draw(chart, tables.get(chart.table))
+    )
+    drawn = {chart.name for chart in charts}
+    withheld += [f"The figure '{chart.title}' was left out." for chart in result.charts if chart.name not in drawn]
+    notes = (replace(group, statements=tuple(filter(None, map(said, group.statements)))) for group in result.notes)
+    released = Result(
+        title=result.title,
+        headline=said(result.headline) or Statement("The main finding rests on withheld values, and is not shown."),
+        tables=tuple(one.table for one in tables.values()),
+        charts=charts,
+        checks=tuple(
+            replace(
+                check,
+                statement=said(check.statement) or Statement("The details rest on withheld values, and are not shown."),
+                chart=check.chart if check.chart in drawn else None,
+            )
+            for check in result.checks
+        ),
+        notes=tuple(group for group in notes if group.statements),
+        draws=tuple(_release_draws(draws, suppression) for draws in result.draws),
+        ledger=Ledger(),
+        provenance=_release_provenance(result.provenance, checksums=not suppression.small.any()),
+        simulated=result.simulated,
+    )
+    if reworded:
+        withheld.append("Sentences that quote withheld values were reworded or left out.")
+    if suppression.small.any() and result.provenance.inputs:
+        withheld.append("The inputs' checksums were left out, since they could confirm a guess at a withheld count.")
+    if not suppression.complete:
+        withheld.append(
+            "Counts from public inputs narrow down some withheld counts, whatever else is withheld. If those inputs "
+            "are not really public, mark them as restricted and export again."
+        )
+    return Release(released, tuple(withheld), rule)
+
+
+def _named(table: Table) -> str:
+    return f"The data behind the figure '{table.title}'" if table.plot_only else f"The table '{table.title}'"
+
+
+def _touching(counts: Sequence[Counts], entries: NDArray[np.bool_], rows: int) -> NDArray[np.bool_]:
+    """The rows whose counts include one of these entries."""
+    if len(counts) != rows:
+        raise AssertionError("counts are not declared for every row")
+    flagged = set(np.flatnonzero(entries).tolist())
+    return np.array([not flagged.isdisjoint(row) for row in counts], dtype=bool)
+
+
+def _release_table(table: Table, suppression: Suppression) -> _Released:
+    rows = len(table.frame)
+    kept = np.ones(rows, dtype=bool)
+    cells: dict[str, pd.Series] = {}
+    hidden: dict[str, NDArray[np.bool_]] = {}
+    blanked: list[str] = []
+    for column in table.columns:
+        values, hide = table.frame[column.name].reset_index(drop=True), np.zeros(rows, dtype=bool)
+        if column.counts is None:
+            if column.kind in (Kind.COUNT, Kind.DERIVED):
+                raise AssertionError(f"{table.name}.{column.name} does not declare its counts")
+        elif column.kind == Kind.LABEL:
+            kept &= ~_touching(column.counts, suppression.small, rows)
+        elif (hide := _touching(column.counts, suppression.withheld, rows)).any():
+            if column.instead is None:
+                values = _blank(values, hide)
+                blanked.append(column.name)
+            else:
+                values = values.astype("str").mask(hide, pd.Series(column.instead, dtype="str"))
+        cells[column.name], hidden[column.name] = values, hide
+
+    columns = tuple(replace(column, counts=None, instead=None) for column in table.columns)
+    withheld = []
+    if shown_blank := [name for name in blanked if name != NOTE.name and (hidden[name] & kept).any()]:
+        gone = [", ".join(name for name in shown_blank if hidden[name][row]) for row in range(rows)]
+        if NOTE.name not in cells:
+            cells[NOTE.name], columns = pd.Series([""] * rows), (*columns, NOTE)
+        cells[NOTE.name] = pd.Series(
+            "; ".join(filter(None, [note, names and f"withheld: {names}"]))
+            for note, names in zip(cells[NOTE.name].astype("str").fillna(""), gone, strict=True)
+        )
+        affected = int((np.array(gone, dtype=bool) & kept).sum())
+        where = f" in {affected:,} of its {counted(int(kept.sum()), 'row')}" if rows > 1 else ""
+        withheld.append(f"{_named(table)} has values withheld{where}: {listed(shown_blank, most=12)}.")
+    if not kept.all():
+        withheld.append(f"{_named(table)} leaves out rows whose label is rare enough to point to a person.")
+
+    frame = pd.DataFrame({name: _only_rows(values, kept) for name, values in cells.items()})
+    labels = [column.name for column in table.columns if column.kind == Kind.LABEL]
+    return _Released(
+        replace(table, frame=frame, columns=columns),
+        {name: kept & ~hide for name, hide in hidden.items()},
+        frozenset(_labels(table.frame[labels]) - _labels(frame[labels])),
+        tuple(withheld),
+    )
+
+
+def _blank(values: pd.Series, hide: NDArray[np.bool_]) -> pd.Series:
+    """Whole numbers stay whole. They are overwritten first, since a nullable array only masks what it held."""
+    if values.dtype.kind in "iub":
+        nullable = values.astype("boolean" if values.dtype.kind == "b" else "Int64")
+        return nullable.mask(hide, False if values.dtype.kind == "b" else 0).mask(hide)
+    return values.mask(hide)
+
+
+def _only_rows(values: pd.Series, kept: NDArray[np.bool_]) -> pd.Series:
+    values = values[kept].reset_index(drop=True)
+    values.attrs = {}
+    return values.cat.remove_unused_categories() if isinstance(values.dtype, pd.CategoricalDtype) else values
+
+
+def _labels(frame: pd.DataFrame) -> set[str]:
+    return {str(label) for _, labels in frame.items() for label in labels.unique()}
+
+
+def _can_draw(chart: Chart, released: _Released | None) -> bool:
+    needed = [chart.x.column, chart.y.column, chart.lower, chart.upper, chart.series, chart.panel_rows, chart.marked]
+    return released is not None and all(
+        name in released.table.frame for name in [*filter(None, needed), *chart.panels, *chart.where]
+    )
+
+
+def _release_chart(chart: Chart, released: _Released) -> Chart:
+    """A figure's description names labels too, and must forget those whose rows have gone."""
+
+    def known[T](by_label: Mapping[str, T]) -> dict[str, T]:
+        return {label: value for label, value in by_label.items() if label not in released.lost_labels}
+
+    def axis(old: Axis) -> Axis:
+        return replace(old, positions=old.positions and known(old.positions))
+
+    return replace(
+        chart,
+        x=axis(chart.x),
+        y=axis(chart.y),
+        where={name: tuple(known(dict.fromkeys(labels))) for name, labels in chart.where.items()},
+        words=known(chart.words),
+        details=tuple(name for name in chart.details if name in released.table.frame),
+    )
+
+
+def _release_draws(draws: Draws, suppression: Suppression) -> Draws:
+    hide = _touching(draws.counts, suppression.withheld, len(draws.strata))
+    values = np.where(hide, np.nan, draws.values) if hide.any() else draws.values
+    return replace(draws, values=values, counts=[()] * len(draws.strata))
+
+
+def _release_provenance(provenance: Provenance, checksums: bool) -> Provenance:
+    """With most of a small input table released, its checksum would tell which guess at the rest is right."""
+    inputs = tuple((PureWindowsPath(name).name, checksum if checksums else "") for name, checksum in provenance.inputs)
+    return Provenance(dict(provenance.versions), inputs, _without_folders(provenance.settings))
+
+
+def _without_folders(value: Any, key: str = "") -> Any:
+    if isinstance(value, Mapping):
+        return {name: _without_folders(item, name) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_folders(item, key) for item in value]
+    # Windows paths take either slash.
+    return PureWindowsPath(value).name if key == "file" and isinstance(value, str) else value

@@ -1,0 +1,170 @@
+"""Exporting a result to a folder: all of it or, after a failure or Cancel, none of it."""
+
+import hashlib
+import itertools
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from obverse.engine.errors import InputError
+from obverse.engine.export import writers
+from obverse.engine.export.about import ABOUT, listed_files, write_about
+from obverse.engine.export.disclosure import Release, release
+from obverse.engine.export.settings import ExportSettings
+from obverse.engine.files import replacing, writing
+from obverse.engine.result import Result
+from obverse.engine.task import Task
+from obverse.engine.wording import suggestion
+
+WORKBOOK = "tables.xlsx"
+
+
+@dataclass(frozen=True)
+class Exported:
+    files: tuple[Path, ...]
+    withheld: tuple[str, ...]
+    set_aside: tuple[Path, ...] = ()
+    """The new names of files that were in the way, and that someone else had written or changed."""
+
+
+def export(
+    result: Result,
+    folder: str | Path,
+    settings: ExportSettings | None = None,
+    *,
+    draws: bool = False,
+    records: bool = False,
+    task: Task | None = None,
+) -> Exported:
+    """Write what may leave of a result, in place of any earlier export in the folder."""
+    folder, settings, task = Path(folder), settings or ExportSettings(), task or Task()
+    _check_charts(result, settings)
+    released = release(result, records, task)
+    plan = _plan(released, settings, draws, task)
+    names = [*plan, ABOUT]
+    with _staging(folder) as stage:
+        displaced = _displaced(folder, names, {checksum for _, checksum in result.provenance.inputs})
+        for done, (name, write) in enumerate(plan.items()):
+            task.report("Exporting", done / len(names), name)
+            with replacing(stage / name) as draft, writing(folder / name):
+                write(draft)
+        with replacing(stage / ABOUT) as draft, writing(folder / ABOUT):
+            write_about(released, {name: _checksum(stage / name) for name in plan}, draft)
+        task.check()
+        set_aside = {name: _unused_name(folder / name) for name, ours in displaced.items() if not ours}
+        _move_all(
+            [(folder / name, set_aside.get(name, stage / f"old-{name}")) for name in displaced]
+            + [(stage / name, folder / name) for name in names],
+            folder,
+        )
+    return Exported(tuple(folder / name for name in names), released.withheld, tuple(set_aside.values()))
+
+
+def check_folder(folder: str | Path, input_paths: Iterable[str | Path]) -> None:
+    """Refuse, before a long fit, a folder that cannot be written or where an output might replace an input.
+
+    The tables' names are not known yet, so any CSV input in the folder counts.
+    """
+    folder = Path(folder)
+    with _staging(folder):
+        for path in map(Path, input_paths):
+            twin = folder / path.name
+            like_an_output = path.suffix.lower() == ".csv" or path.name.lower() == WORKBOOK
+            if like_an_output and twin.exists() and path.exists() and twin.samefile(path):
+                raise _holds_input(twin)
+
+
+def _check_charts(result: Result, settings: ExportSettings) -> None:
+    names = [chart.name for chart in result.charts]
+    for name in settings.charts or ():
+        if name not in names:
+            raise InputError(f"There is no figure named '{name}' to export. {suggestion(name, names)}", "export.charts")
+
+
+def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) -> dict[str, Callable[[Path], None]]:
+    """Each file's name, and what writes it."""
+    result = released.result
+    plan: dict[str, Callable[[Path], None]] = {}
+    for chart in result.charts:
+        if settings.charts is None or chart.name in settings.charts:
+            for suffix in settings.figures:
+                plan[f"{chart.name}.{suffix}"] = partial(writers.write_figure, released, chart.name, settings)
+    for table in result.tables:
+        if table.name == writers.SUMMARY:
+            plan["summary.json"] = partial(writers.write_summary, released)
+        elif "csv" in settings.tables and not table.plot_only:
+            plan[f"{table.name}.csv"] = partial(writers.write_csv, released, table.name)
+    if "xlsx" in settings.tables:
+        plan[WORKBOOK] = partial(writers.write_workbook, released, task)
+    if draws and result.draws:
+        plan["posterior.nc"] = partial(writers.write_draws, released)
+    return plan
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """A hidden folder inside the destination, so that moving files out of it is a rename."""
+    stage = folder / f".{uuid.uuid4().hex[:12]}.part"
+    with writing(folder):
+        made = [place for place in (folder, *folder.parents) if not place.exists()]
+        try:
+            stage.mkdir(parents=True)
+            yield stage
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+            for place in made:
+                with suppress(OSError):  # it holds the finished export
+                    place.rmdir()
+
+
+def _displaced(folder: Path, names: list[str], inputs: set[str]) -> dict[str, bool]:
+    """The files that must go, old outputs included, and whether each is just as an earlier export wrote it."""
+    earlier = listed_files(folder / ABOUT)
+    displaced = {}
+    for name in dict.fromkeys([*names, *(earlier or ())]):
+        path = folder / name
+        if path.is_dir() and name in names:
+            raise InputError(f"Cannot write {path}: a folder has that name. Choose another folder for the export.")
+        if not path.is_file():
+            continue
+        checksum = _checksum(path)
+        if checksum not in inputs:
+            displaced[name] = earlier is not None and (name == ABOUT or earlier.get(name) == checksum)
+        elif name in names:
+            raise _holds_input(path)
+    return displaced
+
+
+def _move_all(moves: list[tuple[Path, Path]], folder: Path) -> None:
+    """If one fails, as when Excel holds a file open, those before it are undone."""
+    done = []
+    try:
+        for source, destination in moves:
+            with writing(source if source.parent == folder else destination):
+                source.replace(destination)
+            done.append((source, destination))
+    except BaseException:
+        for source, destination in reversed(done):
+            destination.replace(source)
+        raise
+
+
+def _unused_name(path: Path) -> Path:
+    names = (path.with_name(f"outdated-{number}-{path.name}") for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _holds_input(path: Path) -> InputError:
+    return InputError(
+        f"{path.parent} holds this study's input {path.name}, which an export could overwrite. "
+        "Choose another folder for the export."
+    )

@@ -1,0 +1,60 @@
+"""The `[export]` section of a study."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from obverse.engine.settings import Settings
+
+MM_PER_INCH = 25.4
+MOST_PIXELS = 60_000_000
+
+
+class ExportSettings(Settings):
+    figures: tuple[Literal["png", "pdf", "svg", "tiff"], ...] = Field(
+        ("png", "pdf"),
+        title="Figure formats",
+        description="Each figure is saved in each of these.",
+        json_schema_extra={
+            "choices": {
+                "png": ("PNG", "An image for slides and documents; the easiest for an output checker."),
+                "pdf": ("PDF", "Sharp at any size, for journals."),
+                "svg": ("SVG", "Sharp at any size, and editable. Some enclaves do not release it."),
+                "tiff": ("TIFF", "An image for journals that ask for one."),
+            }
+        },
+    )
+    tables: tuple[Literal["csv", "xlsx"], ...] = Field(
+        ("csv", "xlsx"),
+        title="Table formats",
+        description="The tables are saved in each of these.",
+        json_schema_extra={
+            "choices": {
+                "csv": ("CSV", "One file for each table, at full precision."),
+                "xlsx": ("Excel", "One workbook, with a sheet for each table."),
+            }
+        },
+    )
+    width_mm: float = Field(
+        180, ge=40, le=600, title="Width (mm)", description="A journal's page is about 180 mm wide, and a column 85."
+    )
+    height_mm: float = Field(120, ge=40, le=600, title="Height (mm)", description="The height of each figure.")
+    dpi: int = Field(
+        300, ge=72, le=1200, title="Resolution (DPI)", description="For PNG and TIFF. Journals ask for 300 or 600."
+    )
+    log_axis: bool = Field(
+        False, title="Logarithmic axis", description="Use a logarithmic y axis in the figures where one makes sense."
+    )
+    charts: tuple[str, ...] | None = Field(
+        None, title="Figures", description="The names of the figures to save. Without it, all are saved."
+    )
+
+    @model_validator(mode="after")
+    def _drawable(self) -> Self:
+        width, height = (round(mm / MM_PER_INCH * self.dpi) for mm in (self.width_mm, self.height_mm))
+        if width * height > MOST_PIXELS and {"png", "tiff"} & set(self.figures):
+            raise ValueError(
+                f"an image of {width:,} × {height:,} pixels is too large (the most is {MOST_PIXELS // 10**6} million "
+                "pixels). Lower the size or the DPI, or choose PDF or SVG."
+            )
+        return self

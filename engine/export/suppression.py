@@ -1,0 +1,52 @@
+"""Which counts to withhold so that the small ones cannot be worked out from the rest.
+
+A count is safe once we hold a witness: another set of whole counts that obeys every sum, differs from the truth only
+in withheld entries, and so gives exactly the same release. Witnesses stay valid as more is withheld.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.engine.result import Ledger
+from obverse.engine.task import Task
+
+LARGEST_SMALL = 10
+
+
+@dataclass(frozen=True)
+class Suppression:
+    small: NDArray[np.bool_]
+    """For each ledger entry, whether it is a restricted count of 1-10."""
+    withheld: NDArray[np.bool_]
+    """The small entries and those that would reveal them."""
+    complete: bool = True
+    """False where public counts say something about a small one, whatever is withheld."""
+
+
+def suppress(ledger: Ledger, task: Task) -> Suppression:
+    values = np.array(ledger.values, dtype=np.int64)
+    # Zeros are released, so outsiders know them as they know public counts.
+    secret = np.array(ledger.restricted, dtype=bool) & (values > 0)
+    small = secret & (values <= LARGEST_SMALL)
+    if not small.any():
+        return Suppression(small, small)
+
+    from obverse.engine.export.witnesses import WitnessSearch
+
+    search = WitnessSearch(ledger, small, task)
+    headroom = (LARGEST_SMALL + 1) * len(values)
+
+    # An outsider knows only that withheld counts are at least 1: each small count must be able to pass for 11.
+    fall, rise = np.where(secret, values - 1, 0), np.where(secret, headroom, 0)
+    known_small = search.find(small, LARGEST_SMALL + 1 - values, fall, rise)
+
+    # One who also knows which counts are the small ones must still be left with two values for each.
+    fall = np.where(secret & ~small, values - LARGEST_SMALL - 1, fall)
+    rise = np.where(small, LARGEST_SMALL - values, rise)
+    pinned = small
+    for movable in (search.withheld.copy(), secret):  # first at no further cost
+        for step in (1, -1):
+            pinned = search.find(pinned, np.full_like(values, step), fall * movable, rise * movable, either_way=True)
+    return Suppression(small, search.withheld, complete=not (known_small | pinned).any())
