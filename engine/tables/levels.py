@@ -1,0 +1,40 @@
+"""When two spellings mean the same category."""
+
+import re
+import unicodedata
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff\x1a"))
+_DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
+_WRAPPED = re.compile(r"""=?"([^"]*)"|'([^']*)'|'([\d.,]+)""")
+_SPACE_BY_MARK = re.compile(r" (?=\W)|(?<=\W) ")
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_TOTAL = re.compile(
+    r"(grand |sub-?)?totals?(,? all .*)?|overall|all|both|persons"
+    r"|both (sexes|genders)( combined)?|(males?|men) ?(and|&|\+) ?(females?|women)|(females?|women) and (males?|men)"
+    r"|all (ages?|age groups|races?|ethnicities|origins|sexes|genders|persons|people|sites|cancers?|stages|years)"
+    r"( combined| sites( combined)?|(/| and )ethnicit(y|ies)( combined)?)?( ?\(.*\))?"
+)
+
+
+def tidy(text: str) -> str:
+    """Text without stray spaces, invisible marks, or the quotes that protect a cell from a spreadsheet."""
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+    wrapped = _WRAPPED.fullmatch(text)
+    return wrapped[wrapped.lastindex or 0].strip() if wrapped else text
+
+
+def level_text(value: object) -> str:
+    """A level as people write it: 1.0 is '1'."""
+    text = tidy(str(value))
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def level_key(value: object) -> str:
+    """Equal for 1, 1.0 and '1', and for ' MALE ' and 'Male'; different for '007' and '7'."""
+    return _SPACE_BY_MARK.sub("", level_text(value).translate(_DASHES).replace("’", "'")).casefold()
+
+
+def is_total(label: object) -> bool:
+    """Whether a label names the sum of other rows, such as 'Total' or 'Both sexes'."""
+    return _TOTAL.fullmatch(tidy(str(label)).casefold().rstrip(":*")) is not None
