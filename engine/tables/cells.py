@@ -1,0 +1,194 @@
+"""What a cell's text means: a number, a missing or withheld value, or a word. Works on whole Arrow arrays."""
+
+import enum
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from obverse.engine.tables.levels import level_key, level_text, tidy
+
+
+class Kind(enum.IntEnum):
+    WORD = enum.auto()
+    NUMBER = enum.auto()
+    PERCENT = enum.auto()
+    CODE = enum.auto()
+    """Digits that a number would spoil: leading zeros, or more than a float holds."""
+    AMBIGUOUS = enum.auto()
+    """1,234 where nothing tells which mark the comma is."""
+    MISSING = enum.auto()
+    UNSTATED = enum.auto()
+    """Such as 'Unknown': missing among numbers, but a level among categories."""
+    WITHHELD = enum.auto()
+
+
+_MISSING = (
+    r"(?i)^(|\.|\?|na|n/a|n\.a\.?|<na>|nan|nat|null|\\n|blank\(s\)|#(n/a|nv|null!|div/0!|value!|ref!|num!|name\?))$"
+)
+_UNSTATED = r"(?i)^(unknown|unk|missing|none|not (applicable|available|stated|known|recorded|reported)|\.[a-z])$"
+_WITHHELD = (
+    r"(?i)^(suppressed|supp\.?|withheld|redacted|masked|censored|confidential|unreliable|[~^*†‡]+|[-–—]+|\.\.\.?|…|:|x"
+    r"|[\[(][cdsx][\])]|(<=?|≤) ?\d+([.,]\d+)? ?%?)$"
+)
+_PLAIN = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"
+_CODE = r"^(0\d+|\d{16,})$"
+_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_SPACED = r"^[+-]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?$"
+_WRITTEN_WITH = {
+    ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?$",
+    ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?|,\d+)([eE][+-]?\d{1,3})?$",
+}
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The distinct cells of a column, each with its meaning."""
+
+    text: pa.Array
+    kind: NDArray[np.int8]
+    number: NDArray[np.float64]
+
+    def are(self, *kinds: Kind) -> NDArray[np.bool_]:
+        return np.isin(self.kind, kinds)
+
+    def take(self, positions: NDArray[np.integer]) -> "Cells":
+        return Cells(self.text.take(positions), self.kind[positions], self.number[positions])
+
+    @staticmethod
+    def chain(parts: "list[Cells]") -> "Cells":
+        return Cells(
+            pa.concat_arrays([part.text for part in parts]),
+            np.concatenate([part.kind for part in parts]),
+            np.concatenate([part.number for part in parts]),
+        )
+
+
+def fits(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return np.array(pc.match_substring_regex(text, pattern), dtype=bool)
+
+
+def tidy_all(text: pa.Array) -> pa.Array:
+    return _mend(text, ~fits(text, r"^([!#-&(-~]+( [!-~]+)*)?$"), tidy)
+
+
+def level_texts(text: pa.Array) -> pa.Array:
+    return _mend(text, fits(text, r"\.0+$"), level_text)
+
+
+def level_keys(text: pa.Array) -> pa.Array:
+    return pc.ascii_lower(_mend(text, ~fits(text, r"^([!#-&(-~]*[!#-&(-/1-~]|[\w-]*|[\d.]*\.\d*[1-9])$"), level_key))
+
+
+def _mend(text: pa.Array, unusual: NDArray[np.bool_], change: Callable[[str], str]) -> pa.Array:
+    """Apply a Python function only where it can matter, so that a million plain identifiers stay in Arrow."""
+    if not unusual.any():
+        return text
+    chosen = text.filter(unusual)
+    step = 50_000  # other threads can run between these conversions
+    changed = [
+        pa.array([change(cell) for cell in chosen[start : start + step].to_pylist()], text.type)
+        for start in range(0, len(chosen), step)
+    ]
+    return pc.replace_with_mask(text, pa.array(unusual), pa.concat_arrays(changed))
+
+
+def number_text(numbers: NDArray[np.float64]) -> pa.Array:
+    """The shortest text of each number, with whole numbers written out and NaN left empty."""
+    whole = (numbers == np.round(numbers)) & (np.abs(numbers) < 2.0**63)
+    digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.large_string())
+    return pc.if_else(whole, digits, pa.array(numbers, mask=np.isnan(numbers)).cast(pa.large_string())).fill_null("")
+
+
+def read_cells(raw: pa.Array, decimal: str | None, elsewhere: str | None, separator: str = "") -> Cells:
+    """Interpret distinct cells. With no `decimal`, the cells decide it, or else the file's other columns."""
+    raw = raw.cast(pa.large_string())
+    if decimal != "," and (plain := _read_plain(raw, decimal)) is not None:
+        return plain
+    text = tidy_all(raw)
+    kind = np.full(len(text), Kind.WORD, np.int8)
+    for pattern, meaning in ((_WITHHELD, Kind.WITHHELD), (_UNSTATED, Kind.UNSTATED), (_MISSING, Kind.MISSING)):
+        kind[fits(text, pattern)] = meaning
+
+    digits = _bare_digits(text)
+    either = fits(digits, _EITHER)
+    decimal = decimal or _shown_by(digits)
+    if decimal is None and either.any():
+        decimal = elsewhere or _implied_by(digits, either, separator)
+    mark = decimal or "."
+    valid = fits(digits, _WRITTEN_WITH[mark])
+    if decimal is None:
+        kind[either] = Kind.AMBIGUOUS
+        valid &= ~either
+
+    percent = fits(text, "%$")
+    standard = pc.replace_substring(pc.replace_substring(digits, _OTHER_MARK[mark], ""), mark, ".")
+    # Moving the point in the text makes 12.3% the very same float as 0.123.
+    shifted = percent & ~fits(standard, "[eE]")
+    if shifted.any():
+        standard = pc.if_else(shifted, pc.replace_substring_regex(standard, "^(.+)$", r"\1e-2"), standard)
+    number = np.full(len(text), np.nan)
+    number[valid] = standard.filter(valid).cast(pa.float64()).to_numpy()
+    number[percent & ~shifted] /= 100
+    number[np.isinf(number)] = np.nan
+    valid &= ~np.isnan(number)
+    kind[valid] = Kind.NUMBER
+    kind[valid & percent] = Kind.PERCENT
+    kind[valid & fits(text, _CODE)] = Kind.CODE
+    return Cells(text, kind, number)
+
+
+def _read_plain(text: pa.Array, decimal: str | None) -> Cells | None:
+    """The short way for the usual long column: nothing but plain numbers and gaps, with no doubt about the mark."""
+    plain = fits(text, _PLAIN)
+    if not fits(text.filter(~plain), "^(|NA)$").all():
+        return None
+    numerals = text.filter(plain)
+    if decimal is None and _shown_by(numerals[:200]) is None and fits(numerals, _EITHER).any():
+        return None
+    number = np.full(len(text), np.nan)
+    number[plain] = numerals.cast(pa.float64()).to_numpy()
+    return Cells(text, np.where(plain, Kind.NUMBER, Kind.MISSING).astype(np.int8), number)
+
+
+def decimal_of(columns: Iterable[pa.Array]) -> str | None:
+    """The decimal mark that a file's columns of numbers show, if they agree on one."""
+    marks = set()
+    for column in columns:
+        text = tidy_all(column)
+        digits = _bare_digits(text.filter(~fits(text, f"{_MISSING}|{_UNSTATED}|{_WITHHELD}")))
+        if (mark := _shown_by(digits)) and fits(digits, _WRITTEN_WITH[mark]).all():
+            marks.add(mark)
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _bare_digits(text: pa.Array) -> pa.Array:
+    """Without percent signs, and without the thousands marks that can be nothing else."""
+    digits = pc.replace_substring(pc.replace_substring_regex(text, " ?%$", ""), "−", "-")
+    spaced = fits(digits, _SPACED)
+    return pc.if_else(spaced, pc.replace_substring_regex(digits, "[ '’]", ""), digits) if spaced.any() else digits
+
+
+def _shown_by(digits: pa.Array) -> str | None:
+    """The mark of most of the cells that can be read in only one way, such as 0,5 or 1,234,567."""
+    point, comma = fits(digits, _WRITTEN_WITH["."]), fits(digits, _WRITTEN_WITH[","])
+    points, commas = np.count_nonzero(point & ~comma), np.count_nonzero(comma & ~point)
+    return None if points == commas == 0 else "." if points >= commas else ","
+
+
+def _implied_by(digits: pa.Array, either: NDArray[np.bool_], separator: str) -> str | None:
+    """The decimal mark where every marked cell looks like 1,234 or like 1.234."""
+    marked = digits.filter(either)
+    commas = fits(marked, ",")
+    if separator == "," and not commas.any():
+        return "."
+    if commas.any() != commas.all() or fits(digits, r"^\d{4,}$").any() or not fits(digits, r"^[1-9]\d\d$").any():
+        return None
+    # Beside a bare 769, the last zero of 1,230 is no decimal place: whatever wrote 769 drops such zeros.
+    if separator == "," or fits(marked, "0$").any():
+        return "." if commas.all() else ","
+    return None

@@ -1,0 +1,169 @@
+"""A column as codes into its distinct cells, worked out only when it is first used."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from obverse.engine.tables.cells import Cells, Kind, fits, level_keys, level_texts, number_text, read_cells
+from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.settings import Level
+from obverse.engine.wording import listed
+
+type Positions = NDArray[np.integer]
+type Coded = tuple[Positions, Cells]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where each row stands in the user's files."""
+
+    files: tuple[str, ...]
+    file: Positions
+    row: Positions
+    section: str = ""
+    """What precedes these files' reading options in the study: 'join.' for joined ones."""
+
+    def take(self, positions: Positions) -> "Origin":
+        return Origin(self.files, self.file[positions], self.row[positions], self.section)
+
+    @staticmethod
+    def stack(parts: "Sequence[Origin]") -> "Origin":
+        firsts = np.cumsum([0, *(len(part.files) for part in parts)])
+        return Origin(
+            tuple(name for part in parts for name in part.files),
+            np.concatenate([part.file + first for part, first in zip(parts, firsts, strict=False)]),
+            np.concatenate([part.row for part in parts]),
+        )
+
+
+class Column:
+    """Every distinct cell is in use by some row, so facts about the cells are facts about the column."""
+
+    def __init__(self, heading: str, origin: Origin, coded: Callable[[], Coded], stated_type: str = "") -> None:
+        self.heading = heading
+        self.origin = origin
+        self.stated_type = stated_type
+        self._code = coded
+
+    @cached_property
+    def _coded(self) -> Coded:
+        return self._code()
+
+    @property
+    def codes(self) -> Positions:
+        return self._coded[0]
+
+    @property
+    def cells(self) -> Cells:
+        return self._coded[1]
+
+    @cached_property
+    def is_number(self) -> bool:
+        if self.stated_type:
+            return self.stated_type == "number"
+        cells = self.cells
+        return bool(
+            cells.are(Kind.NUMBER, Kind.PERCENT, Kind.AMBIGUOUS).any() and not cells.are(Kind.WORD, Kind.CODE).any()
+        )
+
+    @cached_property
+    def spellings(self) -> pa.Array:
+        """Each distinct cell as a label, or null where it is missing."""
+        cells = self.cells
+        text = cells.text if self.stated_type == "text" else level_texts(cells.text)
+        if self.is_number:
+            text = pc.if_else(cells.are(Kind.NUMBER, Kind.CODE), number_text(cells.number), text)
+        missing = cells.are(Kind.MISSING)
+        if not fits(text, r"^\++$").any():
+            missing |= fits(text, "^[-–—]+$")  # beside '+', a dash is a negative test
+        return pc.if_else(missing, None, text)
+
+    @cached_property
+    def keys(self) -> pa.Array:
+        """The `level_key` of each distinct cell, or null where it is missing."""
+        return pc.if_else(self.spellings.is_null(), None, level_keys(self.spellings.fill_null("")))
+
+    def labels(self) -> pd.Categorical:
+        level_of_cell = numbered(self.keys)
+        spelling_of_cell = numbered(self.spellings)
+        present = np.flatnonzero(level_of_cell >= 0)
+        uses = np.bincount(self.codes, minlength=len(level_of_cell))[present]
+        spelling_uses = np.bincount(spelling_of_cell[present], uses)[spelling_of_cell[present]]
+        # Cells stand in order of first appearance, so levels do too, and the earlier spelling wins a tie.
+        ranked = present[np.lexsort((-spelling_uses, level_of_cell[present]))]
+        commonest = ranked[np.diff(level_of_cell[ranked], prepend=-1) > 0]
+        categories = pd.Index(pd.array(self.spellings.take(commonest), dtype="str"))
+        return pd.Categorical.from_codes(level_of_cell[self.codes], categories, validate=False)
+
+    def find(self, level: Level) -> NDArray[np.bool_]:
+        """Which distinct cells a level from the study names."""
+        key = level_key(level)
+        found = np.array(pc.equal(self.keys, key).fill_null(False), dtype=bool)
+        if not found.any():
+            found = np.array(pc.equal(self._written_keys, key), dtype=bool)
+        if not found.any() and not isinstance(level, str | bool) and self.stated_type != "text":
+            found = self.cells.number == level  # a study's 1 for a file's 01
+        return found
+
+    @cached_property
+    def _written_keys(self) -> pa.Array:
+        """Lets a study name a cell as the file spells it: '1,50', or an 'NA' that is not meant as missing."""
+        return level_keys(self.cells.text)
+
+    def take(self, positions: Positions, origin: Origin) -> "Column":
+        return Column(self.heading, origin, lambda: _in_use(self.codes[positions], self.cells), self.stated_type)
+
+    def as_type(self, stated_type: str) -> "Column":
+        return Column(self.heading, self.origin, lambda: self._coded, stated_type)
+
+    def recode(self, groups: Mapping[str, Sequence[Level]]) -> "Column":
+        new = _stated(list(groups))
+        target = np.arange(len(self.cells.kind))
+        for position, levels in enumerate(groups.values(), len(target)):
+            for level in levels:
+                target[self.find(level)] = position
+        coded = _in_use(target[self.codes], Cells.chain([self.cells, new]))
+        return Column(self.heading, self.origin, lambda: coded, "text" if self.stated_type == "text" else "")
+
+    @staticmethod
+    def stack(parts: "Sequence[Column | int]", origin: Origin) -> "Column":
+        """One column under another. A number stands for that many rows of a file that lacks the column."""
+
+        def coded() -> Coded:
+            pieces = [
+                (np.zeros(part, np.int32), _stated([""])) if isinstance(part, int) else part._coded for part in parts
+            ]
+            firsts = np.cumsum([0, *(len(cells.kind) for _, cells in pieces)], dtype=np.int32)
+            return (
+                np.concatenate([codes + first for (codes, _), first in zip(pieces, firsts, strict=False)]),
+                Cells.chain([cells for _, cells in pieces]),
+            )
+
+        first = next(part for part in parts if isinstance(part, Column))
+        return Column(first.heading, origin, coded, first.stated_type)
+
+
+def _stated(levels: list[str]) -> Cells:
+    return read_cells(pa.array(levels, pa.large_string()), ".", None)
+
+
+def numbered(values: pa.Array) -> Positions:
+    """Equal values share a number, counted in order of first appearance; nulls get -1."""
+    return np.asarray(values.dictionary_encode().indices.fill_null(-1))
+
+
+def _in_use(codes: Positions, cells: Cells) -> Coded:
+    encoded = pa.array(codes).dictionary_encode()
+    return encoded.indices.to_numpy(), cells.take(encoded.dictionary.to_numpy())
+
+
+def row_numbers(rows: Positions) -> str:
+    """'row 4', or 'rows 4, 9 and 12', cut short when there are many."""
+    shown = [str(row) for row in rows[:6]] if len(rows) <= 6 else [*map(str, rows[:5]), f"{len(rows) - 5:,} more"]
+    return f"{'row' if len(rows) == 1 else 'rows'} {listed(shown)}"

@@ -1,0 +1,163 @@
+"""A table as an analysis sees it: columns found by name, read as numbers or labels, with errors that point home."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from obverse.engine.errors import InputError
+from obverse.engine.tables.ages import looks_like_date
+from obverse.engine.tables.cells import Kind
+from obverse.engine.tables.column import Column, row_numbers
+from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.settings import Level
+from obverse.engine.wording import listed, quoted, suggestion
+
+
+@dataclass(frozen=True)
+class FlowStep:
+    """The rows read, or the rows lost at one step."""
+
+    label: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class InputFile:
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Methods find a column whatever its case and spacing. Their `field` is the role that named it, for errors."""
+
+    name: str
+    key: str
+    """The study's section, such as 'cases'."""
+    by_name: Mapping[str, Column]
+    flow: tuple[FlowStep, ...]
+    inputs: tuple[InputFile, ...]
+    notes: tuple[str, ...]
+    how_read: dict[str, str]
+
+    def __len__(self) -> int:
+        return self.flow[0].rows - sum(step.rows for step in self.flow[1:])
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.by_name)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """Numbers as numbers and the rest as labels. It reads every column, so ask for it off the window's thread."""
+        return pd.DataFrame({name: self._displayed(name) for name in self.by_name}, copy=False)
+
+    def has(self, column: str, field: str = "") -> bool:
+        return level_key(column) in self._names
+
+    def find(self, column: str, field: str = "") -> str:
+        """The column's name as it stands in `columns`."""
+        if not self.has(column):
+            hint = suggestion(column, self.columns)
+            if len(self.columns) == 1:
+                hint += " The file was read as one column; if it has more, set 'separator'."
+            raise InputError(f"{self.name} has no column '{column}'. {hint}", self.field(field))
+        return self._names[level_key(column)]
+
+    def column(self, column: str, field: str = "") -> Column:
+        return self.by_name[self.find(column, field)]
+
+    def field(self, field: str) -> str:
+        """A role's dotted key in the study."""
+        return ".".join(filter(None, (self.key, field)))
+
+    def is_number(self, column: str, field: str = "") -> bool:
+        """Whether it holds numbers and no words. Codes such as 007 are not numbers, though `numbers` reads them."""
+        return self.column(column, field).is_number
+
+    def is_percent(self, column: str, field: str = "") -> bool:
+        """Whether the cells carried percent signs, in which case `numbers` has already divided them by 100."""
+        return bool(self.column(column, field).cells.are(Kind.PERCENT).any())
+
+    def numbers(self, column: str, field: str = "") -> NDArray[np.float64]:
+        """NaN where a value is missing or withheld."""
+        found = self.column(column, field)
+        cells = found.cells
+        if (words := cells.are(Kind.WORD)).any():
+            shown = _examples(cells.text.filter(words))
+            advice = (
+                "A spreadsheet seems to have turned values into dates; export the table again."
+                if looks_like_date(shown[0])
+                else "Correct the file, or choose another column."
+            )
+            problem = f"{quoted(shown, 4)} {'is not a number' if len(shown) == 1 else 'are not numbers'}. {advice}"
+            raise self.error(column, words[found.codes], problem, field)
+        if (unclear := cells.are(Kind.AMBIGUOUS)).any():
+            example = _examples(cells.text.filter(unclear))[0]
+            key = f"{found.origin.section}decimal"
+            problem = (
+                f"'{example}' could be {example.replace(',', '').replace('.', '')} or a number with three decimals, "
+                f"and nothing else in the file tells which. Set '{self.field(key)}' to \".\" if the file writes "
+                'one and a half as 1.5, or to "," if it writes 1,5.'
+            )
+            raise self.error(column, unclear[found.codes], problem, key)
+        if self.is_percent(column) and (bare := cells.are(Kind.NUMBER, Kind.CODE) & (cells.number != 0)).any():
+            problem = (
+                f"other cells have a percent sign, but {quoted(_examples(cells.text.filter(bare)), 4)} cannot be told "
+                "from a proportion without one. Write the whole column in one way."
+            )
+            raise self.error(column, bare[found.codes], problem, field)
+        return cells.number[found.codes]
+
+    def withheld(self, column: str, field: str = "") -> NDArray[np.bool_]:
+        """Where the publisher hid a number, with a mark such as Suppressed, ~ or <11."""
+        found = self.column(column, field)
+        return found.cells.are(Kind.WITHHELD)[found.codes]
+
+    def labels(self, column: str, field: str = "") -> pd.Categorical:
+        """Levels in order of first appearance, each under its commonest spelling; NaN where missing."""
+        return self.column(column, field).labels()
+
+    def matches(self, column: str, levels: Iterable[Level], field: str = "") -> NDArray[np.bool_]:
+        found = self.column(column, field)
+        chosen = np.zeros(len(found.cells.kind), bool)
+        for level in [levels] if isinstance(levels, str) else levels:
+            chosen |= found.find(level)
+        return chosen[found.codes]
+
+    def error(self, column: str, rows: ArrayLike, problem: str, field: str = "") -> InputError:
+        """An error about some rows (a mask or positions), under the file's own column name and row numbers."""
+        found = self.column(column, field)
+        chosen = np.atleast_1d(rows)
+        origin = found.origin.take(np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.intp))
+        places = [
+            f"{origin.files[file]}, column '{found.heading}', {row_numbers(np.unique(origin.row[origin.file == file]))}"
+            for file in np.unique(origin.file)
+        ]
+        where = "; and in ".join(places) or f"{listed(origin.files)}, column '{found.heading}'"
+        return InputError(f"In {where}: {problem}{'' if problem.endswith(('.', '?')) else '.'}", self.field(field))
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {level_key(name): name for name in self.by_name}
+
+    def _displayed(self, name: str) -> Any:
+        column = self.by_name[name]
+        if not column.is_number or column.cells.are(Kind.WORD, Kind.AMBIGUOUS).any():
+            return column.labels()
+        numbers = column.cells.number
+        missing = np.isnan(numbers)
+        known = np.where(missing, 0, numbers)
+        if (known == np.round(known)).all() and (np.abs(known) < 2**53).all():
+            return pd.arrays.IntegerArray(known.astype(np.int64)[column.codes], missing[column.codes])
+        return numbers[column.codes]
+
+
+def _examples(text: pa.Array) -> list[str]:
+    return [cell if len(cell) <= 40 else f"{cell[:39]}…" for cell in text.unique()[:10_000].to_pylist()]

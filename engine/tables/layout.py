@@ -1,0 +1,242 @@
+"""Finds the table within a grid of text: titles above, the header, empty rows and columns, and the footer."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from obverse.engine.errors import InputError
+from obverse.engine.tables.ages import parse_band
+from obverse.engine.tables.cells import Kind, fits, read_cells
+from obverse.engine.tables.column import Positions, row_numbers
+from obverse.engine.tables.levels import is_total, tidy
+from obverse.engine.tables.sheet import is_unnamed, name_columns
+
+HEAD_ROWS = 200
+_FOOTER_ROWS = 300
+_NUMERAL = re.compile(r"[-+−]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?%?")
+_REMARK = re.compile(
+    r"(?i)#(\s|#|[a-z]+[ :])|[*†‡~^]+ ?[a-z]{2}|©|\(\d+ rows?( affected)?\)"
+    r"|(data )?(sources?|(foot)?notes?|citation|abbreviations?|caveats?) ?:"
+    r"|(generated|created|exported|downloaded|printed)( (on|by|at|from)\b|:)"
+)
+
+type Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Top:
+    """How the grid begins."""
+
+    titles: list[str]
+    headings: list[str] | None
+    skipped: int
+    """Rows before the first row of data, and so the header's row number where there is one."""
+
+
+@dataclass(frozen=True)
+class Body:
+    table: pa.Table
+    rows: Positions
+    notes: list[str]
+
+
+def extent(row: Row) -> int:
+    """The row's length without the empty cells at its end."""
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+
+
+def find_top(head: Sequence[Row], header_row: int | None, name: str, separator: str) -> Top:
+    if header_row is None:
+        first = _first_table_row(head)
+        named = not _is_data(head[first], head[first + 1 :])
+    elif header_row == 0:
+        first, named = 0, False
+    elif header_row > len(head) or not extent(head[header_row - 1]):
+        raise InputError(f"Row {header_row} of {name} is empty, so it cannot be the header row.", "header_row")
+    else:
+        first, named = header_row - 1, True
+    titles = [_as_line(row, separator) for row in head[:first] if extent(row)]
+    return Top(titles, list(head[first]) if named else None, first + named)
+
+
+def _filled(row: Row) -> list[str]:
+    return [text for cell in row if (text := cell.strip())]
+
+
+def _as_line(row: Row, separator: str) -> str:
+    return tidy(separator.join(row[: extent(row)]).lstrip(separator))
+
+
+def _is_numeral(cell: str) -> bool:
+    return _NUMERAL.fullmatch(tidy(cell)) is not None
+
+
+def _runs_on(row: Row) -> bool:
+    """A sentence that was cut at its commas has a space after each."""
+    cells = [cell for cell in row if cell.strip()]
+    return len(cells) > 1 and " " in cells[0].strip() and all(cell.startswith(" ") for cell in cells[1:])
+
+
+def _first_table_row(head: Sequence[Row]) -> int:
+    sizes = [len(_filled(row)) for row in head]
+    usual = Counter(size for size in sizes if size > 1).most_common(1)
+    if not usual or max(map(len, head)) == 1:
+        return next(place for place, size in enumerate(sizes) if size)
+    wide = [place for place, size in enumerate(sizes) if size > 1 and size * 2 > usual[0][0]]
+    for order, place in enumerate(wide[:-1][:20]):
+        below = [head[later] for later in wide[order + 1 : order + 40]]
+        if not _is_title(head[place], below, spaced=not sizes[place + 1]):
+            # The header of a table whose first column holds row names may have a single name.
+            above = head[place - 1] if place else []
+            lone_name = len(above) == len(head[place]) == 2 and extent(above) == 2 and _is_numeral(head[place][1])
+            return place - lone_name
+    return wide[min(len(wide) - 1, 20)]
+
+
+def _is_title(row: Row, below: Sequence[Row], spaced: bool) -> bool:
+    """Whether a row of several cells is a title: something marks it as prose, and a header is still to come."""
+    following = below[0]
+    if _REMARK.match(_filled(row)[0]) and (len(row) != len(following) or _runs_on(row) or _heads(following, below[1:])):
+        return True
+    if _runs_on(row) and not all(map(_runs_on, below)) and not _is_data(following, below[1:]):
+        return not any(cell.startswith(" ") for cell in below[-1][1:])
+    if spaced or len(_filled(row)) < len(_filled(following)):
+        return any(_heads(later, below[place + 1 :]) for place, later in enumerate(below[:5]))
+    return False
+
+
+def _number_columns(rows: Sequence[Row]) -> list[int]:
+    numerals = Counter(place for row in rows for place, cell in enumerate(row) if _is_numeral(cell))
+    return [place for place, count in numerals.items() if count * 2 > len(rows)]
+
+
+def _heads(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row has words above every column of numbers, and shares no cell with the rows below."""
+    if any(map(_is_numeral, row)):
+        return False
+    places = _number_columns(below)
+    above = [row[place] for place in places if place < len(row) and row[place].strip()]
+    return (
+        len(above) >= max(1, len(places) - 1)
+        and bool(read_cells(pa.array(above), ".", None).are(Kind.WORD).all())
+        and not any(parse_band(cell) or is_total(cell) for cell in above)
+        and not any(_recurs(row, place, below) for place in range(extent(row)))
+    )
+
+
+def _recurs(row: Row, place: int, below: Sequence[Row]) -> bool:
+    cell = row[place].strip()
+    return bool(cell) and any(place < len(other) and other[place].strip() == cell for other in below)
+
+
+def _is_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the first row is a record like those below. A header of years or ages is not: its words never recur."""
+    below = [other for other in below if extent(other) and list(other) != list(row)]
+    numerals = [place for place, cell in enumerate(row) if _is_numeral(cell)]
+    if not numerals or not below:
+        return False
+    words = [place for place, cell in enumerate(row) if cell.strip() and place not in numerals]
+    if not words:
+        return bool(row[0].strip())
+    return any(_recurs(row, place, below) for place in words)
+
+
+def find_body(grid: pa.Table, top: Top, name: str, separator: str) -> Body:
+    """The rows of data among the rows under the header. Columns keep their places, and are not yet named."""
+    empty = _rows_where(grid, [r"^[\s\p{Z}\x1a]*$"] * grid.num_columns)
+    end, footer = _find_footer(grid, empty, separator)
+    data = ~empty
+    data[end:] = False
+    notes = [f"Above the table in {name}: {title}" for title in top.titles]
+    if top.headings is None:
+        notes.append(f"{name} has no header row, so its columns are numbered. If it has one, set 'header_row'.")
+    else:
+        repeats = data & _rows_where(grid, [rf"(?i)^[\s\x{{feff}}]*\Q{cell}\E\s*$" for cell in _literal(top.headings)])
+        if repeats.any():
+            data &= ~repeats
+            rows = row_numbers(np.flatnonzero(repeats) + top.skipped + 1)
+            notes.append(f"{name} repeats its header in {rows}, which is left out.")
+    notes += [f"Below the table in {name}: {line}" for line in footer]
+    positions = np.flatnonzero(data)
+    if not len(positions):
+        raise InputError(f"{name} has no rows of data under its header.")
+    unbroken = positions[-1] - positions[0] + 1 == len(positions)
+    table = grid.slice(positions[0], len(positions)) if unbroken else grid.filter(data)
+    return Body(table, (positions + top.skipped + 1).astype(np.int32), notes)
+
+
+def _literal(headings: Row) -> list[str]:
+    return [cell.strip().replace("\\E", "\\E\\\\E\\Q") for cell in headings]
+
+
+def _rows_where(grid: pa.Table, patterns: Sequence[str]) -> NDArray[np.bool_]:
+    """The rows whose every cell fits its column's pattern. Each column looks only at the rows still in question."""
+    found = np.ones(grid.num_rows, bool)
+    for column, pattern in zip(grid.columns, patterns, strict=False):
+        if not found.any():
+            break
+        found[found.copy()] = fits(column if found.all() else column.filter(found), pattern)
+    return found
+
+
+def _find_footer(grid: pa.Table, empty: NDArray[np.bool_], separator: str) -> tuple[int, list[str]]:
+    """Where the data end, and the lines of text that follow."""
+    places = np.flatnonzero(~empty)[-_FOOTER_ROWS:]
+    if not len(places):
+        return 0, []
+    last = grid.slice(places[0], places[-1] - places[0] + 1).filter(~empty[places[0] : places[-1] + 1])
+    rows = list(zip(*(column.to_pylist() for column in last.columns), strict=True))
+    usual = max(len(_filled(row)) for row in rows[:50])
+    ruled = next((order for order, row in enumerate(rows) if order and _filled(row) == ["---"]), len(rows))
+    start = ruled
+    for order in range(ruled - 1, 0, -1):
+        row, cells = rows[order], _filled(rows[order])
+        place = next(place for place, cell in enumerate(row) if cell.strip())
+        if _REMARK.match(cells[0]) and (len(cells) < usual or _runs_on(row)):
+            start = order
+            continue
+        is_text = (len(cells) == 1 < usual) or (_runs_on(row) and not _runs_on(rows[0]))
+        spaced = bool(empty[places[order] - 1])
+        is_word = re.search(r"[^\W\d]{2}", cells[0]) and not parse_band(cells[0])
+        if not is_word or not (is_text or len(cells) * 2 <= usual):
+            break
+        if len(cells) > 1 and _recurs(row, place, rows[:order]):
+            break
+        if _recurs(row, place, [other for other in rows[:order] if len(_filled(other)) > 1]):
+            break
+        # A lone short cell may be a record with gaps; it joins the footer only after a gap or under a sentence.
+        sentence = len(" ".join(cells).split()) > 4 or cells[0].endswith((".", ":"))
+        if (is_text and sentence) or (spaced and (is_text or cells[0].endswith(":")) and not is_total(cells[0])):
+            start = order
+    end = int(places[start]) if start < len(rows) else grid.num_rows
+    return end, [line for row in rows[start:] if (line := _as_line(row, separator)).strip("-")]
+
+
+def name_body(body: Body, top: Top, name: str) -> Body:
+    """Name the columns, leaving out those with neither a name nor a cell, and a written row index."""
+    table, notes = body.table, list(body.notes)
+    headings = [*(top.headings or []), *[""] * table.num_columns][: table.num_columns]
+    kept = [
+        place
+        for place, heading in enumerate(headings)
+        if not is_unnamed(heading) or not fits(table.column(place).unique(), r"^[\s\p{Z}]*$").all()
+    ]
+    while top.headings and len(kept) > 1 and is_unnamed(headings[kept[0]]) and _counts_rows(table.column(kept[0])):
+        notes.append(f"An unnamed first column of {name} only numbers the rows, and is left out.")
+        del kept[0]
+    names, renamed = name_columns([headings[place] for place in kept], name)
+    return Body(table.select(kept).rename_columns(names), body.rows, notes + renamed)
+
+
+def _counts_rows(column: pa.ChunkedArray) -> bool:
+    column = pc.utf8_trim_whitespace(column)
+    if not fits(column, r"^\d{1,9}$").all():
+        return False
+    numbers = column.cast(pa.int64()).to_numpy()
+    return bool(numbers[0] <= 1 and (np.diff(numbers) == 1).all())

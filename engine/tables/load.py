@@ -1,0 +1,57 @@
+"""From a study's description of a table to its prepared rows."""
+
+from pathlib import Path, PurePosixPath
+
+from obverse.engine.errors import InputError
+from obverse.engine.tables import prepare
+from obverse.engine.tables.dataset import Dataset, FlowStep, InputFile
+from obverse.engine.tables.files import read_file
+from obverse.engine.tables.join import join
+from obverse.engine.tables.settings import Reading, Source
+from obverse.engine.task import Task
+
+
+def load_table(source: Source, folder: Path, task: Task, key: str = "") -> Dataset:
+    """Read, stack, join, rename, recode and filter. `folder` holds the study, and `key` is the source's section."""
+    table = _read(source, folder, task, key)
+    if source.join is not None:
+        other = _read(source.join, folder, task, table.field("join"))
+        table = join(table, other, source.join.on)
+    table = prepare.rename(table, source.columns)
+    for column, groups in source.recode.items():
+        task.check()
+        table = prepare.recode(table, column, groups)
+    for column, levels in source.keep.items():
+        task.check()
+        table = prepare.keep(table, column, levels)
+    return table
+
+
+def _read(reading: Reading, folder: Path, task: Task, key: str) -> Dataset:
+    # A study written on Windows opens anywhere.
+    paths = [PurePosixPath(file.replace("\\", "/")) for file in reading.file]
+    names = [path.name or str(path) for path in paths]
+    if len(set(names)) < len(names):
+        names = _told_apart(paths)
+    parts = []
+    for path, name in zip(paths, names, strict=True):
+        task.check()
+        try:
+            sheet, checksum = read_file(folder / path, name, reading, task)
+        except InputError as error:
+            raise InputError(error.message, ".".join(filter(None, (key, error.field or "file")))) from None
+        how_read = dict(sheet.how_read)
+        if sheet.separator:
+            how_read["decimal"] = {".": "point", ",": "comma", None: "none seen"}[sheet.shown_decimal]
+        flow, inputs = (FlowStep("Read", len(sheet.rows)),), (InputFile(name, checksum),)
+        parts.append(Dataset(name, key, sheet.columns, flow, inputs, sheet.notes, how_read))
+    return prepare.set_types(prepare.stack(parts), reading.types)
+
+
+def _told_apart(paths: list[PurePosixPath]) -> list[str]:
+    """Files of one name, each with as few of its folders as it takes, since names appear in exported results."""
+    for depth in range(1, max(len(path.parts) for path in paths) + 1):
+        names = ["/".join(path.parts[-depth:]) for path in paths]
+        if len(set(names)) == len(set(paths)):
+            return names
+    return [str(path) for path in paths]
