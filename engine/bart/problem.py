@@ -45,7 +45,7 @@ class Options:
     split_base: float = 0.95
     split_power: float = 2.0
     chains: int = 4
-    max_sweeps: int = 200_000
+    max_sweeps: int = 20_000
     """Per chain. The run stops earlier once every target has converged."""
     seed: int = 1
 

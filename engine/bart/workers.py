@@ -1,0 +1,51 @@
+"""Threads that do the work while the calling thread reports progress and watches for Cancel."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Self
+
+import numpy as np
+
+from obverse.engine.task import Progress, Task
+
+REPORT_SECONDS = 0.1
+
+
+class Workers:
+    def __init__(self, task: Task, stage: str) -> None:
+        self.task = task
+        self.progress = Progress(stage, 0.0)
+        self.stop = np.zeros(1, np.int64)
+        """Kernels return as soon as they see this set."""
+        self._pool = ThreadPoolExecutor(os.cpu_count(), "sampler")
+        self._seconds: list[float] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop[0] = 1
+        self._pool.shutdown(cancel_futures=True)
+
+    @property
+    def cpu_seconds(self) -> float:
+        """Of these threads alone, whatever else the process is doing."""
+        return sum(self._seconds)
+
+    def map[Item, Answer](self, work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+        futures = [self._pool.submit(self._timed, work, item) for item in items]
+        while True:
+            self.task.report(self.progress.stage, self.progress.fraction, self.progress.detail)
+            if not wait(futures, REPORT_SECONDS).not_done:
+                return [future.result() for future in futures]
+
+    def run[Answer](self, work: Callable[[], Answer]) -> Answer:
+        return self.map(lambda _: work(), [None])[0]
+
+    def _timed[Item, Answer](self, work: Callable[[Item], Answer], item: Item) -> Answer:
+        start = time.thread_time()
+        answer = work(item)
+        self._seconds.append(time.thread_time() - start)
+        return answer
