@@ -9,8 +9,8 @@ from obverse.engine.wording import suggestion
 
 if TYPE_CHECKING:
     from obverse.engine.result import Result
-    from obverse.engine.settings import StudySettings
     from obverse.engine.study import Study
+    from obverse.engine.study_settings import StudySettings
     from obverse.engine.task import Task
     from obverse.engine.work import WorkFolder
 

@@ -36,10 +36,10 @@ def replacing(path: Path) -> Iterator[Path]:
                 draft.unlink()
 
 
-def ensure_writable(folder: Path) -> None:
+def ensure_writable(folder: Path, private: bool = False) -> None:
     """Make the folder and try it, so that a long run does not end with nowhere to go."""
     with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
         trial = folder / f".{uuid.uuid4().hex[:12]}.part"
         trial.touch()
         trial.unlink()

@@ -4,7 +4,7 @@ import typing
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from obverse.engine.errors import InputError
@@ -17,17 +17,6 @@ class Settings(BaseModel):
     """A choice field lists its words for people in `json_schema_extra={"choices": {value: (title, help)}}`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-
-class StudySettings(Settings):
-    """What every study file holds."""
-
-    format: int = Field(STUDY_FORMAT, title="Format", description="The version of the study file's layout.")
-    analysis: str = Field(title="Analysis", description="Which analysis this study is.")
-    title: str = Field("", title="Title", description="Shown above the results.")
-    seed: int = Field(
-        1, ge=0, le=2**31 - 1, title="Random seed", description="The same study and seed give the same numbers."
-    )
 
 
 def validate[S: Settings](model: type[S], values: Mapping[str, Any], key: str = "") -> S:

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 from obverse.engine.analyses import Analysis, find_analysis
 from obverse.engine.errors import InputError
 from obverse.engine.files import replacing
-from obverse.engine.settings import STUDY_FORMAT, StudySettings, validate
+from obverse.engine.settings import STUDY_FORMAT, validate
+from obverse.engine.study_settings import StudySettings
 
 SUFFIX = ".obverse"
 
@@ -36,6 +37,11 @@ class Study:
         for key, value in changes.items():
             set_value(values, key, value)
         return build_study(values, self.folder)
+
+    def input_files(self) -> list[Path]:
+        files: list[Path] = []
+        _with_files(self.values(), lambda file: files.append(self.folder / file))
+        return files
 
     def save(self, path: str | Path) -> None:
         write_values(self.values(), self.folder, Path(path))
@@ -103,20 +109,16 @@ def write_values(values: Mapping[str, Any], folder: Path, path: Path) -> None:
 
 def relocated(values: Any, old: Path, new: Path) -> Any:
     """The same keys with every `file` made relative to another folder."""
+    return _with_files(values, lambda file: relative_path(old / file, new))
+
+
+def _with_files(values: Any, change: Callable[[str], object], key: str = "") -> Any:
     if isinstance(values, list | tuple):
-        return [relocated(item, old, new) for item in values]
-    if not isinstance(values, Mapping):
-        return values
-
-    def moved(file: Any) -> Any:
-        return [moved(one) for one in file] if isinstance(file, list | tuple) else relative_path(old / file, new)
-
+        return [_with_files(item, change, key) for item in values]
     # Under these keys the names are the user's own columns, and one of them may well be called "file".
-    own_names = ("columns", "recode", "keep", "types", "profile")
-    return {
-        key: moved(value) if key == "file" else value if key in own_names else relocated(value, old, new)
-        for key, value in values.items()
-    }
+    if isinstance(values, Mapping) and key not in ("columns", "recode", "keep", "types", "profile"):
+        return {name: _with_files(value, change, name) for name, value in values.items()}
+    return change(values) if key == "file" and isinstance(values, str) else values
 
 
 def relative_path(file: Path, folder: Path) -> str:

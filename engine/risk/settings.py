@@ -2,11 +2,39 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from obverse.engine.settings import Settings, StudySettings
-from obverse.engine.tables.settings import Level, Levels, Source
+from obverse.engine.settings import Settings
+from obverse.engine.study_settings import StudySettings
+from obverse.engine.tables.settings import Level, Levels, Names, Source
 from obverse.engine.wording import listed
+
+MOST_SWEEPS = 100_000_000
+# Result tables put these columns beside the strata's.
+RESERVED = frozenset(
+    [
+        "quantity",
+        "median",
+        "lower",
+        "upper",
+        "note",
+        "marked",
+        "tested_cases",
+        "exposed_cases",
+        "cases",
+        "tested",
+        "exposed",
+        "positive",
+        "estimate",
+        "se",
+        "people",
+        "person_years",
+        "rhat",
+        "ess_bulk",
+        "ess_tail",
+        "simulated",
+    ]
+)
 
 
 class RiskSource(Source):
@@ -26,12 +54,18 @@ class Cases(ExposureSource):
     """One row for each person with the disease."""
 
     exposure: str = Field(title="Exposure", description="The column that holds each case's exposure.")
-    covariates: tuple[str, ...] = Field(
+    covariates: Names = Field(
         (), title="Covariates", description="The columns that may predict exposure. The strata are always among them."
     )
 
 
-class Incidence(RiskSource):
+class GroupedSource(RiskSource):
+    pool: Names = Field(
+        (), title="Pool over", description="Columns, such as year, over which a table's counts are added up."
+    )
+
+
+class Incidence(GroupedSource):
     """One row for each group of the population."""
 
     count: str | None = Field(None, title="Cases", description="The column of new cases.")
@@ -64,7 +98,7 @@ class Design(Settings):
     cluster: str | None = Field(None, title="Cluster", description="The column of primary sampling units.")
 
 
-class Prevalence(ExposureSource):
+class Prevalence(ExposureSource, GroupedSource):
     """Survey records, one row a person, or a table with one row for each group."""
 
     design: Design | None = Field(None, title="Survey design", description="Without it, records count equally.")
@@ -82,7 +116,7 @@ class Prevalence(ExposureSource):
         estimates = [
             (*layout, *counts) for layout in _with_errors("proportion") for counts in [(), ("positive", "tested")]
         ]
-        _require_layout(self, [("exposure",), ("positive", "tested"), *estimates], shown=5)
+        _require_layout(self, [("exposure",), ("positive", "tested"), *estimates])
         if self.design and not self.exposure:
             raise ValueError("a survey design needs survey records; name their 'exposure' column.")
         return self
@@ -112,7 +146,7 @@ class Model(Settings):
     max_sweeps: int = Field(
         200_000,
         ge=100,
-        le=100_000_000,
+        le=MOST_SWEEPS,
         title="Most sweeps",
         description="The cap for each chain. The fit stops sooner once it has converged.",
     )
@@ -120,7 +154,7 @@ class Model(Settings):
 
 class RiskStudy(StudySettings):
     analysis: Literal["risk"] = Field("risk", title="Analysis", description="Which analysis this study is.")
-    strata: tuple[str, ...] = Field(
+    strata: Names = Field(
         min_length=1, title="Strata", description="The columns, such as age and sex, that all three sources share."
     )
     disease: str = Field("the disease", title="Disease", description="Its name in sentences and figures.")
@@ -154,16 +188,31 @@ class RiskStudy(StudySettings):
     prevalence: Prevalence = Field(title="Prevalence", description="How common the exposure is in each group.")
     model: Model = Field(Model(), title="Model", description="The BART fit.")
 
+    @field_validator("strata")
+    @classmethod
+    def _distinct_names(cls, strata: tuple[str, ...]) -> tuple[str, ...]:
+        if len({name.casefold() for name in strata}) < len(strata):
+            raise ValueError("a column is listed twice.")
+        if taken := RESERVED.intersection(strata):
+            raise ValueError(f"the results use the name '{min(taken)}'. Rename that column under 'columns'.")
+        return strata
+
+    @model_validator(mode="after")
+    def _exposure_is_not_a_predictor(self) -> Self:
+        if self.cases.exposure.casefold() in {name.casefold() for name in (*self.strata, *self.cases.covariates)}:
+            raise ValueError(f"'{self.cases.exposure}' is the exposure, so it cannot be a covariate or a stratum too.")
+        return self
+
 
 def _with_errors(value: str) -> list[tuple[str, ...]]:
     return [(value,), (value, "se"), (value, "lower", "upper")]
 
 
-def _require_layout(source: Settings, layouts: list[tuple[str, ...]], shown: int = 5) -> None:
+def _require_layout(source: Settings, layouts: list[tuple[str, ...]]) -> None:
     roles = dict.fromkeys(role for layout in layouts for role in layout)
     given = [role for role in roles if getattr(source, role)]
     if not any(set(given) == set(layout) for layout in layouts):
-        choices = "; ".join(" + ".join(layout) for layout in sorted(layouts, key=len)[:shown])
+        choices = "; ".join(" + ".join(layout) for layout in sorted(layouts, key=len)[:5])
         problem = f"{listed(given)} is not a full set of columns" if given else "no column has a role yet"
         raise ValueError(f"{problem}. Name one of these sets: {choices}.")
 

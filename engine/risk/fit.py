@@ -1,0 +1,85 @@
+"""Fitting BART to the cases. A fit is stored under the checksum of exactly what it depends on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.engine.bart.problem import Cells, Options, Posterior, Sampler, Targets
+from obverse.engine.provenance import version
+from obverse.engine.risk.holdout import hold_out
+from obverse.engine.risk.prepare import Prepared
+from obverse.engine.task import Task
+from obverse.engine.work import Arrays, WorkFolder, checksum
+
+
+@dataclass(frozen=True)
+class Fit:
+    posterior: Posterior
+    holdout: Arrays
+
+
+def options(prepared: Prepared) -> Options:
+    model = prepared.settings.model
+    return Options(
+        model.trees, model.shrinkage, chains=model.chains, max_sweeps=model.max_sweeps, seed=prepared.settings.seed
+    )
+
+
+def sampler(prepared: Prepared) -> Sampler:
+    if prepared.settings.model.sampler == "pymc-bart":
+        from obverse.engine.bart import pymc_sampler
+
+        return pymc_sampler.sample
+    from obverse.engine.bart import gibbs
+
+    return gibbs.sample
+
+
+def _name(prepared: Prepared) -> str:
+    """The tables, strata and profile are left out: the same trees answer for any of them."""
+    cells, model = prepared.cases.cells, prepared.settings.model
+    uncapped = replace(options(prepared), max_sweeps=0)
+    return checksum(version("obverse"), model.sampler, uncapped, cells.bins, cells.cuts, cells.tested, cells.exposed)
+
+
+def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    return work.has(f"trees-{_name(prepared)}")
+
+
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fit:
+    name, cells = _name(prepared), prepared.cases.cells
+    stored = work.load(f"trees-{name}")
+    posterior = sampler(prepared)(cells, prepared.shares.targets, options(prepared), task, stored)
+    if posterior.stored is not stored:
+        work.save(f"trees-{name}", posterior.stored)
+
+    def bart(training: Cells, rows: NDArray[np.uint8]) -> NDArray[np.float64]:
+        if prepared.settings.model.sampler == "gibbs":
+            from obverse.engine.bart.gibbs import sample_briefly
+
+            return sample_briefly(training, rows, options(prepared), task)
+        overall = Targets(
+            rows, np.arange(len(rows)), np.zeros(len(rows), np.int64), np.full(len(rows), 1 / len(rows)), 1
+        )
+        return sampler(prepared)(training, overall, replace(options(prepared), chains=2), task).row_means
+
+    values = _covariate_values(prepared)
+    holdout_name = f"holdout-{checksum(name, values)}"
+    if (holdout := work.load(holdout_name)) is None:
+        task.report("Checking on held-out cases")
+        holdout = hold_out(cells, values, prepared.settings.seed, bart)
+        work.save(holdout_name, holdout)
+    return Fit(posterior, holdout)
+
+
+def _covariate_values(prepared: Prepared) -> NDArray[np.float64]:
+    """The cells' columns, with each number's bin replaced by the middle of that bin."""
+    values = prepared.cases.cells.bins.astype(float)
+    column = 0
+    for covariate in prepared.covariates:
+        if not covariate.levels:
+            edges = np.array([covariate.span[0], *covariate.cut_points, covariate.span[1]])
+            values[:, column] = ((edges[:-1] + edges[1:]) / 2)[values[:, column].astype(int)]
+        column += len(covariate.cuts)
+    return values

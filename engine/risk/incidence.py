@@ -1,0 +1,67 @@
+"""Each stratum's incidence, from a table of counts or rates."""
+
+import re
+
+import numpy as np
+
+from obverse.engine.errors import InputError
+from obverse.engine.risk.evidence import Evidence
+from obverse.engine.risk.grouped import amounts, error_from_limits, require_at_most
+from obverse.engine.risk.settings import Incidence
+from obverse.engine.risk.strata import Pooling, Strata
+
+WITHHELD = "incidence withheld or absent in its source"
+NO_CASES = "no cases recorded"
+# The exact upper 95% limit for a Poisson count of zero.
+_ZERO_COUNT_LIMIT = -np.log(0.025)
+
+
+def is_age_adjusted(source: Incidence) -> bool:
+    named = re.search(r"adjusted|standardi[sz]ed|\basr\b", source.rate or "", re.IGNORECASE) is not None
+    return source.rate is not None and (source.age_adjusted or (named and "unadjusted" not in source.rate.casefold()))
+
+
+def read_incidence(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
+    if source.count:
+        return _from_counts(source, pooling)
+    if is_age_adjusted(source) and not strata.banded:
+        raise InputError(
+            f"{pooling.table.data.name}, column '{source.rate}': an age-adjusted rate is not the rate of any real "
+            "population, so it cannot be inverted without age strata. Add age to the strata, or use counts.",
+            "incidence.rate",
+        )
+    return _from_rates(source, pooling, strata)
+
+
+def _from_counts(source: Incidence, pooling: Pooling) -> Evidence:
+    data, column = pooling.table.data, source.count or ""
+    role, denominator = ("people", source.people) if source.people else ("person_years", source.person_years or "")
+    count, size = amounts(data, column, "count"), amounts(data, denominator, role)
+    if source.people:
+        require_at_most(data, column, "count", count, size, f"there are more cases than '{denominator}'.")
+    require_at_most(data, denominator, role, count * (size == 0), 0, "it is zero, yet there are cases.")
+    count, size = pooling.add(count), pooling.add(size)
+    size[size == 0] = np.nan
+    estimate = count / size
+    gap = tuple(WITHHELD if np.isnan(value) else "" for value in estimate)
+    return Evidence(estimate, size, count, size, gap, yearly=not source.people)
+
+
+def _from_rates(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
+    data, column, per = pooling.table.data, source.rate or "", source.per or 1
+    # A cell with a percent sign has been read as a proportion already.
+    per = 1 if data.is_percent(column) else per
+    rate = amounts(data, column, "rate") / per
+    pooling.require_single_rows(strata, column, "rate", "counts and person-years")
+    se = upper = np.full(len(data), np.nan)
+    if source.se:
+        se = amounts(data, source.se, "se") / per
+    elif source.lower and source.upper:
+        se, upper = error_from_limits(data, rate, source.lower, source.upper, per)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        person_years = np.where(rate > 0, rate / se**2, _ZERO_COUNT_LIMIT / upper)
+    rate, person_years = pooling.add(rate), pooling.add(np.where(np.isfinite(person_years), person_years, np.nan))
+    bare_zero = (rate == 0) & np.isnan(person_years)
+    gap = tuple(np.select([bare_zero, np.isnan(rate)], [NO_CASES, WITHHELD], "").tolist())
+    unknown = np.full(len(strata), np.nan)
+    return Evidence(np.where(bare_zero, np.nan, rate), person_years, unknown, unknown, gap, yearly=True)

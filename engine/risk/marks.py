@@ -1,0 +1,85 @@
+"""Why a stratum's estimates are thin, partial or missing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from obverse.engine.result import Counts
+from obverse.engine.risk.counts import RiskCounts, enter_split
+from obverse.engine.risk.exposure import UNKNOWN
+from obverse.engine.risk.inversion import INCIDENCE, PREVALENCE, SHARE
+from obverse.engine.risk.prepare import Prepared
+from obverse.engine.risk.stratifier import Stratifier, band_of, years_in
+from obverse.engine.tables.ages import Band
+
+FEW_CASES = 20
+FEW_RESPONDENTS = 5
+
+
+@dataclass(frozen=True)
+class Mark:
+    source: str
+    """It concerns every quantity that needs this source."""
+    text: str
+    counts: Counts = ()
+    """The ledger entries that its wording gives away."""
+    harmless: str = ""
+    """The wording to use when they are withheld."""
+
+
+def stratum_marks(prepared: Prepared, counts: RiskCounts) -> list[list[Mark]]:
+    marks: list[list[Mark]] = [[] for _ in range(len(prepared.strata))]
+    survey = prepared.prevalence.evidence
+    exposed, unexposed = survey.events, survey.non_events
+    for stratum, own in enumerate(marks):
+        cases = prepared.cases.by_group[stratum]
+        if stratum not in prepared.shares.stratum:
+            own.append(Mark(SHARE, "no cases, here or in any stratum with the same level"))
+        elif not cases.any():
+            own.append(Mark(SHARE, "no cases"))
+        elif cases.sum() - cases[UNKNOWN] < FEW_CASES:
+            own.append(Mark(SHARE, "mostly borrowed from other strata"))
+        for source, evidence in ((INCIDENCE, prepared.incidence), (PREVALENCE, survey)):
+            if evidence.gap[stratum]:
+                own.append(Mark(source, evidence.gap[stratum]))
+        for word, number, share in (("exposed", exposed[stratum], 0), ("unexposed", unexposed[stratum], 1)):
+            if survey.estimate[stratum] == share:
+                own.append(Mark(PREVALENCE, f"no {word} respondents", counts.prevalence[stratum]))
+            elif number < FEW_RESPONDENTS:
+                text = f"unstable: fewer than {FEW_RESPONDENTS} {word} respondents"
+                own.append(Mark(PREVALENCE, text, counts.prevalence[stratum]))
+    for one in prepared.strata.banded:
+        for stratum, band in enumerate(prepared.strata.bands(one)):
+            covered = prepared.prevalence.covered[one.name][stratum]
+            if not survey.gap[stratum] and (mark := _coverage(prepared, counts, one, stratum, band, covered)):
+                marks[stratum].append(mark)
+    return marks
+
+
+def _coverage(
+    prepared: Prepared, counts: RiskCounts, one: Stratifier, stratum: int, band: Band, covered: list[Band]
+) -> Mark | None:
+    inside = [Band(max(part.lower, band.lower), min(part.upper, band.upper)) for part in covered]
+    if sum(map(years_in, inside)) == years_in(band):
+        wider = sum(map(years_in, covered)) > years_in(band) and "prevalence" in prepared.table_losses
+        return Mark(PREVALENCE, f"the prevalence is for a wider band, {_spelt(covered)}") if wider else None
+    partial = f"the survey covers only {_spelt(inside)}"
+    labels = prepared.data["cases"].labels(one.name)
+    codes, cases = np.unique(labels.codes[prepared.cases.group == stratum], return_counts=True)
+    own = [band_of(labels.categories[code]) or band for code in codes]
+    share_inside = np.array(
+        [sum(max(min(age.upper, part.upper) - max(age.lower, part.lower), 0) for part in inside) for age in own]
+    ) / np.array([age.upper - age.lower for age in own], float).clip(max=1e9)
+    if not len(codes) or np.any(share_inside % 1 > 0):
+        return Mark(PREVALENCE, partial)
+    outside = int(cases[share_inside == 0].sum())
+    split = enter_split(counts.ledger, outside, cases.sum() - outside, prepared.settings.cases.restricted)
+    counts.ledger.equate(split.both, (counts.cases[stratum],))
+    return Mark(
+        PREVALENCE, f"{partial}; {outside / cases.sum():.0%} of the cases are outside it", split.entries, partial
+    )
+
+
+def _spelt(bands: list[Band]) -> str:
+    contiguous = sum(map(years_in, bands)) == years_in(whole := Band(bands[0].lower, bands[-1].upper))
+    return whole.label if contiguous else " and ".join(band.label for band in bands)
