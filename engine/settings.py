@@ -14,9 +14,12 @@ STUDY_FORMAT = 1
 
 
 class Settings(BaseModel):
-    """A choice field lists its words for people in `json_schema_extra={"choices": {value: (title, help)}}`."""
-
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def choices(words: Mapping[str, tuple[str, str]]) -> dict[str, Any]:
+    """For a choice field's `json_schema_extra`: each value's title and help."""
+    return {"choices": words}
 
 
 def validate[S: Settings](model: type[S], values: Mapping[str, Any], key: str = "") -> S:

@@ -80,7 +80,7 @@ def _levels(prepared: Prepared, counts: RiskCounts, covariate: Covariate) -> tup
     if stratifier is not None:
         # These are sums of the strata's own counts, and the ledger has to know it.
         of_group = cases.groups[stratifier].cat.remove_unused_categories().cat
-        codes = of_group.codes.to_numpy(np.int64)
+        codes = np.asarray(of_group.codes, np.int64)
         members = [[counts.tested[group] for group in np.flatnonzero(codes == code)] for code in np.unique(codes)]
         return list(of_group.categories), codes[cases.group], [add_splits(counts.ledger, own) for own in members]
     level = cases.table.patterns[cases.table.pattern, cases.table.index(covariate.name)]

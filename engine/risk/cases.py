@@ -57,11 +57,11 @@ def group_cases(data: Dataset, status: NDArray[np.int8], table: CovariateTable, 
     placed = place(strata.by, data)
     group = strata.locate(placed)
     outside = group < 0
-    others, position = distinct_rows([placed[name].cat.codes.to_numpy(np.int64)[outside] for name in placed])
+    others, position = distinct_rows([np.asarray(placed[name].cat.codes, np.int64)[outside] for name in placed])
     group[outside] = len(strata) + position
     codes = np.vstack([strata.codes, others])
     groups = {
-        name: pd.Categorical.from_codes(codes[:, index], dtype=placed[name].dtype)  # type: ignore[arg-type]
+        name: pd.Categorical.from_codes(codes[:, index], placed[name].cat.categories)
         for index, name in enumerate(placed)
     }
     return CaseFile(data, status, table, pd.DataFrame(groups), group)

@@ -69,7 +69,8 @@ def _trace(prepared: Prepared, posterior: Posterior, counts: RiskCounts) -> Tabl
 
 def _check(prepared: Prepared, posterior: Posterior) -> Check:
     run = f"{posterior.shares.shape[0]} chains of {posterior.sweeps:,} sweeps"
-    found = f"the highest R-hat is {posterior.rhat.max():.3f} and the lowest effective sample size {least_ess(posterior):,.0f}"
+    rhat, ess = posterior.rhat.max(), least_ess(posterior)
+    found = f"the highest R-hat is {rhat:.3f} and the lowest effective sample size {ess:,.0f}"
     if posterior.converged:
         return Check("Convergence", "pass", Statement(f"Converged after {run}: {found}."), "trace")
     remedy = (

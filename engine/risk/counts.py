@@ -138,4 +138,4 @@ class RiskCounts:
 def _agreeing(one: NDArray[np.float64], other: NDArray[np.float64] | NDArray[np.int64]) -> NDArray[np.bool_]:
     """Where two sources' counts are equal, provided that this is their rule and not a coincidence."""
     equal: NDArray[np.bool_] = (one == other) & (one % 1 == 0)
-    return equal & (2 * equal.sum() >= np.isfinite(one).sum())
+    return equal if 2 * equal.sum() >= np.isfinite(one).sum() else np.zeros_like(equal)

@@ -1,5 +1,6 @@
 """ROC curves and calibration on the held-out cases, in bins, since a curve's single steps are single people."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,25 +66,25 @@ def check_discrimination(prepared: Prepared, holdout: Arrays, counts: RiskCounts
     return Discrimination(tables, _charts(prepared), _check(holdout), totals)
 
 
-def _frame(rows: list[tuple[object, ...]], columns: list[str]) -> pd.DataFrame:
+def _frame(rows: Sequence[tuple[object, ...]], columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", *columns]).astype({"model": pd.CategoricalDtype(list(MODELS))})
 
 
-def _roc_table(rows: list[tuple[str, float, float]], counts: list[Counts]) -> Table:
+def _roc_table(rows: Sequence[tuple[object, ...]], counts: list[Counts]) -> Table:
     titles = {"false_positive_rate": "1 − specificity", "sensitivity": "Sensitivity"}
     columns = (Column(name, title, Kind.DERIVED, counts) for name, title in titles.items())
-    frame = _frame(list(rows), list(titles))
+    frame = _frame(rows, list(titles))
     return Table("roc", "ROC curves", frame, (Column("model", "Model", Kind.LABEL), *columns), plot_only=True)
 
 
-def _calibration_table(rows: list[tuple[str, float, float, float, float, int]], counts: list[Counts]) -> Table:
+def _calibration_table(rows: Sequence[tuple[object, ...]], counts: list[Counts]) -> Table:
     titles = {"predicted": "Predicted", "observed": "Observed", "lower": "Lower limit", "upper": "Upper limit"}
     columns = (
         Column("model", "Model", Kind.LABEL),
         *(Column(name, title, Kind.DERIVED, counts, percent=True) for name, title in titles.items()),
         Column("cases", "Held-out cases", Kind.COUNT, [own[2:] for own in counts]),
     )
-    return Table("calibration", "Calibration", _frame(list(rows), [*titles, "cases"]), columns, plot_only=True)
+    return Table("calibration", "Calibration", _frame(rows, [*titles, "cases"]), columns, plot_only=True)
 
 
 def _charts(prepared: Prepared) -> tuple[Chart, ...]:

@@ -116,7 +116,9 @@ def estimate(prepared: Prepared, posterior: Posterior, counts: RiskCounts) -> Es
     def by_stratum[T](by_quantity: list[T]) -> list[T]:
         return [value for stratum in range(len(strata)) for value in by_quantity[stratum :: len(strata)]]
 
-    table = _table(prepared, counts, limits, *map(by_stratum, (notes, harmless)), *map(by_stratum, (derived, quoted)))
+    table = _table(
+        prepared, counts, limits, by_stratum(notes), by_stratum(harmless), by_stratum(derived), by_stratum(quoted)
+    )
     return Estimates(table, tuple(stored), dropped)
 
 

@@ -61,7 +61,7 @@ def _refuse_duplicates(data: Dataset, strata: Sequence[str], parts: pd.DataFrame
     repeated = parts[live].duplicated(keep=False)
     if not repeated.any():
         return
-    rows = np.flatnonzero(live & (parts == parts.loc[repeated.idxmax()]).all(axis=1).to_numpy())
+    rows = np.flatnonzero(live & (parts == parts[live][repeated].iloc[0]).all(axis=1).to_numpy())
     group = ", ".join(str(data.labels(name)[rows[0]]) for name in strata)
     differing = [name for name in data.columns if data.labels(name)[rows].codes.std() > 0]
     # Counts and rates differ too; a column that groups rows repeats its values throughout the file.

@@ -73,7 +73,7 @@ def _coverage(
     if not len(codes) or np.any(share_inside % 1 > 0):
         return Mark(PREVALENCE, partial)
     outside = int(cases[share_inside == 0].sum())
-    split = enter_split(counts.ledger, outside, cases.sum() - outside, prepared.settings.cases.restricted)
+    split = enter_split(counts.ledger, outside, int(cases.sum()) - outside, prepared.settings.cases.restricted)
     counts.ledger.equate(split.both, (counts.cases[stratum],))
     return Mark(
         PREVALENCE, f"{partial}; {outside / cases.sum():.0%} of the cases are outside it", split.entries, partial

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from obverse.engine.settings import Settings
+from obverse.engine.settings import Settings, choices
 from obverse.engine.study_settings import StudySettings
 from obverse.engine.tables.settings import Level, Levels, Names, Source
 from obverse.engine.wording import listed
@@ -127,8 +127,8 @@ class Model(Settings):
         "gibbs",
         title="Sampler",
         description="The program that fits BART.",
-        json_schema_extra={
-            "choices": {
+        json_schema_extra=choices(
+            {
                 "gibbs": ("Obverse Gibbs", "Exact and fast. Runs until every reported estimate has converged."),
                 "pymc-bart": (
                     "pymc-bart",
@@ -136,7 +136,7 @@ class Model(Settings):
                     "bands held the truth only 62-77% of the time, with over twice the error, and it is far slower.",
                 ),
             }
-        },
+        ),
     )
     trees: int = Field(50, ge=1, le=500, title="Trees", description="How many trees are summed.")
     shrinkage: float = Field(
@@ -163,8 +163,8 @@ class RiskStudy(StudySettings):
         "full",
         title="Method",
         description="How the three sources are combined.",
-        json_schema_extra={
-            "choices": {
+        json_schema_extra=choices(
+            {
                 "full": (
                     "All three sources uncertain",
                     "The bands carry the error of cases, incidence and prevalence.",
@@ -175,7 +175,7 @@ class RiskStudy(StudySettings):
                     "known. Only for comparing with the literature.",
                 ),
             }
-        },
+        ),
     )
     level: float = Field(0.95, ge=0.5, le=0.999, title="Interval level", description="The probability inside a band.")
     profile: dict[str, Level] = Field(

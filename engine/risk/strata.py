@@ -78,8 +78,9 @@ def find_strata(
             inside[source.totals] = False
         for one, found in zip(by, inside.any(axis=0), strict=True):
             if not found:
+                values = quoted(data.labels(one.name).categories)
                 raise InputError(
-                    f"{data.name}, column '{one.name}': none of its values ({quoted(data.labels(one.name).categories)}) "
+                    f"{data.name}, column '{one.name}': none of its values ({values}) "
                     f"matches {incidence.data.name} ({quoted(one.levels)}). Recode them so that they agree.",
                     "strata",
                 )
@@ -162,5 +163,5 @@ def pool_rows(table: GroupedTable, strata: Strata, whole_bands: bool) -> Pooling
         covered[one.name] = [pieces[code] for code in strata.codes[:, strata.by.index(one)]]
     sets = pd.Series(np.bincount(stratum[rows], share, len(strata)).round(6))
     recoded = [strata.codes[:, index] for index, one in enumerate(strata.by) if False]
-    expected = np.ceil(sets.groupby(recoded or [np.zeros(len(strata))]).transform("max"))
+    expected = np.ceil(sets.groupby(recoded or [np.zeros(len(strata), np.int64)]).transform("max"))
     return Pooling(table, stratum, ((sets > 0) & (sets == expected)).to_numpy(), covered)

@@ -1,0 +1,97 @@
+"""The Match step: choose the strata, and see how the three sources line up."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+
+from obverse.engine.errors import InputError
+from obverse.engine.task import Task
+from obverse.gui.background import Worker
+from obverse.gui.document import Document
+from obverse.gui.risk.match_columns import SOURCES, StrataColumns
+from obverse.gui.risk.match_levels import LevelsView
+from obverse.gui.table_view import TableView
+from obverse.gui.widgets import Banner, label, plain_caption, status_icon
+
+if TYPE_CHECKING:
+    from obverse.engine.result import Table
+    from obverse.engine.risk.matching import Comparison
+    from obverse.engine.tables.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class _Overview:
+    comparisons: "list[Comparison]"
+    tables: "list[Table]"
+
+
+class MatchPage(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._worker = Worker(self)
+        self.columns = StrataColumns(document)
+        self.banner = Banner()
+        self.tabs = QTabWidget(documentMode=True)
+        self.levels: dict[str, LevelsView] = {}
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(24, 18, 24, 14)
+        layout.setSpacing(10)
+        layout.addWidget(label("Match the sources", "title"))
+        layout.addWidget(label("Risk is estimated in strata: the finest groups that all three sources share.", "muted"))
+        for widget in (self.columns, self.banner):
+            layout.addWidget(widget)
+        layout.addWidget(self.tabs, 1)
+        document.checked.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        document = self._document
+        datasets, prepared, problem = dict(document.datasets), document.prepared, document.problem
+        if not all(key in datasets for key in SOURCES):
+            self.banner.show_message("Choose the three files under Data first.")
+            self._show(_Overview([], []))
+            return
+        if problem is not None and problem.field.endswith(("strata", ".columns")) and self.columns.names():
+            self.banner.show_message(problem.message, "fail")
+        else:
+            self.banner.clear()
+        names = self.columns.names()
+        self._worker.start(lambda task: _overview(names, datasets, prepared, task), self._show, self._refuse)
+
+    def _refuse(self, problem: InputError) -> None:
+        self.banner.show_message(problem.message, "fail")
+        self._show(_Overview([], []))
+
+    def _show(self, overview: _Overview) -> None:
+        current = self.tabs.tabText(self.tabs.currentIndex())
+        while page := self.tabs.widget(0):
+            self.tabs.removeTab(0)
+            page.deleteLater()
+        self.levels = {}
+        for comparison in overview.comparisons:
+            view = self.levels[comparison.name] = LevelsView(self._document, comparison)
+            self.tabs.addTab(view, status_icon("caution" if view.unmatched else "pass"), plain_caption(comparison.name))
+        for table in overview.tables:
+            shown = TableView()
+            shown.show_table(table)
+            self.tabs.addTab(shown, table.title)
+        titles = [self.tabs.tabText(index) for index in range(self.tabs.count())]
+        self.tabs.setCurrentIndex(titles.index(current) if current in titles else 0)
+
+
+def _overview(names: list[str], datasets: "dict[str, Dataset]", prepared: Any, task: Task) -> _Overview:
+    from obverse.engine.flow import flow_table
+    from obverse.engine.risk.counts import RiskCounts
+    from obverse.engine.risk.matching import compare_levels
+    from obverse.engine.risk.source_tables import source_tables
+
+    known = {one.name: one for one in prepared.strata.by} if prepared else {}
+    shared = [name for name in names if all(dataset.has(name) for dataset in datasets.values())]
+    comparisons = [compare_levels(name, datasets, known.get(name)) for name in shared]
+    if prepared is None:
+        return _Overview(comparisons, [])
+    task.check()
+    counts = RiskCounts(prepared)
+    return _Overview(comparisons, [*source_tables(prepared, counts), flow_table(counts.flow)])
