@@ -34,7 +34,7 @@ class _Job(threading.Thread):
     def run(self) -> None:
         try:
             self.value = self.work(self.task)
-        except BaseException as error:  # a Rust panic in a library is no Exception
+        except BaseException as error:  # noqa: BLE001  (a Rust panic in a library is no Exception)
             self.error = error
 
 

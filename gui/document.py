@@ -1,7 +1,10 @@
 """The open study: its keys as the user has them so far, and what the engine makes of them."""
 
 import copy
-from collections.abc import Mapping
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,17 +12,32 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from obverse.engine.analyses import Analysis, find_analysis
 from obverse.engine.errors import InputError
+from obverse.engine.examples import copy_example, example_study
+from obverse.engine.files import replacing, writing
 from obverse.engine.settings import STUDY_FORMAT
-from obverse.engine.study import Study, build_study, read_values, set_value, work_folder
+from obverse.engine.study import Study, build_study, read_values, relative_path, set_value, work_folder, write_values
 from obverse.engine.task import Task
-from obverse.engine.work import WorkFolder
+from obverse.engine.work import Arrays, WorkFolder
 from obverse.gui.background import Worker
-from obverse.gui.sources import Reading, read_sources
+from obverse.gui.sources import SourceTables, file_states, read_sources, source_sections
 
 if TYPE_CHECKING:
     from obverse.engine.tables.dataset import Dataset
 
 SETTLE_MS = 120
+
+
+class FitStore(WorkFolder):
+    """Where the folder cannot be written, a fit stays in memory and the run goes on."""
+
+    unstored = False
+
+    def save(self, name: str, arrays: Arrays) -> None:
+        try:
+            super().save(name, arrays)
+            self.unstored = False
+        except InputError:
+            self.unstored = True
 
 
 class Document(QObject):
@@ -28,6 +46,7 @@ class Document(QObject):
     datasets_changed = Signal()
     checked = Signal()
     """`prepared` and `problem` describe the present values."""
+    guesses_changed = Signal()
     saved = Signal()
 
     def __init__(self, values: Mapping[str, Any], folder: Path, path: Path | None = None) -> None:
@@ -36,14 +55,16 @@ class Document(QObject):
         self.values: dict[str, Any] = copy.deepcopy(dict(values))
         self.folder = folder.resolve()
         self.path = path
-        self.work = WorkFolder(work_folder(path) if path else None)
+        self.work = FitStore(work_folder(path) if path else None)
         self.datasets: dict[str, Dataset] = {}
-        self.unreadable: dict[str, InputError] = {}
-        """Why a section that names a file has no dataset."""
         self.prepared: Any = None
         self.problem: InputError | None = None
+        self.guessed: frozenset[str] = frozenset()
+        """Keys that Obverse filled in, and the user has not touched since."""
+        self._origin = path
         self._saved = copy.deepcopy(self.values)
-        self._readings: dict[str, Reading] = {}
+        self._files = self.file_states()
+        self.sources: dict[str, SourceTables] = {}
         self._worker = Worker(self)
         self._settle = QTimer(self, singleShot=True)
         self._settle.timeout.connect(self._read)
@@ -56,7 +77,26 @@ class Document(QObject):
     @classmethod
     def open(cls, path: Path) -> Self:
         path = path.resolve()
-        return cls(read_values(path), path.parent, path)
+        document = cls(read_values(path), path.parent, path)
+        if document.is_example:
+            document.path = document.work.path = None
+        return document
+
+    @property
+    def is_example(self) -> bool:
+        """Whether this is the installed example, which is never written to."""
+        return self._origin == example_study(self.analysis).resolve()
+
+    @property
+    def name(self) -> str:
+        if self.path is not None:
+            return self.path.stem
+        return f"{self.analysis.title} example" if self.is_example else "Untitled study"
+
+    @property
+    def nearby(self) -> Path:
+        """Where file dialogs start."""
+        return Path.home() if self.path is None else self.path.parent
 
     @property
     def modified(self) -> bool:
@@ -80,10 +120,16 @@ class Document(QObject):
         """None removes the key, which restores its default."""
         self.update({key: value})
 
-    def update(self, changes: Mapping[str, Any]) -> None:
+    def update(self, changes: Mapping[str, Any], guess: bool = False) -> None:
         """Set several keys before anyone hears of the first."""
+        earlier = self.guessed
+        self.guessed = earlier - changes.keys() | {key for key in changes if guess and changes[key] is not None}
         changes = {key: _plain(value) for key, value in changes.items() if _plain(value) != self.get(key)}
         for key, value in changes.items():
+            section = key
+            while "." in section:
+                if not isinstance(self.get(section := section.rpartition(".")[0], {}), dict):
+                    set_value(self.values, section, None)  # a mistyped section gives way to the key set inside it
             set_value(self.values, key, value)
             while "." in key and self.get(key := key.rpartition(".")[0]) == {}:
                 set_value(self.values, key, None)
@@ -91,9 +137,42 @@ class Document(QObject):
             self.recheck()
         for key in changes:
             self.changed.emit(key)
+        if self.guessed != earlier:
+            self.guesses_changed.emit()
+
+    def confirm(self, keys: Iterable[str]) -> None:
+        """Accept guesses as they stand."""
+        self.update({key: self.get(key) for key in keys})
 
     def study(self) -> Study:
         return build_study(self.values, self.folder)
+
+    def reference(self, file: Path) -> str:
+        """How the study names a file."""
+        # The example's folder changes when it is saved, and only its own files go with it.
+        return file.resolve().as_posix() if self.is_example else relative_path(file, self.folder)
+
+    def file_states(self) -> list[object]:
+        return [file_states(self.values.get(section), self.folder) for section in source_sections(self.analysis)]
+
+    def save(self, path: Path) -> None:
+        """Write the study, finished or not, and keep its fits beside it from now on."""
+        path, folder = path.resolve(), self.folder
+        if self.is_example:
+            folder = _copy_example_data(self.analysis, path.with_name(f"{path.stem}-data"))
+        with replacing(path) as draft:
+            if self._origin is not None:
+                with suppress(FileNotFoundError):  # its comments come along, if it is still there
+                    shutil.copyfile(self._origin, draft)
+            write_values(self.values, folder, draft)
+        self.folder, self.path, self._origin, self._saved = folder, path, path, copy.deepcopy(self.values)
+        if self.work.path != work_folder(path):
+            self.work.move_to(work_folder(path))
+        self.saved.emit()
+
+    def notice_replaced_files(self) -> None:
+        if self.file_states() != self._files:
+            self.recheck()
 
     def recheck(self) -> None:
         self._worker.cancel()
@@ -104,22 +183,22 @@ class Document(QObject):
         self._worker.cancel()
 
     def _read(self) -> None:
-        analysis, values, folder, earlier = self.analysis, copy.deepcopy(self.values), self.folder, self._readings
+        self._files = self.file_states()
+        analysis, values, folder, earlier = self.analysis, copy.deepcopy(self.values), self.folder, self.sources
         self._worker.start(
             lambda task: read_sources(analysis, values, folder, earlier, task), self._prepare, self._refuse
         )
 
-    def _prepare(self, readings: dict[str, Reading]) -> None:
+    def _prepare(self, sources: dict[str, SourceTables]) -> None:
         analysis, values, folder = self.analysis, copy.deepcopy(self.values), self.folder
 
         def prepare(task: Task) -> Any:
             return analysis.steps.prepare(build_study(values, folder), task)
 
         self._worker.start(prepare, self._accept, self._refuse)
-        if readings != self._readings:
-            self._readings = readings
-            self.datasets = {key: read.dataset for key, read in readings.items() if read.dataset is not None}
-            self.unreadable = {key: read.problem for key, read in readings.items() if read.problem is not None}
+        if sources != self.sources:
+            self.sources = sources
+            self.datasets = {key: read.dataset for key, read in sources.items() if read.dataset is not None}
             self.datasets_changed.emit()
 
     def _accept(self, prepared: Any) -> None:
@@ -133,6 +212,16 @@ class Document(QObject):
 
 def affects_results(key: str) -> bool:
     return key.partition(".")[0] != "export"
+
+
+def _copy_example_data(analysis: Analysis, folder: Path) -> Path:
+    study = copy_example(analysis, folder)
+    with writing(folder):
+        study.unlink()
+        for original in example_study(analysis).parent.iterdir():
+            if (copied := folder / original.name).exists():  # with their dates, results do not look outdated
+                os.utime(copied, ns=(original.stat().st_atime_ns, original.stat().st_mtime_ns))
+    return folder
 
 
 def _plain(value: Any) -> Any:

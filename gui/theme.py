@@ -1,10 +1,11 @@
 """One palette and style sheet for the whole application, following the system's light or dark scheme."""
 
 from importlib import resources
+from pathlib import Path
 from string import Template
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
 # name: (light, dark)
@@ -48,12 +49,17 @@ _ROLES = {
     "Mid": "border",
 }
 
+_FOLDER = Path(str(resources.files("obverse.resources"))) / "window"
 _dark = False
 
 
 def colour(name: str) -> QColor:
     """Widgets that paint themselves ask again on `QEvent.Type.PaletteChange`."""
     return QColor(_COLOURS[name][_dark])
+
+
+def application_icon() -> QIcon:
+    return QIcon(str(_FOLDER / "obverse.svg"))
 
 
 def follow_system(application: QApplication) -> None:
@@ -73,12 +79,11 @@ def apply_theme(application: QApplication, dark: bool) -> None:
         palette.setColor(QPalette.ColorGroup.Disabled, QPalette.ColorRole[role], colour("disabled"))
     application.setPalette(palette)
 
-    folder = resources.files("obverse.resources") / "window"
     size = application.font().pointSizeF()
     application.setStyleSheet(
-        Template((folder / "style.qss").read_text(encoding="utf-8")).substitute(
+        Template((_FOLDER / "style.qss").read_text(encoding="utf-8")).substitute(
             {name: colour(name).name() for name in _COLOURS},
-            icons=str(folder).replace("\\", "/"),
+            icons=_FOLDER.as_posix(),
             scheme="dark" if dark else "light",
             display_size=f"{size * 2.6:.1f}pt",
             title_size=f"{size * 1.6:.1f}pt",

@@ -1,15 +1,29 @@
 """Small widgets that every page shares."""
 
 import html
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QScrollArea, QWidget
+from PySide6.QtGui import QDropEvent, QIcon, QPainter, QPaintEvent, QPen, QPixmap, QWheelEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 from obverse.gui.theme import colour
 
 # Strokes on a 16-unit square, so that a status never rests on colour alone.
-_SYMBOLS = {
+_SYMBOLS: dict[str, list[list[tuple[float, float]]]] = {
     "pass": [[(4.8, 8.3), (7, 10.5), (11.2, 5.8)]],
     "fail": [[(5.5, 5.5), (10.5, 10.5)], [(10.5, 5.5), (5.5, 10.5)]],
     "caution": [[(8, 4.4), (8, 8.6)], [(8, 11.4), (8, 11.5)]],
@@ -112,3 +126,82 @@ class Banner(QFrame):
         super().paintEvent(event)
         with QPainter(self) as painter:
             paint_status(painter, QRectF(11, (self.height() - 16) / 2, 16, 16), self.kind)
+
+
+class ElidedLabel(QLabel):
+    """One line of plain text that gives way in the middle, for paths and file names."""
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.setText(text)
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.setToolTip(plain_tip(text))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
+class Choice(QComboBox):
+    """A drop-down list that a scrolling page passes by unchanged, and that long entries cannot widen."""
+
+    def __init__(self) -> None:
+        super().__init__(minimumContentsLength=6, maxVisibleItems=16)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self._entries: list[tuple[str, Any]] = []
+
+    def offer(self, entries: Iterable[tuple[str, Any]], chosen: Any) -> None:
+        """Entries are (caption, value). A chosen value that is not among them is listed too, so nothing is hidden."""
+        entries = list(entries)
+        if chosen is not None and chosen not in [value for _, value in entries]:
+            entries.append((str(chosen), chosen))
+        if entries != self._entries:
+            self._entries = entries
+            self.clear()
+            self.addItems([caption for caption, _ in entries])
+        self.setCurrentIndex(next((index for index, (_, value) in enumerate(entries) if value == chosen), -1))
+
+    def value(self) -> Any:
+        return self._entries[self.currentIndex()][1] if self.currentIndex() >= 0 else None
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+def clear_layout(layout: QLayout) -> None:
+    while (item := layout.takeAt(0)) is not None:
+        if (widget := item.widget()) is not None:
+            widget.hide()
+            widget.deleteLater()
+        elif (inner := item.layout()) is not None:
+            clear_layout(inner)
+
+
+def column_of(*widgets: QWidget, spacing: int = 12, margin: int = 0) -> QWidget:
+    """Widgets one under another, at the top of the space."""
+    holder = QWidget()
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    for widget in widgets:
+        layout.addWidget(widget)
+    layout.addStretch()
+    return holder
+
+
+def status_icon(kind: str) -> QIcon:
+    image = QPixmap(48, 48)
+    image.fill(Qt.GlobalColor.transparent)
+    with QPainter(image) as painter:
+        paint_status(painter, QRectF(image.rect()), kind)
+    return QIcon(image)
+
+
+def dropped_files(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]

@@ -1,0 +1,1 @@
+"""The Data step, as far as it is the same for every analysis."""

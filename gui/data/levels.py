@@ -1,0 +1,47 @@
+"""A column's levels, as the editors that assign and recode them list them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from obverse.engine.tables.column import Column
+from obverse.engine.tables.settings import Level
+from obverse.gui.form import number_or_text
+from obverse.gui.sources import as_list
+
+
+@dataclass(frozen=True)
+class ListedLevel:
+    label: str
+    value: Level
+    """As the study file writes it."""
+    rows: int
+    column: Column
+    cell: int
+
+    def among(self, levels: Any) -> bool:
+        return len(self.removed_from(levels)) < len(as_list(levels))
+
+    def removed_from(self, levels: Any) -> list[Level]:
+        return [level for level in as_list(levels) if not self.column.find(level)[self.cell]]
+
+
+def list_levels(column: Column, most: int) -> list[ListedLevel] | None:
+    """In order of value. None where there are more than `most`."""
+    if len(column.cells.kind) > 10 * most:
+        return None
+    labels = column.labels()
+    if len(labels.categories) > most:
+        return None
+    rows = np.bincount(labels.codes.astype(np.intp) + 1, minlength=len(labels.categories) + 1)[1:]
+    cells = np.zeros(len(labels.categories) + 1, np.intp)
+    cells[labels.codes] = column.codes
+    levels = []
+    for code, text in enumerate(labels.categories):
+        number = number_or_text(text) if column.is_number else None
+        value = number if number is not None and str(number) == text else text
+        levels.append(ListedLevel(text, value, int(rows[code]), column, int(cells[code])))
+    return sorted(
+        levels, key=lambda level: (level.label.casefold(), 0) if isinstance(level.value, str) else ("", level.value)
+    )

@@ -1,0 +1,180 @@
+"""One source in the Data step: the table as read, beside everything that the study says about it."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QIcon
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QStackedLayout, QTabWidget, QVBoxLayout, QWidget
+
+from obverse.engine.errors import InputError
+from obverse.engine.settings import nested_model, validate
+from obverse.engine.study import SUFFIX
+from obverse.engine.tables.dataset import Dataset
+from obverse.engine.wording import counted, listed
+from obverse.gui.data.columns import ColumnsTab
+from obverse.gui.data.files import DropZone, FilesTab, choose_files, file_name, name_files
+from obverse.gui.data.roles import RolesTab, Unfinished
+from obverse.gui.document import Document
+from obverse.gui.form import Field, FlagField, StrayProblem, TextField, is_unknown_key, place_problem, scroll_to
+from obverse.gui.sources import SourceTables, as_dict, as_list
+from obverse.gui.steps import top_key
+from obverse.gui.table_view import TableView
+from obverse.gui.widgets import Card, ElidedLabel, column_of, dropped_files, label, scrolling, status_icon
+
+
+class SourcePanel(QWidget):
+    """`about` are the section's keys that describe the source in words."""
+
+    assessed = Signal()
+
+    def __init__(self, document: Document, roles: RolesTab, about: Sequence[str]) -> None:
+        super().__init__(acceptDrops=True)
+        self._document, self.section, self.roles = document, roles.section, roles
+        self._info = document.analysis.settings.model_fields[self.section]
+        self.title = self._info.title or self.section
+        self.problem: InputError | None = None
+        self._concerned: Field | None = None
+        self._shown: Dataset | None = None
+
+        self.drop_zone = DropZone(self.title, self._info.description or "")
+        self.preview, self.stray = TableView(), StrayProblem(document)
+        self.replace = QPushButton("Replace…")
+        self.summary = label(role="muted")
+        self._name, self._simulated = ElidedLabel(role="heading"), label("Simulated data", "guess")
+        self._simulated.setWordWrap(False)
+        self.columns = ColumnsTab(document, self.section, roles.follow)
+        flags = [FlagField(document, f"{self.section}.{key}") for key in ("restricted", "simulated")]
+        words = [TextField(document, f"{self.section}.{key}") for key in about]
+        self.tabs = QTabWidget()
+        self._tab_pages = [roles, FilesTab(document, self.section), self.columns, column_of(*flags, *words, margin=9)]
+        for title, page in zip(("Roles", "Files", "Columns", "About"), self._tab_pages, strict=True):
+            self.tabs.addTab(scrolling(page), title)
+        self._lay_out()
+
+        self.drop_zone.choose.clicked.connect(self._choose)
+        self.replace.clicked.connect(self._choose)
+        self.preview.clicked.connect(lambda index: self._select_column(index.column()))
+        self.preview.horizontalHeader().sectionClicked.connect(self._select_column)
+        document.changed.connect(self._show_table)
+        document.datasets_changed.connect(self._show_table)
+        document.checked.connect(self._assess)
+        self._show_table()
+
+    @property
+    def has_file(self) -> bool:
+        return bool(self._document.get(f"{self.section}.file"))
+
+    def reveal(self) -> None:
+        """Bring the field that the problem concerns into view."""
+        if (tab := self._tab_of_problem()) is not None and self._concerned is not None:
+            self.tabs.setCurrentIndex(tab)
+            scroll_to(self._concerned)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        files = dropped_files(event)
+        event.setAccepted(bool(files) and all(file.suffix != SUFFIX for file in files))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        name_files(self._document, f"{self.section}.file", dropped_files(event))
+
+    def _lay_out(self) -> None:
+        header = QHBoxLayout()
+        header.addWidget(self._name, 1)
+        header.addWidget(self._simulated, alignment=Qt.AlignmentFlag.AlignVCenter)
+        header.addWidget(self.replace)
+        table = Card()
+        left = QVBoxLayout(table)
+        left.setContentsMargins(14, 10, 14, 14)
+        left.addLayout(header)
+        left.addWidget(self.summary)
+        left.addWidget(self.stray)
+        left.addWidget(self.preview, 1)
+        side = Card()
+        side.setFixedWidth(max(400, 58 * self.fontMetrics().averageCharWidth()))
+        right = QVBoxLayout(side)
+        right.setContentsMargins(6, 6, 6, 6)
+        right.addWidget(self.tabs)
+        loaded = QWidget()
+        both = QHBoxLayout(loaded)
+        both.setContentsMargins(0, 0, 0, 0)
+        both.setSpacing(12)
+        both.addWidget(table, 1)
+        both.addWidget(side)
+        self._states = QStackedLayout()
+        self._states.addWidget(self.drop_zone)
+        self._states.addWidget(loaded)
+        outer = QVBoxLayout(self)
+        outer.setContentsMargins(0, 12, 0, 0)
+        outer.addLayout(self._states)
+
+    def _choose(self) -> None:
+        files = choose_files(self, self._document, f"Choose the {self.title.lower()} file")
+        name_files(self._document, f"{self.section}.file", files)
+
+    def _select_column(self, place: int) -> None:
+        if self._shown is not None:
+            self.columns.select(self._shown.columns[place])
+
+    def _show_table(self) -> None:
+        document = self._document
+        self._states.setCurrentIndex(self.has_file)
+        self._name.setText(listed(map(file_name, as_list(document.get(f"{self.section}.file")))))
+        self._simulated.setVisible(bool(document.get(f"{self.section}.simulated")))
+        tables = document.sources.get(self.section, SourceTables())
+        table = tables.furthest
+        if table is None:
+            self.summary.setText("The file could not be read." if tables.problem else "Reading…")
+        else:
+            self.summary.setText(describe_reading(table))
+        if table is not self._shown:
+            self._shown = table
+            self.preview.show_frame(pd.DataFrame() if table is None else table.frame)
+
+    def _find_problem(self) -> InputError | None:
+        document, section = self._document, self.section
+        if not self.has_file or section not in document.sources:
+            return Unfinished("Choose a file.", f"{section}.file")
+        if (problem := document.sources[section].problem) is not None:
+            if problem.field == f"{section}.join.on" and document.get(problem.field) is None:
+                return Unfinished("Tick the column that identifies a row in both tables.", problem.field)
+            return problem
+        try:
+            if (model := nested_model(self._info.annotation)) is not None:
+                validate(model, as_dict(document.get(section)), section)
+        except InputError as invalid:
+            return invalid if is_unknown_key(document, invalid.field) else self.roles.problem() or invalid
+        own = document.problem if document.problem is not None and top_key(document.problem) == section else None
+        return self.roles.problem() or own
+
+    def _assess(self) -> None:
+        earlier, self.problem = self.problem, self._find_problem()
+        shown = self.problem if self.has_file else None
+        kind = "caution" if isinstance(shown, Unfinished) else "fail"
+        self._concerned = place_problem(self, shown, kind)
+        self.stray.show_problem(None if self._concerned else shown)
+        for tab in range(self.tabs.count()):
+            self.tabs.setTabIcon(tab, status_icon(kind) if tab == self._tab_of_problem() else QIcon())
+        # Nothing else can be done with a table until it is read, so that field comes forward by itself.
+        is_new = earlier is None or not self.has_file or (shown is not None and shown.message != earlier.message)
+        if is_new and self.section not in self._document.datasets:
+            self.reveal()
+        self.assessed.emit()
+
+    def _tab_of_problem(self) -> int | None:
+        field = self._concerned
+        return next((tab for tab, page in enumerate(self._tab_pages) if field and page.isAncestorOf(field)), None)
+
+
+def describe_reading(table: Dataset) -> str:
+    size = f"{counted(len(table), 'row')}, {counted(len(table.columns), 'column')}"
+    how = [
+        value if topic == "format" else f"{topic.replace('_', ' ')}: {value}" for topic, value in table.how_read.items()
+    ]
+    lines = ["  ·  ".join([size, *how])]
+    if len(table.flow) > 1:
+        lines.append("  ·  ".join(f"{step.label}: {step.rows:,}" for step in table.flow))
+    if table.notes:
+        more = f" See {counted(len(table.notes) - 1, 'more note')} under Files." if len(table.notes) > 1 else ""
+        lines.append(table.notes[0] + more)
+    return "\n".join(lines)

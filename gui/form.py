@@ -1,0 +1,332 @@
+"""Fields tied to a study's keys. Their titles, help, bounds and defaults come from the settings models.
+
+A field writes only when the user edits it, and writes what was typed: the engine judges it, and nothing is clamped.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic.fields import FieldInfo
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QGridLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QListWidget,
+    QListWidgetItem,
+    QRadioButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+
+from obverse.engine.errors import InputError
+from obverse.engine.settings import Settings, nested_model
+from obverse.engine.tables.levels import level_key
+from obverse.gui.document import Document
+from obverse.gui.sources import as_list
+from obverse.gui.widgets import Banner, Card, Choice, label, link_button, plain_tip
+
+BOUNDS = {"ge": "from {}", "gt": "above {}", "le": "to {}", "lt": "below {}"}
+
+
+def describe(document: Document, key: str) -> FieldInfo | None:
+    """None for a key that the analysis does not know."""
+    model: type[Settings] | None = document.analysis.settings
+    info = None
+    for name in key.split("."):
+        if model is None:
+            break
+        if (info := model.model_fields.get(name)) is None:
+            return None
+        model = nested_model(info.annotation)
+    return info
+
+
+class Field(QWidget):
+    """A title, an editor, and room for a message. A wide field shows its help; a compact one has it as a tooltip."""
+
+    def __init__(self, document: Document, key: str, editor: QWidget, wide: bool = False, above: bool = False) -> None:
+        super().__init__()
+        self.document, self.key, self.editor = document, key, editor
+        self.info = describe(document, key) or FieldInfo(title=key)
+        self.title = label(self.info.title or "")
+        self.guess = label("Guess", "guess")
+        self.guess.setToolTip("Obverse guessed this from the column names and values. Please check it.")
+        self.message = Banner()
+        editor.setAccessibleName(self.info.title or "")
+        self.grid = grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setVerticalSpacing(4)
+        grid.setColumnStretch(1, 1)
+        grid.addWidget(self.guess, 0, 2, Qt.AlignmentFlag.AlignVCenter)
+        if above:
+            grid.addWidget(self.title, 0, 0, 1, 2)
+            grid.addWidget(editor, 1, 0, 1, 3)
+        else:
+            self.title.setFixedWidth(self.fontMetrics().averageCharWidth() * (19 if wide else 16))
+            self.title.setMinimumHeight(28)
+            grid.addWidget(self.title, 0, 0, Qt.AlignmentFlag.AlignTop)
+            grid.addWidget(editor, 0, 1)
+        if wide:
+            grid.addWidget(label(self.help(), "muted"), 2, 1, 1, 2)
+        else:
+            self.setToolTip(plain_tip(self.help()))
+        grid.addWidget(self.message, 3, int(wide), 1, 3 - wide)
+        self._mark_guess()
+        document.guesses_changed.connect(self._mark_guess)
+        document.changed.connect(self.refresh)
+        document.datasets_changed.connect(self.refresh)
+
+    @property
+    def default(self) -> Any:
+        return None if self.info.is_required() else self.info.get_default(call_default_factory=True)
+
+    def help(self) -> str:
+        return self.info.description or ""
+
+    def refresh(self) -> None:
+        self._mark_guess()
+        self.display(self.document.get(self.key))
+
+    def _mark_guess(self) -> None:
+        self.guess.setVisible(self.key in self.document.guessed)
+
+    def display(self, value: Any) -> None:
+        """Show the study's value, which is None where it states none."""
+
+    def unfinished(self) -> InputError | None:
+        """What the user has still to choose here."""
+        return None
+
+    def store(self, value: Any) -> None:
+        self.document.set(self.key, value)
+        self.refresh()
+
+
+class TextField(Field):
+    def __init__(self, document: Document, key: str, wide: bool = False) -> None:
+        self.line = QLineEdit()
+        super().__init__(document, key, self.line, wide)
+        if self.default not in (None, ""):
+            self.line.setPlaceholderText(f"{self.default}")
+        self.line.textEdited.connect(lambda text: self.store(self.parse(text)))
+        self.refresh()
+
+    def parse(self, text: str) -> Any:
+        return text.strip() or None
+
+    def display(self, value: Any) -> None:
+        if self.parse(self.line.text()) != value:
+            self.line.setText("" if value is None else str(value))
+
+
+class NumberField(TextField):
+    def __init__(self, document: Document, key: str, wide: bool = False) -> None:
+        super().__init__(document, key, wide)
+        if wide:
+            self.line.setMaximumWidth(160)
+            self.grid.setAlignment(self.line, Qt.AlignmentFlag.AlignLeft)
+
+    def help(self) -> str:
+        limits = [
+            words.format(f"{limit:,}")
+            for name, words in BOUNDS.items()
+            for rule in self.info.metadata
+            if (limit := getattr(rule, name, None)) is not None
+        ]
+        notes = [" ".join(limits)] * bool(limits) + [f"normally {self.default}"] * (self.default is not None)
+        return f"{super().help()} {'; '.join(notes).capitalize()}." if notes else super().help()
+
+    def parse(self, text: str) -> Any:
+        return number_or_text(text)
+
+
+class FlagField(Field):
+    def __init__(self, document: Document, key: str, wide: bool = False) -> None:
+        self.box = QCheckBox()
+        super().__init__(document, key, self.box, wide)
+        if not wide:
+            self.box.setText(self.title.text())
+            self.title.hide()
+            self.grid.addWidget(self.box, 0, 0, 1, 2)
+            note = label(self.help(), "muted")
+            note.setContentsMargins(23, 0, 0, 0)
+            self.grid.addWidget(note, 2, 0, 1, 3)
+        self.box.clicked.connect(self.store)
+        self.refresh()
+
+    def display(self, value: Any) -> None:
+        self.box.setChecked(bool(self.default if value is None else value))
+
+
+class OptionsField(Field):
+    """Every option with its help, so that what it costs is read where it is chosen."""
+
+    def __init__(self, document: Document, key: str) -> None:
+        holder = QWidget()
+        super().__init__(document, key, holder, wide=True)
+        layout = QVBoxLayout(holder)
+        layout.setContentsMargins(0, 5, 0, 0)
+        layout.setSpacing(2)
+        self.buttons = {}
+        for value, (title, explanation) in choices(self.info).items():
+            self.buttons[value] = button = QRadioButton(title)
+            button.clicked.connect(lambda _=False, value=value: self.store(value))
+            note = label(explanation, "muted")
+            note.setContentsMargins(23, 0, 0, 6)
+            layout.addWidget(button)
+            layout.addWidget(note)
+        self.refresh()
+
+    def help(self) -> str:
+        return ""
+
+    def display(self, value: Any) -> None:
+        for option, button in self.buttons.items():
+            button.setChecked(option == (self.default if value is None else value))
+
+
+class ListField(Field):
+    """One of some entries, given as (caption, value), that may change with the data."""
+
+    def __init__(self, document: Document, key: str, entries: Callable[[], list[tuple[str, Any]]]) -> None:
+        self.choice, self._entries = Choice(), entries
+        super().__init__(document, key, self.choice)
+        self.choice.activated.connect(lambda: self.store(self.choice.value()))
+        self.refresh()
+
+    def display(self, value: Any) -> None:
+        self.choice.offer(self._entries(), value)
+
+
+class ChecklistField(Field):
+    """Several of some names. Names that the study has and the data lack are listed too, so they can be unticked."""
+
+    ROWS_SHOWN = 7
+
+    def __init__(self, document: Document, key: str, names: Callable[[], Sequence[str]]) -> None:
+        self.list, self._names = QListWidget(), names
+        super().__init__(document, key, self.list, above=True)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.itemChanged.connect(self._toggled)
+        self.refresh()
+
+    def display(self, value: Any) -> None:
+        chosen = {level_key(name): str(name) for name in as_list(value)}
+        names = list((chosen | {level_key(name): name for name in self._names()}).values())
+        offered = {name: place for place, name in enumerate(self._names())}
+        names.sort(key=lambda name: offered.get(name, -1))
+        with QSignalBlocker(self.list):
+            if names != [self.list.item(row).text() for row in range(self.list.count())]:
+                self.list.clear()
+                self.list.addItems(names)
+            for row, name in enumerate(names):
+                ticked = level_key(name) in chosen
+                self.list.item(row).setCheckState(Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
+        rows = min(max(len(names), 1), self.ROWS_SHOWN + 0.5)
+        self.list.setFixedHeight(round(rows * max(self.list.sizeHintForRow(0), 24)) + 6)
+
+    def _toggled(self, item: QListWidgetItem) -> None:
+        others = [name for name in as_list(self.document.get(self.key)) if level_key(name) != level_key(item.text())]
+        self.store(others + [item.text()] * (item.checkState() == Qt.CheckState.Checked) or None)
+
+
+class StrayProblem(Banner):
+    """For a problem that no field shows. A key that Obverse does not know has no field, so it can be removed here."""
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self._key = document, ""
+        self.remove = link_button("Remove this key")
+        self.remove.clicked.connect(lambda: document.set(self._key, None))
+        self.row.addWidget(self.remove)
+
+    def show_problem(self, problem: InputError | None) -> None:
+        if problem is None:
+            self.clear()
+            return
+        self._key = problem.field
+        self.remove.setVisible(is_unknown_key(self._document, problem.field))
+        self.show_message(problem.message, "fail")
+
+
+def is_unknown_key(document: Document, key: str) -> bool:
+    return describe(document, key) is None and document.get(key) is not None
+
+
+def choices(info: FieldInfo) -> dict[Any, tuple[str, str]]:
+    extra: Any = info.json_schema_extra
+    return dict(extra.get("choices", {})) if isinstance(extra, dict) else {}
+
+
+def number_or_text(text: str) -> int | float | str | None:
+    for kind in (int, float):
+        try:
+            number = kind(text)
+            if math.isfinite(number):
+                return number
+        except (ValueError, OverflowError):
+            continue
+    return text.strip() or None
+
+
+def field_for(document: Document, key: str) -> Field:
+    """The wide field that suits a key's type."""
+    info = describe(document, key) or FieldInfo()
+    if choices(info):
+        return OptionsField(document, key)
+    kinds: dict[Any, type[TextField | FlagField]] = {bool: FlagField, int: NumberField, float: NumberField}
+    return kinds.get(info.annotation, TextField)(document, key, wide=True)
+
+
+def titled_card(heading: str, *widgets: QWidget) -> Card:
+    card = Card()
+    layout = QVBoxLayout(card)
+    layout.setContentsMargins(18, 14, 18, 16)
+    layout.setSpacing(10)
+    for widget in (label(heading, "heading"), *widgets):
+        layout.addWidget(widget)
+    layout.addStretch()
+    return card
+
+
+def row_of(*widgets: QWidget) -> QWidget:
+    """Widgets side by side, at the left of the space."""
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    layout.addStretch()
+    return holder
+
+
+def place_problem(page: QWidget, problem: InputError | None, kind: str = "fail") -> Field | None:
+    """Put a message beside the field that it concerns, and return that field if the page has it."""
+    fields = page.findChildren(Field)
+    concerned = [
+        field
+        for field in fields
+        if problem is not None and not field.isHidden() and f"{problem.field}.".startswith(f"{field.key}.")
+    ]
+    nearest = max(concerned, key=lambda field: len(field.key), default=None)
+    if problem is not None and nearest is not None and is_unknown_key(nearest.document, problem.field):
+        nearest = None
+    for field in fields:
+        if problem is not None and field is nearest:
+            # The engine names the study file's key; beside its field, the title says it better.
+            field.message.show_message(problem.message.replace(f"'{field.key}' is", f"{field.info.title} is", 1), kind)
+        else:
+            field.message.clear()
+    return nearest
+
+
+def scroll_to(field: Field) -> None:
+    parent = field.parentWidget()
+    while parent is not None and not isinstance(parent, QScrollArea):
+        parent = parent.parentWidget()
+    if parent is not None:
+        parent.ensureWidgetVisible(field)

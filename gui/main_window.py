@@ -1,0 +1,252 @@
+"""The window's frame: menus, and opening, saving and closing studies."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox, QStackedWidget, QVBoxLayout, QWidget
+
+from obverse.engine.analyses import ANALYSES, Analysis
+from obverse.engine.errors import InputError
+from obverse.engine.examples import example_study
+from obverse.engine.study import SUFFIX
+from obverse.gui import warmup
+from obverse.gui.background import Worker
+from obverse.gui.recent import RecentStudies
+from obverse.gui.start import StartPage
+from obverse.gui.widgets import Banner, dropped_files, link_button, plain_caption, scrolling
+
+if TYPE_CHECKING:
+    from obverse.gui.document import Document
+    from obverse.gui.study_view import StudyView
+
+STUDY_FILES = f"Obverse studies (*{SUFFIX})"
+Key = QKeySequence.StandardKey
+Answer = QMessageBox.StandardButton
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, recent: RecentStudies) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.view: StudyView | None = None
+        self.start = StartPage()
+        self.notice = Banner()
+        self._recent = recent
+        self._pages = QStackedWidget()
+        self._pages.addWidget(scrolling(self.start))
+        dismiss = link_button("Dismiss")
+        dismiss.clicked.connect(self.notice.clear)
+        self.notice.row.addWidget(dismiss)
+        centre = QWidget()
+        layout = QVBoxLayout(centre)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.notice)
+        layout.addWidget(self._pages, 1)
+        self.setCentralWidget(centre)
+        self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize()))
+
+        self.start.new_requested.connect(self.new_study)
+        self.start.open_requested.connect(self.open_study)
+        self.start.browse_requested.connect(self.browse)
+        self._build_menus()
+        self._show_recent()
+        self._show_state()
+
+        self._loaded = False
+        self._awaited: Callable[[], None] | None = None
+        self._warmup = Worker(self)
+        self._warmup.start(warmup.load_pages, self._pages_loaded, self._complain)
+
+    def new_study(self, analysis: Analysis) -> None:
+        self._replace_study(lambda document: document.new(analysis))
+
+    def open_study(self, path: Path) -> None:
+        self._replace_study(lambda document: document.open(path))
+
+    def browse(self) -> None:
+        nearby = next((path.parent for path in self._recent.paths()), Path.home())
+        if chosen := QFileDialog.getOpenFileName(self, "Open study", str(nearby), STUDY_FILES)[0]:
+            self.open_study(Path(chosen))
+
+    def save(self) -> bool:
+        if self.view is None or self.view.document.path is None:
+            return self.save_as()
+        return self._save_to(self.view.document, self.view.document.path)
+
+    def save_as(self) -> bool:
+        if self.view is None:
+            return False
+        document = self.view.document
+        suggested = document.nearby / f"{document.name}{SUFFIX}"
+        chosen = QFileDialog.getSaveFileName(self, "Save study", str(suggested), STUDY_FILES)[0]
+        if not chosen:
+            return False
+        path = Path(chosen if chosen.endswith(SUFFIX) else chosen + SUFFIX)
+        # The dialog has only asked about the name as it was typed.
+        unasked = path != Path(chosen) and path.exists()
+        if unasked and self._ask(f"{path.name} already exists. Replace it?", Answer.No, Answer.Yes) != Answer.Yes:
+            return False
+        return self._save_to(document, path)
+
+    def close_study(self) -> None:
+        if self._may_discard():
+            self._show_view(None)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.setAccepted(self._may_discard())
+        if event.isAccepted():
+            self._warmup.cancel()
+            self._show_view(None)
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.view is not None:
+            self.view.document.notice_replaced_files()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted([file.suffix for file in dropped_files(event)] == [SUFFIX])
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.open_study(dropped_files(event)[0])
+
+    def _pages_loaded(self, _: None) -> None:
+        self._loaded = True
+        self.unsetCursor()
+        if self._awaited is not None:
+            self._awaited()
+        self._warmup.start(warmup.compile_sampler, lambda _: None, self._complain)
+
+    def _replace_study(self, make: Callable[[type["Document"]], "Document"]) -> None:
+        if not self._loaded:
+            self._awaited = partial(self._replace_study, make)
+            self.setCursor(Qt.CursorShape.BusyCursor)
+            self.notice.show_message("Opening the study…")
+            return
+        from obverse.gui.document import Document
+        from obverse.gui.study_view import StudyView
+
+        if not self._may_discard():
+            return
+        try:
+            document = make(Document)
+        except InputError as problem:
+            self._complain(problem)
+            return
+        self._show_view(StudyView(document))
+        document.changed.connect(self._show_state)
+        self._remember(document)
+
+    def _show_view(self, view: "StudyView | None") -> None:
+        if self.view is not None:
+            self.view.shut()
+            self._pages.removeWidget(self.view)
+            self.view.deleteLater()
+        self.view = view
+        self.notice.clear()
+        self._steps_menu.clear()
+        if view is not None:
+            self._pages.setCurrentIndex(self._pages.addWidget(view))
+            view.runner.changed.connect(self._show_state)
+            for number, step in enumerate(view.steps, 1):
+                _add(self._steps_menu, step.title, partial(view.go_to, step.title), f"Ctrl+{number}")
+        self._show_state()
+
+    def _save_to(self, document: "Document", path: Path) -> bool:
+        try:
+            document.save(path)
+        except InputError as problem:
+            self._complain(problem)
+            return False
+        self.notice.clear()
+        self._remember(document)
+        self._show_state()
+        return True
+
+    def _may_discard(self) -> bool:
+        if self.view is None or not self.view.document.modified:
+            return True
+        question = f"Save the changes to {self.view.document.name}?"
+        answer = self._ask(question, Answer.Save, Answer.Discard | Answer.Cancel)
+        return self.save() if answer == Answer.Save else answer == Answer.Discard
+
+    def _ask(self, question: str, default: Answer, others: Answer) -> Answer:
+        box = QMessageBox(QMessageBox.Icon.NoIcon, "Obverse", question, default | others, self)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setDefaultButton(default)
+        return Answer(box.exec())
+
+    def _complain(self, problem: InputError) -> None:
+        self.notice.show_message(problem.message, "fail")
+
+    def _remember(self, document: "Document") -> None:
+        if document.path is not None:
+            self._recent.add(document.path)
+            self._show_recent()
+
+    def _forget_recent(self) -> None:
+        self._recent.clear()
+        self._show_recent()
+
+    def _show_recent(self) -> None:
+        paths = self._recent.paths()
+        self.start.show_recent(paths)
+        self._recent_menu.clear()
+        self._recent_menu.setEnabled(bool(paths))
+        for path in paths:
+            _add(self._recent_menu, plain_caption(str(path)), partial(self.open_study, path))
+        self._recent_menu.addSeparator()
+        _add(self._recent_menu, "Clear this list", self._forget_recent)
+
+    def _show_state(self) -> None:
+        view = self.view
+        self.setWindowTitle("Obverse[*]" if view is None else f"{view.document.name}[*] – Obverse")
+        self.setWindowModified(view is not None and view.document.modified)
+        for action in self._study_actions:
+            action.setEnabled(view is not None)
+        self._run.setEnabled(view is not None and not view.runner.running)
+        self._cancel.setEnabled(view is not None and view.runner.running)
+
+    def _build_menus(self) -> None:
+        file = self.menuBar().addMenu("&File")
+        for index, analysis in enumerate(ANALYSES):
+            name = analysis.title.lower()
+            _add(file, f"New {name} study", partial(self.new_study, analysis), "" if index else Key.New)
+        _add(file, "&Open…", self.browse, Key.Open)
+        self._recent_menu = file.addMenu("Open &recent")
+        examples = file.addMenu("Open &example")
+        for analysis in ANALYSES:
+            _add(examples, analysis.title, partial(self.open_study, example_study(analysis)))
+        file.addSeparator()
+        self._study_actions = [
+            _add(file, "&Save", self.save, Key.Save),
+            _add(file, "Save &as…", self.save_as, "Ctrl+Shift+S"),
+            _add(file, "&Close study", self.close_study, "Ctrl+W"),
+        ]
+        file.addSeparator()
+        _add(file, "&Quit", self.close, "Ctrl+Q")
+
+        study = self.menuBar().addMenu("&Study")
+        self._run = _add(study, "&Run", lambda: self.view.run() if self.view else None, "Ctrl+R")
+        self._cancel = _add(
+            study, "&Cancel the run", lambda: self.view.runner.cancel() if self.view else None, "Ctrl+."
+        )
+        self._steps_menu = self.menuBar().addMenu("&Go")
+        self._study_actions.append(self._steps_menu.menuAction())
+        _add(self.menuBar().addMenu("&Help"), "&About Obverse", self._about)
+
+    def _about(self) -> None:
+        text = f"Obverse {metadata.version('obverse')}\n\n{metadata.metadata('obverse')['Summary']}."
+        QMessageBox.about(self, "About Obverse", text)
+
+
+def _add(menu: QMenu, text: str, command: Callable[[], object], shortcut: str | Key = "") -> QAction:
+    action = menu.addAction(text)
+    action.setShortcut(QKeySequence(shortcut))
+    action.triggered.connect(lambda: command())
+    return action

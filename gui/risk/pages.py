@@ -1,0 +1,123 @@
+"""The steps of a risk study."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QObject
+
+from obverse.engine.risk import roles
+from obverse.engine.wording import listed
+from obverse.gui.data.page import DataPage
+from obverse.gui.data.roles import ColumnField, Layout, RolesTab, columns
+from obverse.gui.data.source import SourcePanel
+from obverse.gui.document import Document
+from obverse.gui.form import ChecklistField, Field, FlagField, NumberField
+from obverse.gui.risk.exposure import STATUSES, ExposureField, LevelsField
+from obverse.gui.risk.match import MatchPage
+from obverse.gui.risk.profile import ProfileField
+from obverse.gui.settings_page import SettingsPage
+from obverse.gui.sources import as_list
+from obverse.gui.steps import Readiness, Step, top_key
+from obverse.gui.widgets import label
+
+ERRORS = ("se", "lower", "upper")
+DESIGN = ("design.weight", "design.stratum", "design.cluster")
+
+CASES = [Layout("One row for each case", ("exposure",), (*STATUSES, "covariates"))]
+INCIDENCE = [
+    Layout("Cases and person-years", ("count", "person_years")),
+    Layout("Cases among people followed", ("count", "people")),
+    Layout("Rates", ("rate", "per"), (*ERRORS, "age_adjusted")),
+]
+PREVALENCE = [
+    Layout("Survey records, one row for each person", ("exposure",), (*STATUSES, *DESIGN)),
+    Layout("Numbers positive and tested", ("positive", "tested")),
+    Layout("Proportions or percentages", ("proportion",), ("per", *ERRORS, "positive", "tested")),
+]
+
+
+def input_steps(document: Document) -> list[Step]:
+    panels = [_cases(document), _incidence(document), _prevalence(document)]
+    data = DataPage(document, panels)
+    match = MatchPage(document)
+    settings = SettingsPage(document, [*data.panels, "strata"], {"profile": ProfileField(document)})
+    StrataGuess(document, data)
+    return [data.step(), Step("Match", match, lambda: _match_readiness(document, data), ("strata",)), settings.step()]
+
+
+class StrataGuess(QObject):
+    """Offers the columns that the sources share as strata, until the user chooses some."""
+
+    def __init__(self, document: Document, data: DataPage) -> None:
+        super().__init__(data)
+        self._document, self._panels = document, data.panels
+        self._offered: list[str] = []
+        document.checked.connect(self._guess)
+
+    def _guess(self) -> None:
+        document = self._document
+        chosen = document.get("strata") is not None and "strata" not in document.guessed
+        if chosen or document.datasets.keys() != self._panels.keys():
+            return
+        with_roles = [name for panel in self._panels.values() for name in panel.roles.named_columns()]
+        strata = roles.guess_strata(
+            [document.datasets[key] for key in ("incidence", "cases", "prevalence")], with_roles
+        )
+        if strata != self._offered:
+            self._offered = strata
+            document.update({"strata": strata or None}, guess=True)
+
+
+def _match_readiness(document: Document, data: DataPage) -> Readiness:
+    strata, problem = as_list(document.get("strata")), document.problem
+    if data.readiness().kind in ("waiting", "fail"):
+        return Readiness("waiting", "Needs the data")
+    if not strata:
+        return Readiness("waiting", "Choose the strata: columns that all three sources share.")
+    if problem is not None and top_key(problem) == "strata":
+        return Readiness("fail", problem.message)
+    return Readiness("pass", f"By {listed(strata)}{' (guessed)' if 'strata' in document.guessed else ''}")
+
+
+def _cases(document: Document) -> SourcePanel:
+    covariates = ChecklistField(document, "cases.covariates", lambda: _possible_covariates(document))
+    covariates.grid.addWidget(label(covariates.help(), "muted"), 2, 0, 1, 3)
+    fields = [*_exposure_fields(document, "cases"), covariates]
+    tab = RolesTab(document, "cases", CASES, fields, roles.guess_cases)
+    return SourcePanel(document, tab, ("period", "credit", "definition"))
+
+
+def _incidence(document: Document) -> SourcePanel:
+    fields = [
+        *_column_fields(document, "incidence", ("count", "person_years", "people", "rate")),
+        NumberField(document, "incidence.per"),
+        *_column_fields(document, "incidence", ERRORS),
+        FlagField(document, "incidence.age_adjusted"),
+    ]
+    tab = RolesTab(document, "incidence", INCIDENCE, fields, roles.guess_incidence)
+    return SourcePanel(document, tab, ("period", "credit"))
+
+
+def _prevalence(document: Document) -> SourcePanel:
+    design = _column_fields(document, "prevalence", DESIGN)
+    design[-1].grid.addWidget(label("Without a survey design, every record counts equally.", "muted"), 2, 0, 1, 3)
+    fields = [
+        *_exposure_fields(document, "prevalence"),
+        *design,
+        ColumnField(document, "prevalence.proportion"),
+        NumberField(document, "prevalence.per"),
+        *_column_fields(document, "prevalence", (*ERRORS, "positive", "tested")),
+    ]
+    tab = RolesTab(document, "prevalence", PREVALENCE, fields, roles.guess_prevalence)
+    return SourcePanel(document, tab, ("period", "credit", "definition"))
+
+
+def _exposure_fields(document: Document, section: str) -> list[Field]:
+    return [ExposureField(document, f"{section}.exposure"), LevelsField(document, section)]
+
+
+def _column_fields(document: Document, section: str, names: Sequence[str]) -> list[Field]:
+    return [ColumnField(document, f"{section}.{name}") for name in names]
+
+
+def _possible_covariates(document: Document) -> list[str]:
+    return [name for name in columns(document, "cases") if name != document.get("cases.exposure")]

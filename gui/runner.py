@@ -1,0 +1,88 @@
+"""Running the open study, and knowing whether its result still describes it."""
+
+import copy
+
+from PySide6.QtCore import QObject, Signal
+
+from obverse.engine.errors import InputError
+from obverse.engine.result import Result
+from obverse.engine.run import reopen_study, run_study
+from obverse.engine.study import build_study
+from obverse.engine.task import Progress
+from obverse.gui.background import Worker
+from obverse.gui.document import Document, affects_results
+
+
+class Runner(QObject):
+    changed = Signal()
+    """`running` or `outdated` may have changed."""
+    progressed = Signal(Progress)
+    finished = Signal(Result)
+    failed = Signal(InputError)
+
+    def __init__(self, document: Document, parent: QObject) -> None:
+        super().__init__(parent)
+        self.result: Result | None = None
+        self.outdated = False
+        self._document = document
+        self._basis: object = None
+        self._worker = Worker(self)
+        self._worker.progressed.connect(self.progressed)
+        document.changed.connect(self._compare)
+        document.checked.connect(self._compare)
+
+    @property
+    def running(self) -> bool:
+        return self._worker.busy
+
+    def run(self) -> None:
+        values, folder, work = self._inputs(), self._document.folder, self._document.work
+        basis = self._present_basis()
+        self._worker.start(
+            lambda task: run_study(build_study(values, folder), work, task),
+            lambda result: self._finish(result, basis),
+            self._fail,
+        )
+        self.changed.emit()
+
+    def reopen(self) -> None:
+        """Show the stored fit's result, if there is one. The steps already say what is wrong with a study."""
+        values, folder, work = self._inputs(), self._document.folder, self._document.work
+        if work.path is None or not work.path.is_dir():
+            return
+        basis = self._present_basis()
+        self._worker.start(
+            lambda task: reopen_study(build_study(values, folder), work, task),
+            lambda result: self.changed.emit() if result is None else self._finish(result, basis),
+            lambda _: self.changed.emit(),
+        )
+        self.changed.emit()
+
+    def carry_on(self) -> None:
+        """Let a fit that stopped at its cap go further."""
+        if self.result is not None:
+            self._document.update(self.result.continuation)
+            self.run()
+
+    def cancel(self) -> None:
+        self._worker.cancel()
+        self.changed.emit()
+
+    def _inputs(self) -> dict[str, object]:
+        return {key: copy.deepcopy(value) for key, value in self._document.values.items() if affects_results(key)}
+
+    def _present_basis(self) -> object:
+        return self._inputs(), self._document.file_states()
+
+    def _compare(self) -> None:
+        self.outdated = self.result is not None and self._basis != self._present_basis()
+        self.changed.emit()
+
+    def _finish(self, result: Result, basis: object) -> None:
+        self.result, self._basis = result, basis
+        self.finished.emit(result)
+        self._compare()
+
+    def _fail(self, problem: InputError) -> None:
+        self.changed.emit()
+        self.failed.emit(problem)
