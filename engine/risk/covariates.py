@@ -1,5 +1,6 @@
 """The cases' covariates as BART sees them: numbers in up to 101 bins, categories as indicators."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from obverse.engine.wording import figure, suggestion
 MOST_CUTS = 100
 MOST_LEVELS = 500
 MOST_COVARIATES = 200
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 type Codes = NDArray[np.int64]
 type Floats = NDArray[np.float64]
@@ -145,7 +147,7 @@ def _is_amount(data: Dataset, name: str) -> bool:
     labels = data.labels(name)
     stated = [label for label in labels.categories if not is_unstated(label)]
     # A column of codes that the study types as text stays a category; only "Unknown" among numbers is forgiven.
-    numbers_with_gaps = 0 < len(stated) < len(labels.categories) and all(as_number(x) is not None for x in stated)
+    numbers_with_gaps = 0 < len(stated) < len(labels.categories) and all(map(_NUMBER.fullmatch, stated))
     return numbers_with_gaps or (is_banded(name, [labels]) and all(map(band_of, stated)))
 
 

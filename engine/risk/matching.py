@@ -137,6 +137,8 @@ def _changes_meaning(extra: frozenset[str]) -> bool:
 
 def with_match(recode: Mapping[str, Sequence[Level]], label: str, level: str) -> dict[str, list[Level]]:
     """A column's recoding, with a label, or whatever was recoded to it, now going to another level."""
-    groups = {new: [values] if isinstance(values, Level) else list(values) for new, values in recode.items()}
+    groups: dict[str, list[Level]] = {
+        new: [values] if isinstance(values, Level) else list(values) for new, values in recode.items()
+    }
     moved = groups.pop(label, None) or [label]
     return {**groups, level: [*groups.get(level, []), *moved]}

@@ -51,7 +51,8 @@ def is_banded(name: str, columns: Iterable[pd.Categorical]) -> bool:
     bands = [band for band in map(band_of, stated) if band is not None]
     if is_age(name):
         return 2 * len(bands) > len(stated) or any(map(looks_like_date, stated))
-    return len(bands) == len(stated) and any(band.upper - band.lower > 1 for band in bands)
+    # N0, N1, N2 and 1+, 2+, 3+ are grades, though each could be read as an open band.
+    return len(bands) == len(stated) and any(1 < band.upper - band.lower < math.inf for band in bands)
 
 
 def read_bands(data: Dataset, name: str) -> list[Band | None]:

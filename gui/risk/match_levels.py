@@ -31,7 +31,8 @@ class LevelsView(QWidget):
             self.banner.show_message(f"Suggested: {pairs}.")
             self.confirm.clicked.connect(lambda: self._match(suggested))
 
-        self.table = QTableWidget(0, len(SOURCES) + 1, showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        self.table = QTableWidget(showGrid=False, wordWrap=False, columnCount=len(SOURCES) + 1)
+        self.table.setTabKeyNavigation(False)
         self.table.setAccessibleName(f"Levels of {comparison.name}")
         self.table.setHorizontalHeaderLabels(["Reported as", *SOURCES.values()])
         self.table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
