@@ -4,6 +4,7 @@ A field writes only when the user edits it, and writes what was typed: the engin
 """
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,11 +14,13 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QGridLayout,
     QHBoxLayout,
+    QLabel,
     QLineEdit,
     QListWidget,
     QListWidgetItem,
     QRadioButton,
     QScrollArea,
+    QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
@@ -54,23 +57,25 @@ class Field(QWidget):
         self.info = describe(document, key) or FieldInfo(title=key)
         self.title = label(self.info.title or "")
         self.guess = label("Guess", "guess")
+        self.guess.setWordWrap(False)
         self.guess.setToolTip("Obverse guessed this from the column names and values. Please check it.")
         self.message = Banner()
         editor.setAccessibleName(self.info.title or "")
         self.grid = grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setVerticalSpacing(4)
+        grid.setHorizontalSpacing(0)
         grid.setColumnStretch(1, 1)
         grid.addWidget(self.guess, 0, 2, Qt.AlignmentFlag.AlignVCenter)
         if above:
             grid.addWidget(self.title, 0, 0, 1, 2)
             grid.addWidget(editor, 1, 0, 1, 3)
         else:
-            self.title.setFixedWidth(self.fontMetrics().averageCharWidth() * (19 if wide else 16))
+            self.title.setFixedWidth(self.fontMetrics().averageCharWidth() * (18 if wide else 17))
             self.title.setMinimumHeight(28)
             grid.addWidget(self.title, 0, 0, Qt.AlignmentFlag.AlignTop)
             grid.addWidget(editor, 0, 1)
-        if wide:
+        if wide and self.help():
             grid.addWidget(label(self.help(), "muted"), 2, 1, 1, 2)
         else:
             self.setToolTip(plain_tip(self.help()))
@@ -96,6 +101,13 @@ class Field(QWidget):
 
     def display(self, value: Any) -> None:
         """Show the study's value, which is None where it states none."""
+
+    def add_note(self, text: str, indent: int = 0) -> QLabel:
+        """Words under a compact field."""
+        note = label(text, "muted")
+        note.setContentsMargins(indent, 0, 0, 0)
+        self.grid.addWidget(note, 2, 0, 1, 3)
+        return note
 
     def unfinished(self) -> InputError | None:
         """What the user has still to choose here."""
@@ -137,11 +149,12 @@ class NumberField(TextField):
             for rule in self.info.metadata
             if (limit := getattr(rule, name, None)) is not None
         ]
-        notes = [" ".join(limits)] * bool(limits) + [f"normally {self.default}"] * (self.default is not None)
+        notes = [" ".join(limits)] * bool(limits) + ([] if self.default is None else [f"normally {self.default:,}"])
         return f"{super().help()} {'; '.join(notes).capitalize()}." if notes else super().help()
 
     def parse(self, text: str) -> Any:
-        return number_or_text(text)
+        grouped = re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+", text.strip())
+        return number_or_text(re.sub("[, ]", "", text) if grouped else text)
 
 
 class FlagField(Field):
@@ -152,9 +165,7 @@ class FlagField(Field):
             self.box.setText(self.title.text())
             self.title.hide()
             self.grid.addWidget(self.box, 0, 0, 1, 2)
-            note = label(self.help(), "muted")
-            note.setContentsMargins(23, 0, 0, 0)
-            self.grid.addWidget(note, 2, 0, 1, 3)
+            self.add_note(self.help(), indent=23)
         self.box.clicked.connect(self.store)
         self.refresh()
 
@@ -210,7 +221,9 @@ class ChecklistField(Field):
     def __init__(self, document: Document, key: str, names: Callable[[], Sequence[str]]) -> None:
         self.list, self._names = QListWidget(), names
         super().__init__(document, key, self.list, above=True)
+        self.list.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.ensurePolished()
         self.list.itemChanged.connect(self._toggled)
         self.refresh()
 
@@ -227,7 +240,7 @@ class ChecklistField(Field):
                 ticked = level_key(name) in chosen
                 self.list.item(row).setCheckState(Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
         rows = min(max(len(names), 1), self.ROWS_SHOWN + 0.5)
-        self.list.setFixedHeight(round(rows * max(self.list.sizeHintForRow(0), 24)) + 6)
+        self.list.setFixedHeight(round(rows * max(self.list.sizeHintForRow(0), self.fontMetrics().height())) + 4)
 
     def _toggled(self, item: QListWidgetItem) -> None:
         others = [name for name in as_list(self.document.get(self.key)) if level_key(name) != level_key(item.text())]

@@ -18,6 +18,7 @@ from obverse.gui import warmup
 from obverse.gui.background import Worker
 from obverse.gui.recent import RecentStudies
 from obverse.gui.start import StartPage
+from obverse.gui.theme import unstyled
 from obverse.gui.widgets import Banner, dropped_files, link_button, plain_caption, scrolling
 
 if TYPE_CHECKING:
@@ -96,13 +97,13 @@ class MainWindow(QMainWindow):
 
     def close_study(self) -> None:
         if self._may_discard():
-            self._show_view(None)
+            self._shut_view()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         event.setAccepted(self._may_discard())
         if event.isAccepted():
             self._warmup.cancel()
-            self._show_view(None)
+            self._shut_view()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -138,23 +139,26 @@ class MainWindow(QMainWindow):
         except InputError as problem:
             self._complain(problem)
             return
-        self._show_view(StudyView(document))
+        self._shut_view()
+        with unstyled():
+            self.view = view = StudyView(document)
+            self._pages.addWidget(view)
+        self._pages.setCurrentWidget(view)
+        for number, step in enumerate(view.steps, 1):
+            _add(self._steps_menu, step.title, partial(view.go_to, step.title), f"Ctrl+{number}")
+        view.runner.changed.connect(self._show_state)
+        self._show_state()
         document.changed.connect(self._show_state)
         self._remember(document)
 
-    def _show_view(self, view: "StudyView | None") -> None:
+    def _shut_view(self) -> None:
         if self.view is not None:
             self.view.shut()
             self._pages.removeWidget(self.view)
             self.view.deleteLater()
-        self.view = view
+        self.view = None
         self.notice.clear()
         self._steps_menu.clear()
-        if view is not None:
-            self._pages.setCurrentIndex(self._pages.addWidget(view))
-            view.runner.changed.connect(self._show_state)
-            for number, step in enumerate(view.steps, 1):
-                _add(self._steps_menu, step.title, partial(view.go_to, step.title), f"Ctrl+{number}")
         self._show_state()
 
     def _save_to(self, document: "Document", path: Path) -> bool:

@@ -80,8 +80,9 @@ class Runner(QObject):
 
     def _finish(self, result: Result, basis: object) -> None:
         self.result, self._basis = result, basis
+        self.outdated = basis != self._present_basis()
         self.finished.emit(result)
-        self._compare()
+        self.changed.emit()
 
     def _fail(self, problem: InputError) -> None:
         self.changed.emit()

@@ -44,7 +44,7 @@ class SettingsPage(QWidget):
         content = QWidget()
         content.setMaximumWidth(1400)
         layout = QVBoxLayout(content)
-        layout.setContentsMargins(20, 14, 20, 14)
+        layout.setContentsMargins(24, 18, 24, 14)
         layout.addWidget(label("Settings", "title"))
         layout.addWidget(label("The defaults suit most studies. Empty a box to go back to its default.", "muted"))
         layout.addWidget(self.stray)

@@ -43,6 +43,7 @@ class StudyView(QWidget):
         self._show_place()
         self._show_readiness()
         self.go_to(self.steps[0].title)
+        self._run_from = self.current
         self.runner.reopen()
 
     @property
@@ -55,6 +56,7 @@ class StudyView(QWidget):
     def run(self) -> None:
         """Run, or else show what is in the way."""
         self.notice.clear()
+        self._run_from = self.current
         self.runner.run()
 
     def shut(self) -> None:
@@ -96,7 +98,7 @@ class StudyView(QWidget):
         document, runner = self.document, self.runner
         document.changed.connect(self._edited)
         document.checked.connect(self._show_readiness)
-        document.guesses_changed.connect(self._slow_check.start)
+        document.guesses_changed.connect(self._guesses_changed)
         document.saved.connect(self._show_place)
         runner.changed.connect(self._show_run)
         runner.progressed.connect(self.run_panel.show_progress)
@@ -115,6 +117,10 @@ class StudyView(QWidget):
         if self.notice.kind == "fail":
             self.notice.clear()
         self._slow_check.start()
+
+    def _guesses_changed(self) -> None:
+        if not self.document.checking:
+            self._show_readiness()
 
     def _show_place(self) -> None:
         self._name.setText(self.document.name)
@@ -135,7 +141,8 @@ class StudyView(QWidget):
     def _show_result(self, result: Result) -> None:
         self.results.show_result(result)
         self.export.show_result(result)
-        self.go_to("Results")
+        if self.current is self._run_from and not self.runner.outdated:  # someone at work elsewhere is left there
+            self.go_to("Results")
         if self.document.work.unstored:
             self.notice.show_message(
                 "The study's folder cannot be written to, so this fit is kept only until you close the study. "

@@ -1,8 +1,11 @@
 """One palette and style sheet for the whole application, following the system's light or dark scheme."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 from string import Template
+from typing import cast
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon, QPalette
@@ -41,7 +44,7 @@ _ROLES = {
     "ButtonText": "text",
     "ToolTipBase": "surface",
     "ToolTipText": "text",
-    "PlaceholderText": "disabled",
+    "PlaceholderText": "muted",
     "Highlight": "accent",
     "HighlightedText": "on_accent",
     "Accent": "accent",
@@ -60,6 +63,18 @@ def colour(name: str) -> QColor:
 
 def application_icon() -> QIcon:
     return QIcon(str(_FOLDER / "obverse.svg"))
+
+
+@contextmanager
+def unstyled() -> Iterator[None]:
+    """Build many widgets in a third of the time: under a style sheet, Qt restyles a widget at each level of nesting."""
+    application = cast(QApplication, QApplication.instance())
+    sheet = application.styleSheet()
+    application.setStyleSheet("")
+    try:
+        yield
+    finally:
+        application.setStyleSheet(sheet)
 
 
 def follow_system(application: QApplication) -> None:

@@ -4,6 +4,7 @@ import gc
 import importlib
 
 from obverse.engine.analyses import ANALYSES
+from obverse.engine.settings import nested_model
 from obverse.engine.task import Task
 
 
@@ -14,7 +15,9 @@ def load_pages(task: Task) -> None:
         importlib.import_module(module)
     for analysis in ANALYSES:
         task.check()
-        analysis.settings.model_rebuild()
+        for field in analysis.settings.model_fields.values():
+            if (section := nested_model(field.annotation)) is not None:
+                section.model_rebuild()
         importlib.import_module(f"obverse.gui.{analysis.name}.pages")
         importlib.import_module(f"obverse.engine.{analysis.name}.analysis")
     gc.freeze()  # modules never die, and walking them would make each full collection a visible pause

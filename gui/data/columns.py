@@ -38,7 +38,6 @@ class ColumnsTab(QWidget):
         self.table.verticalHeader().hide()
         self.table.setEditTriggers(QTableWidget.EditTrigger.AllEditTriggers)
         self.table.setMinimumHeight(170)
-        self._hint = label(role="muted")
 
         layout = QVBoxLayout(self)
         layout.setSpacing(8)
@@ -50,7 +49,7 @@ class ColumnsTab(QWidget):
             field.title.setText(title)
             layout.addWidget(field)
         recode = Field(document, f"{section}.recode", self.table, above=True)
-        recode.grid.addWidget(self._hint, 2, 0, 1, 3)
+        self._hint = recode.add_note("")
         recode.grid.setRowStretch(1, 1)
         layout.addWidget(recode, 1)
 
@@ -125,7 +124,7 @@ class ColumnsTab(QWidget):
             self._hint.setText(
                 f"This column has over {MOST_LEVELS} different values, too many to recode here."
                 if levels is None
-                else "Give several values the same new level to gather them."
+                else "Type a new level beside a value. Values given the same one are gathered."
             )
         self._show_levels(self._groups(column))
 

@@ -124,18 +124,14 @@ class FilesTab(QWidget):
         super().__init__()
         self._document, self._section, join = document, section, f"{section}.join"
         self._on = ChecklistField(document, f"{join}.on", self._shared_columns)
-        self._joining = [self._on, label("How the joined file is read", "muted"), *_reading_fields(document, join)]
+        self._options, self._join_options = _reading_fields(document, section), _reading_fields(document, join)
         self._notes = label(role="muted")
         self._partner: object = None
-        column = column_of(
-            FilesField(document, f"{section}.file", "Files", "Choose file…", f"{section}.file"),
-            *_reading_fields(document, section),
-            self._notes,
-            FilesField(document, f"{join}.file", "Join", "Join another table…", join),
-            label("A join adds another table's columns, matching rows by an identifier.", "muted"),
-            *self._joining,
-            spacing=8,
-        )
+        joined = FilesField(document, f"{join}.file", "Join", "Join another table…", join)
+        joined.add_note("A join adds another table's columns, matching rows by an identifier.")
+        joined.setContentsMargins(0, 10, 0, 0)
+        files = FilesField(document, f"{section}.file", "Files", "Choose file…", f"{section}.file")
+        column = column_of(files, *self._options, joined, self._on, *self._join_options, self._notes, spacing=8)
         QVBoxLayout(self).addWidget(column)
         document.changed.connect(self._refresh)
         document.datasets_changed.connect(self._guess_key)
@@ -158,9 +154,17 @@ class FilesTab(QWidget):
             self._document.update({self._on.key: shared[0]}, guess=True)
 
     def _refresh(self) -> None:
-        for widget in self._joining:
-            widget.setVisible(self._document.get(f"{self._section}.join") is not None)
-        table = self._tables().furthest
+        tables, joining = self._tables(), self._document.get(f"{self._section}.join") is not None
+        self._on.setVisible(joining)
+        for fields, read, wanted in (
+            (self._options, tables.stacked, True),
+            (self._join_options, tables.partner, joining),
+        ):
+            is_text = read is None or "separator" in read.how_read
+            for field in fields:
+                applies = is_text or field.key.endswith("encoding") or self._document.get(field.key) is not None
+                field.setVisible(wanted and applies)
+        table = tables.furthest
         self._notes.setText("" if table is None else "\n\n".join(table.notes))
         self._notes.setVisible(bool(self._notes.text()))
 

@@ -22,7 +22,7 @@ class DataPage(QWidget):
             panel.assessed.connect(self._mark_tabs)
         document.guesses_changed.connect(self._mark_tabs)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(20, 14, 20, 16)
+        layout.setContentsMargins(24, 18, 24, 14)
         layout.addWidget(label("Data", "title"))
         layout.addWidget(self.tabs, 1)
 

@@ -134,7 +134,7 @@ class RolesTab(QWidget):
         for role, field in self._fields.items():
             field.setVisible(role in self._layout.roles or role in stated)
         if self.guessed():
-            self.guesses.show_message("Some roles are guesses. Please check them.", "caution")
+            self.guesses.show_message("Please check the guessed roles.", "caution")
         else:
             self.guesses.clear()
 
@@ -148,16 +148,22 @@ class RolesTab(QWidget):
         return all(self._value(role) is None or self._key(role) in self.document.guessed for role in self._roles)
 
     def _start_guess(self) -> None:
-        data, guess = self.document.datasets.get(self.section), self._guess
-        if data is not None and data is not self._guessed_from and self._may_guess():
-            self._worker.start(lambda _: guess(data), self._apply_guess, lambda _: self._apply_guess({}))
+        data, earlier, guess = self.document.datasets.get(self.section), self._guessed_from, self._guess
+        if data is None or data is earlier:
+            return
         self._guessed_from = data
+        if self._may_guess() or earlier is not None:
+            added = [name for name in data.columns if earlier is None or not earlier.has(name)]
+            self._worker.start(lambda _: guess(data), lambda roles: self._apply_guess(roles, added), lambda _: None)
 
-    def _apply_guess(self, roles: dict[str, Any]) -> None:
+    def _apply_guess(self, roles: dict[str, Any], added: list[str]) -> None:
         if self._may_guess():
             self._layout = min(self._layouts, key=lambda layout: len(roles.keys() - set(layout.roles)))
             self.document.update({self._key(role): roles.get(role) for role in self._roles}, guess=True)
             self._refresh()
+        else:  # columns that a join has just brought, such as survey weights, may still fill vacant roles
+            vacant = [role for role in self._layout.roles if self._value(role) is None and roles.get(role) in added]
+            self.document.update({self._key(role): roles[role] for role in vacant}, guess=True)
 
 
 def columns(document: Document, section: str) -> tuple[str, ...]:

@@ -101,12 +101,10 @@ class SourcePanel(QWidget):
         both.setSpacing(12)
         both.addWidget(table, 1)
         both.addWidget(side)
-        self._states = QStackedLayout()
+        self.setContentsMargins(0, 12, 0, 0)
+        self._states = QStackedLayout(self)
         self._states.addWidget(self.drop_zone)
         self._states.addWidget(loaded)
-        outer = QVBoxLayout(self)
-        outer.setContentsMargins(0, 12, 0, 0)
-        outer.addLayout(self._states)
 
     def _choose(self) -> None:
         files = choose_files(self, self._document, f"Choose the {self.title.lower()} file")
@@ -145,7 +143,8 @@ class SourcePanel(QWidget):
         except InputError as invalid:
             return invalid if is_unknown_key(document, invalid.field) else self.roles.problem() or invalid
         own = document.problem if document.problem is not None and top_key(document.problem) == section else None
-        return self.roles.problem() or own
+        # The table has been read, so a column that it still lacks is one that a later step asks for, and mends.
+        return self.roles.problem() or (None if own and own.field == f"{section}.columns" else own)
 
     def _assess(self) -> None:
         earlier, self.problem = self.problem, self._find_problem()
@@ -167,11 +166,11 @@ class SourcePanel(QWidget):
 
 
 def describe_reading(table: Dataset) -> str:
-    size = f"{counted(len(table), 'row')}, {counted(len(table.columns), 'column')}"
-    how = [
-        value if topic == "format" else f"{topic.replace('_', ' ')}: {value}" for topic, value in table.how_read.items()
-    ]
-    lines = ["  ·  ".join([size, *how])]
+    lines = [f"{counted(len(table), 'row')} and {counted(len(table.columns), 'column')}"]
+    how = dict(table.how_read)
+    lines[0] += f", read as {how.pop('format')}" if "format" in how else ""
+    if how:
+        lines.append("  ·  ".join(f"{topic.capitalize()}: {value}" for topic, value in how.items()))
     if len(table.flow) > 1:
         lines.append("  ·  ".join(f"{step.label}: {step.rows:,}" for step in table.flow))
     if table.notes:

@@ -17,7 +17,6 @@ from obverse.gui.risk.profile import ProfileField
 from obverse.gui.settings_page import SettingsPage
 from obverse.gui.sources import as_list
 from obverse.gui.steps import Readiness, Step, top_key
-from obverse.gui.widgets import label
 
 ERRORS = ("se", "lower", "upper")
 DESIGN = ("design.weight", "design.stratum", "design.cluster")
@@ -73,14 +72,14 @@ def _match_readiness(document: Document, data: DataPage) -> Readiness:
         return Readiness("waiting", "Needs the data")
     if not strata:
         return Readiness("waiting", "Choose the strata: columns that all three sources share.")
-    if problem is not None and top_key(problem) == "strata":
+    if problem is not None and (top_key(problem) == "strata" or problem.field.endswith(".columns")):
         return Readiness("fail", problem.message)
     return Readiness("pass", f"By {listed(strata)}{' (guessed)' if 'strata' in document.guessed else ''}")
 
 
 def _cases(document: Document) -> SourcePanel:
     covariates = ChecklistField(document, "cases.covariates", lambda: _possible_covariates(document))
-    covariates.grid.addWidget(label(covariates.help(), "muted"), 2, 0, 1, 3)
+    covariates.add_note(covariates.help())
     fields = [*_exposure_fields(document, "cases"), covariates]
     tab = RolesTab(document, "cases", CASES, fields, roles.guess_cases)
     return SourcePanel(document, tab, ("period", "credit", "definition"))
@@ -99,7 +98,7 @@ def _incidence(document: Document) -> SourcePanel:
 
 def _prevalence(document: Document) -> SourcePanel:
     design = _column_fields(document, "prevalence", DESIGN)
-    design[-1].grid.addWidget(label("Without a survey design, every record counts equally.", "muted"), 2, 0, 1, 3)
+    design[-1].add_note("Without a survey design, every record counts equally.")
     fields = [
         *_exposure_fields(document, "prevalence"),
         *design,

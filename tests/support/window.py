@@ -9,7 +9,7 @@ from obverse.gui.background import Worker, stop_jobs
 from obverse.gui.form import Field
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-PATIENCE_MS = 240_000  # the first run compiles the sampler
+PATIENCE_MS = 180_000  # the first run compiles the sampler
 
 
 class User:
@@ -114,7 +114,7 @@ class User:
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         copy = Qt.DropAction.CopyAction
-        QApplication.sendEvent(widget, QDragEnterEvent(QPoint(50, 50), copy, data, LEFT, PLAIN))
+        QApplication.sendEvent(widget, QDragEnterEvent(QPointF(50, 50), copy, data, LEFT, PLAIN))
         QApplication.sendEvent(widget, QDropEvent(QPointF(50, 50), copy, data, LEFT, PLAIN))
         self.settle()
 
