@@ -81,7 +81,7 @@ def level_texts(text: pa.Array) -> pa.Array:
 
 
 def level_keys(text: pa.Array) -> pa.Array:
-    return pc.ascii_lower(_mend(text, ~fits(text, r"^([!#-&(-~]*[!#-&(-/1-~]|[\w-]*|[\d.]*\.\d*[1-9])$"), level_key))
+    return pc.ascii_lower(_mend(text, ~fits(text, r"^([!#-&(-~]*[!#-&(-\-/1-~]|[\w-]*|[\d.]*\.\d*[1-9])$"), level_key))
 
 
 def _mend(text: pa.Array, unusual: NDArray[np.bool_], change: Callable[[str], str]) -> pa.Array:

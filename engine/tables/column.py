@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 
 from obverse.engine.tables.cells import Cells, Kind, fits, level_keys, level_texts, number_text, read_cells
 from obverse.engine.tables.levels import level_key
@@ -90,6 +91,19 @@ class Column:
         return pc.if_else(self.spellings.is_null(), None, level_keys(self.spellings.fill_null("")))
 
     def labels(self) -> pd.Categorical:
+        level_of_cell, levels = self._levels
+        return pd.Categorical.from_codes(
+            level_of_cell[self.codes], pd.Index(pd.array(levels, dtype="str")), validate=False
+        )
+
+    def texts(self) -> ExtensionArray:
+        """The same labels as plain text."""
+        level_of_cell, levels = self._levels
+        level = level_of_cell[self.codes]
+        return pd.array(levels.take(pa.array(level, mask=level < 0)), dtype="str")
+
+    @cached_property
+    def _levels(self) -> tuple[Positions, pa.Array]:
         level_of_cell = numbered(self.keys)
         spelling_of_cell = numbered(self.spellings)
         present = np.flatnonzero(level_of_cell >= 0)
@@ -98,8 +112,7 @@ class Column:
         # Cells stand in order of first appearance, so levels do too, and the earlier spelling wins a tie.
         ranked = present[np.lexsort((-spelling_uses, level_of_cell[present]))]
         commonest = ranked[np.diff(level_of_cell[ranked], prepend=-1) > 0]
-        categories = pd.Index(pd.array(self.spellings.take(commonest), dtype="str"))
-        return pd.Categorical.from_codes(level_of_cell[self.codes], categories, validate=False)
+        return level_of_cell, self.spellings.take(commonest)
 
     def find(self, level: Level) -> NDArray[np.bool_]:
         """Which distinct cells a level from the study names."""

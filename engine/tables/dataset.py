@@ -18,6 +18,8 @@ from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Level
 from obverse.engine.wording import listed, quoted, suggestion
 
+_MOST_CATEGORIES = 10_000
+
 
 @dataclass(frozen=True)
 class FlowStep:
@@ -55,7 +57,10 @@ class Dataset:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """Numbers as numbers and the rest as labels. It reads every column, so ask for it off the window's thread."""
+        """For display: numbers as numbers, and as labels any column with words or marks such as Suppressed.
+
+        It reads every column, so ask for it off the window's thread.
+        """
         return pd.DataFrame({name: self._displayed(name) for name in self.by_name}, copy=False)
 
     def has(self, column: str, field: str = "") -> bool:
@@ -149,8 +154,9 @@ class Dataset:
 
     def _displayed(self, name: str) -> Any:
         column = self.by_name[name]
-        if not column.is_number or column.cells.are(Kind.WORD, Kind.AMBIGUOUS).any():
-            return column.labels()
+        if not column.is_number or column.cells.are(Kind.WORD, Kind.AMBIGUOUS, Kind.WITHHELD, Kind.UNSTATED).any():
+            # pandas checks categories in Python, which is slow for a column of identifiers.
+            return column.labels() if len(column.cells.kind) <= _MOST_CATEGORIES else column.texts()
         numbers = column.cells.number
         missing = np.isnan(numbers)
         known = np.where(missing, 0, numbers)

@@ -7,6 +7,7 @@ from charset_normalizer import from_bytes
 from obverse.engine.errors import InputError
 from obverse.engine.task import Task
 
+_STRICTEST_FIRST = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE = 1 << 16
 _STEP = 1 << 22
 
@@ -14,10 +15,13 @@ _STEP = 1 << 22
 def as_utf8(data: bytes, encoding: str | None, name: str, task: Task) -> tuple[bytes, str]:
     """The same text in UTF-8, and the name of the encoding that it had."""
     if encoding is None:
-        match = from_bytes(_sample(data), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-        if match is None:
+        # Its own ranking goes by how natural the text looks, and reads some UTF-8 tables as cp1252. So every
+        # encoding that decodes is let through, and the strictest is taken.
+        matches = from_bytes(_sample(data), cp_isolation=_STRICTEST_FIRST, threshold=10)
+        if not matches:
             raise not_text(name)
-        encoding = match.encoding
+        possible = {found for match in matches for found in match.could_be_from_charset}
+        encoding = min(possible, key=_STRICTEST_FIRST.index)
     encoding = codecs.lookup(encoding).name
     if encoding == "utf-8":
         return data, encoding  # checked as it is parsed

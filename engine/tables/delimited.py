@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import groupby, islice
 
 import numpy as np
+import pyarrow.compute as pc
 
 from obverse.engine.errors import InputError
 from obverse.engine.tables.cells import fits
@@ -55,16 +56,20 @@ def read_delimited(data: bytes, name: str, reading: Reading, task: Task) -> Shee
 
     start += sum(sizes[: first_lines[top.skipped]])
     newline = b"\n" if "\n" in text else b"\r"
-    check_shape(name, _count(data, start, newline), width)
+    line_ends = _count(data, start, newline)
+    check_shape(name, line_ends, width)
     grid = split_records(data, start, newline, separator, width, name, task)
     if not grid.closed:
         raise InputError(
-            f'In {name}, row {top.skipped + grid.table.num_rows + 1:,} or one soon after opens a quote (") that never '
+            f'In {name}, row {top.skipped + grid.table.num_rows + 1} opens a quote (") that never '
             "closes. Either the file is cut short or the quote is a stray one; export it again, or remove the quote."
         )
+    ends_line = data.endswith((b"\n", b"\r"))
+    if grid.table.num_rows < line_ends + (not ends_line):
+        _check_line_breaks(grid, top, name, separator, task)
     body = find_body(grid.table, top, name, separator)
     task.check()
-    body = name_body(_check_lengths(grid, body, top, data.endswith((b"\n", b"\r")), name, separator), top, name)
+    body = name_body(_check_lengths(grid, body, top, ends_line, name, separator), top, name)
     how_read = {
         "format": "delimited text",
         "encoding": encoding,
@@ -77,7 +82,7 @@ def read_delimited(data: bytes, name: str, reading: Reading, task: Task) -> Shee
 def _check_is_table(head: str, name: str) -> None:
     if not head.strip():
         raise InputError(f"{name} is empty.")
-    if "\0" in head or len(_CONTROL.findall(head)) * 100 > len(head):
+    if len(_CONTROL.findall(head)) > 0.03 * len(head):
         raise not_text(name)
     if re.match(r"\s*(<[?!]|<html|<table)", head, re.IGNORECASE):
         raise InputError(f"{name} is a web page or an XML file, not a table. Download or save the table as CSV.")
@@ -142,11 +147,33 @@ def _count(data: bytes, start: int, newline: bytes) -> int:
     )
 
 
+def _check_line_breaks(grid: Grid, top: Top, name: str, separator: str, task: Task) -> None:
+    """A stray quote makes one cell of the rows up to the next quote, with a row's separators in each of its lines."""
+    per_row = grid.table.num_columns - 1
+    for column in grid.table.columns if per_row > 1 else ():
+        task.check()
+        breaks = np.asarray(pc.count_substring(column, "\n"))
+        broken = breaks > 0
+        cells = column.filter(broken)
+        marks = np.asarray(pc.count_substring(cells, separator)) - np.asarray(
+            pc.count_substring(cells, f"{separator} ")
+        )
+        if (swallowed := marks >= per_row * breaks[broken]).any():
+            row = np.flatnonzero(broken)[swallowed][0] + top.skipped + 1
+            raise InputError(
+                f'In {name}, row {row} opens a quote (") that closes only in a later row, which makes one cell of the '
+                "rows between. Remove the stray quote, or export the table again."
+            )
+
+
 def _check_lengths(grid: Grid, body: Body, top: Top, ends_line: bool, name: str, separator: str) -> Body:
     """Refuse rows whose cells may have slipped into the wrong columns, and note those that merely end early."""
     first = top.skipped + 1
-    long = np.array(list(grid.long), int) + first
-    long = long[np.isin(long, body.rows)]
+    long = np.array(grid.long, int) + first
+    # Where the last column has gaps, an empty cell too many may be such a gap, pushed along by an unquoted separator.
+    if grid.padded and not fits(body.table.columns[-1], r"\S").all():
+        long = np.union1d(long, np.array(grid.padded) + first)
+    long = long[np.isin(long, body.rows)] if len(long) else long
     width = len(top.headings) if top.headings else body.table.num_columns
     for column in body.table.columns[width:]:
         long = np.union1d(long, body.rows[fits(column, r"\S")])
@@ -157,13 +184,13 @@ def _check_lengths(grid: Grid, body: Body, top: Top, ends_line: bool, name: str,
             f"any cell that holds {separator!r}, or set 'separator' or 'header_row' if the table was misread."
         )
     short = np.array(grid.short, int) + first
-    short = short[np.isin(short, body.rows)]
+    short = short[np.isin(short, body.rows)] if len(short) else short
     if not len(short):
         return body
     last = first + grid.table.num_rows - 1
     if short[-1] == last and not ends_line and len(short) == 1 and not is_total(body.table.column(0)[-1].as_py()):
         raise InputError(
-            f"{name} stops in the middle of row {last:,}, so it seems to be cut short. Copy or export it again."
+            f"{name} stops in the middle of row {last}, so it seems to be cut short. Copy or export it again."
         )
     note = f"{name} has fewer cells than columns in {row_numbers(short)}. The last columns count as missing there."
     return replace(body, notes=[*body.notes, note])

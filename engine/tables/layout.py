@@ -16,12 +16,15 @@ from obverse.engine.tables.cells import Kind, fits, read_cells
 from obverse.engine.tables.column import Positions, row_numbers
 from obverse.engine.tables.levels import is_total, tidy
 from obverse.engine.tables.sheet import is_unnamed, name_columns
+from obverse.engine.wording import listed
 
 HEAD_ROWS = 200
-_FOOTER_ROWS = 300
+_FOOTER_CELLS = 50_000
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\x1a\ufeff"
 _NUMERAL = re.compile(r"[-+−]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?%?")
+_AFTER_COMMA = re.compile(r" |000\b|\d{3}(\)|\.$| [a-z])")  # a space, or the rest of 100,000
 _REMARK = re.compile(
-    r"(?i)#(\s|#|[a-z]+[ :])|[*†‡~^]+ ?[a-z]{2}|©|\(\d+ rows?( affected)?\)"
+    r"(?i)#(\s|#|[a-z]+[ :])|[*†‡~^]+ ?[a-z]{2}|©|```|-{3,}$|\(\d+ rows?( affected)?\)"
     r"|(data )?(sources?|(foot)?notes?|citation|abbreviations?|caveats?) ?:"
     r"|(generated|created|exported|downloaded|printed)( (on|by|at|from)\b|:)"
 )
@@ -78,9 +81,9 @@ def _is_numeral(cell: str) -> bool:
 
 
 def _runs_on(row: Row) -> bool:
-    """A sentence that was cut at its commas has a space after each."""
+    """Whether a row is a sentence that was cut at its commas."""
     cells = [cell for cell in row if cell.strip()]
-    return len(cells) > 1 and " " in cells[0].strip() and all(cell.startswith(" ") for cell in cells[1:])
+    return len(cells) > 1 and " " in cells[0].strip() and all(map(_AFTER_COMMA.match, cells[1:]))
 
 
 def _first_table_row(head: Sequence[Row]) -> int:
@@ -104,8 +107,9 @@ def _is_title(row: Row, below: Sequence[Row], spaced: bool) -> bool:
     following = below[0]
     if _REMARK.match(_filled(row)[0]) and (len(row) != len(following) or _runs_on(row) or _heads(following, below[1:])):
         return True
-    if _runs_on(row) and not all(map(_runs_on, below)) and not _is_data(following, below[1:]):
-        return not any(cell.startswith(" ") for cell in below[-1][1:])
+    if _runs_on(row) and not any(cell.startswith(" ") for cell in below[len(below) // 2][1:]):
+        recurs = any(_recurs(following, place, below[1:]) for place in range(len(following)))
+        return not recurs and (len(row) != len(following) or not any(map(_is_numeral, following)))
     if spaced or len(_filled(row)) < len(_filled(following)):
         return any(_heads(later, below[place + 1 :]) for place, later in enumerate(below[:5]))
     return False
@@ -124,7 +128,7 @@ def _heads(row: Row, below: Sequence[Row]) -> bool:
     above = [row[place] for place in places if place < len(row) and row[place].strip()]
     return (
         len(above) >= max(1, len(places) - 1)
-        and bool(read_cells(pa.array(above), ".", None).are(Kind.WORD).all())
+        and _are_words(above)
         and not any(parse_band(cell) or is_total(cell) for cell in above)
         and not any(_recurs(row, place, below) for place in range(extent(row)))
     )
@@ -149,7 +153,7 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
 
 def find_body(grid: pa.Table, top: Top, name: str, separator: str) -> Body:
     """The rows of data among the rows under the header. Columns keep their places, and are not yet named."""
-    empty = _rows_where(grid, [r"^[\s\p{Z}\x1a]*$"] * grid.num_columns)
+    empty = _rows_where(grid, [""] * grid.num_columns)
     end, footer = _find_footer(grid, empty, separator)
     data = ~empty
     data[end:] = False
@@ -157,65 +161,90 @@ def find_body(grid: pa.Table, top: Top, name: str, separator: str) -> Body:
     if top.headings is None:
         notes.append(f"{name} has no header row, so its columns are numbered. If it has one, set 'header_row'.")
     else:
-        repeats = data & _rows_where(grid, [rf"(?i)^[\s\x{{feff}}]*\Q{cell}\E\s*$" for cell in _literal(top.headings)])
+        repeats = data & _rows_where(grid, top.headings)
         if repeats.any():
             data &= ~repeats
             rows = row_numbers(np.flatnonzero(repeats) + top.skipped + 1)
             notes.append(f"{name} repeats its header in {rows}, which is left out.")
-    notes += [f"Below the table in {name}: {line}" for line in footer]
     positions = np.flatnonzero(data)
     if not len(positions):
         raise InputError(f"{name} has no rows of data under its header.")
+    first, *below = _as_rows(grid, positions[:20])
+    if top.headings and positions[0] == 0 and _is_units(first, below):
+        notes.append(f"Row {top.skipped + 1} of {name} gives units, and is left out: {listed(_filled(first), 12)}")
+        data[0], positions = False, positions[1:]
+    notes += [f"Below the table in {name}: {line}" for line in footer]
     unbroken = positions[-1] - positions[0] + 1 == len(positions)
     table = grid.slice(positions[0], len(positions)) if unbroken else grid.filter(data)
     return Body(table, (positions + top.skipped + 1).astype(np.int32), notes)
 
 
-def _literal(headings: Row) -> list[str]:
-    return [cell.strip().replace("\\E", "\\E\\\\E\\Q") for cell in headings]
-
-
-def _rows_where(grid: pa.Table, patterns: Sequence[str]) -> NDArray[np.bool_]:
-    """The rows whose every cell fits its column's pattern. Each column looks only at the rows still in question."""
+def _rows_where(grid: pa.Table, cells: Row) -> NDArray[np.bool_]:
+    """The rows that hold these cells, spaces aside. Each column looks only at the rows still in question."""
     found = np.ones(grid.num_rows, bool)
-    for column, pattern in zip(grid.columns, patterns, strict=False):
+    for column, cell in zip(grid.columns, cells, strict=False):
         if not found.any():
             break
-        found[found.copy()] = fits(column if found.all() else column.filter(found), pattern)
+        text = pc.utf8_trim(column if found.all() else column.filter(found), _SPACES)
+        found[found.copy()] = np.asarray(pc.equal(text, cell.strip(_SPACES)))
     return found
+
+
+def _as_rows(grid: pa.Table, places: Positions) -> list[Row]:
+    """A few rows in ascending order. Arrow's `take` would first copy every column into one piece."""
+    chosen = np.zeros(places[-1] - places[0] + 1, bool)
+    chosen[places - places[0]] = True
+    part = grid.slice(places[0], len(chosen)).filter(chosen)
+    return list(zip(*(column.to_pylist() for column in part.columns), strict=True))
+
+
+def _is_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row under the header gives units: all in brackets, or only above the columns of numbers."""
+    numbers, cells = _number_columns(below), _filled(row)
+    if not numbers or any(map(_is_numeral, row)):
+        return False
+    if all(cell[0] + cell[-1] in ("()", "[]") and not parse_band(cell) for cell in cells):
+        return True
+    used = {place for other in below for place, cell in enumerate(other) if cell.strip()}
+    above_numbers = set(numbers) == {place for place, cell in enumerate(row) if cell.strip()} != used
+    return above_numbers and _are_words([cell for cell in cells if cell != "-"])
+
+
+def _are_words(cells: Row) -> bool:
+    return bool(read_cells(pa.array(cells, pa.string()), ".", None).are(Kind.WORD).all())
 
 
 def _find_footer(grid: pa.Table, empty: NDArray[np.bool_], separator: str) -> tuple[int, list[str]]:
     """Where the data end, and the lines of text that follow."""
-    places = np.flatnonzero(~empty)[-_FOOTER_ROWS:]
+    places = np.flatnonzero(~empty)[-min(1000, max(20, _FOOTER_CELLS // grid.num_columns)) :]
     if not len(places):
         return 0, []
-    last = grid.slice(places[0], places[-1] - places[0] + 1).filter(~empty[places[0] : places[-1] + 1])
-    rows = list(zip(*(column.to_pylist() for column in last.columns), strict=True))
-    usual = max(len(_filled(row)) for row in rows[:50])
-    ruled = next((order for order, row in enumerate(rows) if order and _filled(row) == ["---"]), len(rows))
-    start = ruled
-    for order in range(ruled - 1, 0, -1):
-        row, cells = rows[order], _filled(rows[order])
-        place = next(place for place, cell in enumerate(row) if cell.strip())
+    rows = _as_rows(grid, places)
+    filled = [_filled(row) for row in rows]
+    usual = max(map(len, filled[:50]))
+    records = [order for order, cells in enumerate(filled) if len(cells) > 1]
+    # CDC WONDER rules off its notes, whatever they say.
+    after = records[-1] + 1 if records else len(rows)
+    start = next((order for order in range(after, len(rows)) if filled[order] == ["---"]), len(rows))
+    for order in range(start - 1, 0, -1):
+        row, cells = rows[order], filled[order]
         if _REMARK.match(cells[0]) and (len(cells) < usual or _runs_on(row)):
             start = order
             continue
         is_text = (len(cells) == 1 < usual) or (_runs_on(row) and not _runs_on(rows[0]))
-        spaced = bool(empty[places[order] - 1])
         is_word = re.search(r"[^\W\d]{2}", cells[0]) and not parse_band(cells[0])
         if not is_word or not (is_text or len(cells) * 2 <= usual):
             break
-        if len(cells) > 1 and _recurs(row, place, rows[:order]):
-            break
-        if _recurs(row, place, [other for other in rows[:order] if len(_filled(other)) > 1]):
+        place = next(place for place, cell in enumerate(row) if cell.strip())
+        if _recurs(row, place, [rows[record] for record in records if record < order]):
             break
         # A lone short cell may be a record with gaps; it joins the footer only after a gap or under a sentence.
-        sentence = len(" ".join(cells).split()) > 4 or cells[0].endswith((".", ":"))
-        if (is_text and sentence) or (spaced and (is_text or cells[0].endswith(":")) and not is_total(cells[0])):
+        sentence = len(" ".join(cells).split()) > 4 or (" " in cells[0] and cells[0].endswith((".", ":")))
+        spaced = empty[places[order] - 1] and not is_total(cells[0])
+        if (is_text and (sentence or spaced)) or (spaced and cells[0].endswith(":")):
             start = order
     end = int(places[start]) if start < len(rows) else grid.num_rows
-    return end, [line for row in rows[start:] if (line := _as_line(row, separator)).strip("-")]
+    return end, [line for row in rows[start:] if (line := _as_line(row, separator)).strip("-`")]
 
 
 def name_body(body: Body, top: Top, name: str) -> Body:

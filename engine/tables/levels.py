@@ -3,10 +3,12 @@
 import re
 import unicodedata
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff\x1a"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_PLAIN_FORMS = _INVISIBLE | _FULL_WIDTH
 _DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
 _WRAPPED = re.compile(r"""=?"([^"]*)"|'([^']*)'|'([\d.,]+)""")
-_SPACE_BY_MARK = re.compile(r" (?=\W)|(?<=\W) ")
+_IDLE = re.compile(r" (?=\W)|(?<=\W) |(?<=[^\W\d])\.$")  # a space beside a mark, or a full stop after a word
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _TOTAL = re.compile(
     r"(grand |sub-?)?totals?(,? all .*)?|overall|all|both|persons"
@@ -18,7 +20,7 @@ _TOTAL = re.compile(
 
 def tidy(text: str) -> str:
     """Text without stray spaces, invisible marks, or the quotes that protect a cell from a spreadsheet."""
-    text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_PLAIN_FORMS).split())
     wrapped = _WRAPPED.fullmatch(text)
     return wrapped[wrapped.lastindex or 0].strip() if wrapped else text
 
@@ -32,7 +34,7 @@ def level_text(value: object) -> str:
 
 def level_key(value: object) -> str:
     """Equal for 1, 1.0 and '1', and for ' MALE ' and 'Male'; different for '007' and '7'."""
-    return _SPACE_BY_MARK.sub("", level_text(value).translate(_DASHES).replace("’", "'")).casefold()
+    return _IDLE.sub("", level_text(value).translate(_DASHES).replace("’", "'")).casefold()
 
 
 def is_total(label: object) -> bool:

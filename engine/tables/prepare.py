@@ -62,7 +62,8 @@ def stack(parts: Sequence[Dataset]) -> Dataset:
 def set_types(table: Dataset, types: Mapping[str, str]) -> Dataset:
     columns = dict(table.by_name)
     for name, stated in types.items():
-        columns[table.find(name, "types")] = table.column(name).as_type(stated)
+        found = table.find(name, "types")
+        columns[found] = columns[found].as_type(stated)
     return replace(table, by_name=columns)
 
 

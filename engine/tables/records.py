@@ -24,8 +24,9 @@ class Grid:
 
     table: pa.Table
     short: list[int] = field(default_factory=list)
-    long: dict[int, list[str]] = field(default_factory=dict)
-    """The cells that did not fit."""
+    long: list[int] = field(default_factory=list)
+    padded: list[int] = field(default_factory=list)
+    """Too long, but only by empty cells."""
     closed: bool = True
     """False if the text ends inside quotes, in which case the table stops before that row."""
 
@@ -65,7 +66,8 @@ def split_records(data: bytes, start: int, newline: bytes, separator: str, width
     before = 0
     for piece in pieces:
         whole.short += [before + position for position in piece.short]
-        whole.long |= {before + position: cells for position, cells in piece.long.items()}
+        whole.long += [before + position for position in piece.long]
+        whole.padded += [before + position for position in piece.padded]
         whole.closed = piece.closed
         before += piece.table.num_rows
     return whole
@@ -119,8 +121,8 @@ def _put_back(grid: Grid, odd: dict[int, str], separator: str) -> None:
         cells = split_line(text, separator, width)
         if len(cells) < width:
             grid.short.append(position)
-        elif extent(cells) > width:
-            grid.long[position] = cells[width:]
+        elif len(cells) > width:
+            (grid.long if extent(cells) > width else grid.padded).append(position)
         rows.append(cells[:width] + [""] * (width - len(cells)))
     is_odd = np.zeros(grid.table.num_rows + len(odd), bool)
     is_odd[list(odd)] = True
@@ -130,10 +132,9 @@ def _put_back(grid: Grid, odd: dict[int, str], separator: str) -> None:
 
 def split_line(text: str, separator: str, width: int) -> list[str]:
     """One record's cells. A space before an opening quote hides it, which is put right if the record then fits."""
-    lines = text.splitlines(keepends=True) if "\n" in text or "\r" in text else [text]
-    cells = next(csv.reader(lines, delimiter=separator), [])
+    cells = next(csv.reader([text], delimiter=separator), [])
     if len(cells) > width and ' "' in text and separator != " ":
-        unhidden = next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        unhidden = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
         return unhidden if len(unhidden) <= width else cells
     return cells
 

@@ -37,7 +37,8 @@ class Sheet:
         return self.decimal or decimal_of(
             distinct
             for column in head.columns
-            if pc.any(pc.match_substring_regex(distinct := column.unique(), r"\d[.,]\d")).as_py()
+            if pa.types.is_string(column.type)
+            and pc.any(pc.match_substring_regex(distinct := column.unique(), r"\d[.,]\d")).as_py()
         )
 
     @cached_property

@@ -35,14 +35,17 @@ def read_transport(data: bytes, name: str, reading: Reading, task: Task) -> Shee
     count, rest = divmod(len(data) - start, row_bytes)
     if rest >= _CARD or data[len(data) - rest :].strip(b" \0"):
         raise damaged
+    end = len(data) - rest
+    while end - row_bytes > len(data) - _CARD and not data[end - row_bytes : end].strip(b" "):
+        end -= row_bytes
     check_shape(name, count, len(about.column_names))
 
     # pyreadstat holds the interpreter while it reads, so it gets the header with a few rows at a time.
     step = max(1, _PIECE_BYTES // (row_bytes * _CARD)) * row_bytes * _CARD
     pieces = []
-    for at in range(start, len(data), step):
+    for at in range(start, end, step):
         task.report(f"Reading {name}", at / len(data))
-        columns, _ = _parse(data[:start] + data[at : at + step], name, reading, damaged)
+        columns, _ = _parse(data[:start] + data[at : min(at + step, end)], name, reading, damaged)
         pieces.append(pa.table({heading: _as_arrow(cells, about, heading) for heading, cells in columns.items()}))
     if not sum(piece.num_rows for piece in pieces):
         raise InputError(f"{name} has no rows of data.")
