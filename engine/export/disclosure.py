@@ -21,6 +21,7 @@ RULE = (
     "Zeros, and estimates that a model pools over many strata, are released."
 )
 NO_RULE = "No count here comes from a restricted input, so small counts are shown."
+GAPS = "Some values are withheld to protect small counts."
 NOTE = Column("note", "Note", Kind.POOLED)
 
 
@@ -70,7 +71,7 @@ def release(result: Result, records: bool = False, task: Task | None = None) -> 
         return statement and Statement(statement.text)
 
     charts = tuple(
-        _release_chart(chart, tables[chart.table])
+        _release_chart(chart, result[chart.table], tables[chart.table])
         for chart in result.charts
         if _can_draw(chart, tables.get(chart.table))
     )
@@ -192,7 +193,7 @@ def _can_draw(chart: Chart, released: _Released | None) -> bool:
     )
 
 
-def _release_chart(chart: Chart, released: _Released) -> Chart:
+def _release_chart(chart: Chart, frame: pd.DataFrame, released: _Released) -> Chart:
     """A figure's description names labels too, and must forget those whose rows have gone."""
 
     def known[T](by_label: Mapping[str, T]) -> dict[str, T]:
@@ -201,8 +202,12 @@ def _release_chart(chart: Chart, released: _Released) -> Chart:
     def axis(old: Axis) -> Axis:
         return replace(old, positions=old.positions and known(old.positions))
 
+    gaps = ~(released.intact[chart.x.column] & released.intact[chart.y.column])
+    for name, labels in chart.where.items():
+        gaps &= frame[name].isin(labels).to_numpy()
     return replace(
         chart,
+        caption=f"{chart.caption} {GAPS}".strip() if gaps.any() else chart.caption,
         x=axis(chart.x),
         y=axis(chart.y),
         where={name: tuple(known(dict.fromkeys(labels))) for name, labels in chart.where.items()},

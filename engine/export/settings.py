@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from obverse.engine.settings import Settings
+from obverse.engine.settings import Settings, choices
 
 MM_PER_INCH = 25.4
 MOST_PIXELS = 60_000_000
@@ -15,25 +15,25 @@ class ExportSettings(Settings):
         ("png", "pdf"),
         title="Figure formats",
         description="Each figure is saved in each of these.",
-        json_schema_extra={
-            "choices": {
+        json_schema_extra=choices(
+            {
                 "png": ("PNG", "An image for slides and documents; the easiest for an output checker."),
                 "pdf": ("PDF", "Sharp at any size, for journals."),
                 "svg": ("SVG", "Sharp at any size, and editable. Some enclaves do not release it."),
                 "tiff": ("TIFF", "An image for journals that ask for one."),
             }
-        },
+        ),
     )
     tables: tuple[Literal["csv", "xlsx"], ...] = Field(
         ("csv", "xlsx"),
         title="Table formats",
         description="The tables are saved in each of these.",
-        json_schema_extra={
-            "choices": {
+        json_schema_extra=choices(
+            {
                 "csv": ("CSV", "One file for each table, at full precision."),
                 "xlsx": ("Excel", "One workbook, with a sheet for each table."),
             }
-        },
+        ),
     )
     width_mm: float = Field(
         180, ge=40, le=600, title="Width (mm)", description="A journal's page is about 180 mm wide, and a column 85."

@@ -40,13 +40,13 @@ def suppress(ledger: Ledger, task: Task) -> Suppression:
 
     # An outsider knows only that withheld counts are at least 1: each small count must be able to pass for 11.
     fall, rise = np.where(secret, values - 1, 0), np.where(secret, headroom, 0)
-    known_small = search.find(small, LARGEST_SMALL + 1 - values, fall, rise)
+    known_small = search.find(small, LARGEST_SMALL + 1 - values, fall, rise, either_way=False, insist=True)
 
     # One who also knows which counts are the small ones must still be left with two values for each.
     fall = np.where(secret & ~small, values - LARGEST_SMALL - 1, fall)
     rise = np.where(small, LARGEST_SMALL - values, rise)
     pinned = small
-    for movable in (search.withheld.copy(), secret):  # first at no further cost
-        for step in (1, -1):
-            pinned = search.find(pinned, np.full_like(values, step), fall * movable, rise * movable, either_way=True)
+    for movable, insist in ((search.withheld.copy(), False), (secret, True)):  # first at no further cost
+        for step in (np.ones_like(values), -np.ones_like(values)):
+            pinned = search.find(pinned, step, fall * movable, rise * movable, either_way=True, insist=insist)
     return Suppression(small, search.withheld, complete=not (known_small | pinned).any())

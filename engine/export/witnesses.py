@@ -10,15 +10,15 @@ from obverse.engine.task import Task
 
 type Mask = NDArray[np.bool_]
 type Whole = NDArray[np.int64]
+type Real = NDArray[np.float64]
 
-WITHHELD_COST = 0.01
+WITHHELD_COST = 0.25
 TOTAL_COST = 10.0
 """How many times dearer it is to withhold a total than a plain count of its size."""
 SHORTFALL_COST = 1e5
 EFFORT = 60_000
 """Programs times linked entries. Past this, several counts share a program, which may withhold a little more."""
 FEWEST_PROGRAMS = 12
-MOST_NODES = 200
 
 
 class WitnessSearch:
@@ -41,10 +41,11 @@ class WitnessSearch:
         self._task = task
         self.withheld = small.copy()
 
-    def find(self, wanted: Mask, step: Whole, fall: Whole, rise: Whole, either_way: bool = False) -> Mask:
+    def find(self, wanted: Mask, step: Whole, fall: Whole, rise: Whole, *, either_way: bool, insist: bool) -> Mask:
         """Move each wanted entry by its `step` in some witness, or as far as it goes. Returns those that fall short.
 
-        No entry goes down by more than `fall` or up by more than `rise`. With `either_way`, any change will do.
+        No entry goes down by more than `fall` or up by more than `rise`. With `either_way`, any change will do. Unless
+        we `insist`, an entry that fails in a shared program gets no second try.
         """
         if not wanted.any():
             return wanted
@@ -62,13 +63,14 @@ class WitnessSearch:
                 self._task.report("Withholding small counts")
                 chosen = self._choose(untried, group, share)
                 aims = np.bincount(group, chosen)[group]
-                change = self._witness(goal * chosen, fall, rise, movable & (aims > 0), movable & (aims == 1))
+                change = self._witness(goal * chosen, fall, rise, movable & (aims > 0))
                 self.withheld |= change != 0
                 short &= (change == 0) if either_way else (change < step)
                 # A count that had a program to itself went as far as it can; others may have got in each other's way.
                 waiting &= short & ~(chosen & ((aims == 1) | (change == goal)))
                 untried &= waiting & ~chosen
             share = np.ceil(share / 4)
+            waiting &= insist
         return short
 
     def _tightened(self, fall: Whole, rise: Whole) -> tuple[Whole, Whole]:
@@ -94,7 +96,7 @@ class WitnessSearch:
         links = sparse.coo_array((np.ones(live.sum()), (self._entry[live], entries + self._row[live])), (size, size))
         return np.unique(connected_components(links, directed=False)[1][:entries], return_inverse=True)[1]
 
-    def _choose(self, untried: Mask, group: Whole, share: NDArray[np.float64]) -> Mask:
+    def _choose(self, untried: Mask, group: Whole, share: Real) -> Mask:
         """Each linked set's share of the entries."""
         queue = self._order[untried[self._order]]
         queue = queue[np.argsort(group[queue], kind="stable")]
@@ -103,41 +105,48 @@ class WitnessSearch:
         chosen[queue[place < share[group[queue]]]] = True
         return chosen
 
-    def _witness(self, goal: Whole, fall: Whole, rise: Whole, movable: Mask, last_try: Mask) -> Whole:
-        relaxed = change = self._solve(goal, fall, rise, movable, whole=False)
-        if not np.allclose(relaxed, relaxed.round(), rtol=0, atol=1e-6):
-            # Tables of three or more ways can give fractions of people, which an outsider would rule out.
-            used = np.abs(relaxed) > 1e-6
-            change = self._solve(goal, fall, rise, used, whole=True)
-            if ((np.abs(change - goal) > 0.5) & (goal != 0) & last_try).any():
-                change = self._solve(goal, fall, rise, used | last_try, whole=True)
-        witness = change.round().astype(np.int64)
-        if (self._sums @ witness).any() or (witness < -fall).any() or (witness > rise).any():
-            raise AssertionError("a witness breaks the ledger's sums or limits")
+    def _witness(self, goal: Whole, fall: Whole, rise: Whole, movable: Mask) -> Whole:
+        """Tables of three or more ways can give fractions of people, which an outsider would rule out.
+
+        Integer programming can take minutes over that. Instead each fraction's limit is cut to the whole number
+        below, which ends at the latest when nothing moves, and withheld entries grow dearer, since it is the long
+        detours through them that bring fractions.
+        """
+        withheld_cost = WITHHELD_COST
+        while True:
+            self._task.check()
+            cost = np.where(self.withheld, np.minimum(withheld_cost, self._cost), self._cost)
+            change = self._solve(goal, fall, rise, movable, cost)
+            witness = change.round().astype(np.int64)
+            fraction = np.abs(change - witness) > 1e-6
+            if not fraction.any():
+                break
+            below = np.abs(change).astype(np.int64)
+            cut = fraction & (goal == 0) if (fraction & (goal == 0)).any() else fraction
+            fall, rise = np.where(cut & (change < 0), below, fall), np.where(cut & (change > 0), below, rise)
+            goal = np.clip(goal, -fall, rise)
+            withheld_cost *= 2
+        if (self._sums @ witness).any():
+            raise AssertionError("a witness breaks one of the ledger's sums")
         return witness
 
-    def _solve(self, goal: Whole, fall: Whole, rise: Whole, movable: Mask, whole: bool) -> NDArray[np.float64]:
+    def _solve(self, goal: Whole, fall: Whole, rise: Whole, movable: Mask, cost: Real) -> Real:
         """Each entry's change is its goal, plus a rise, less a fall. Changing nothing is always feasible."""
         entries = np.flatnonzero(movable)
-        aim = goal[entries]
-        cost = np.where(self.withheld[entries], WITHHELD_COST, self._cost[entries])
+        aim, cost = goal[entries], cost[entries]
         sums = self._sums[:, entries].tocsr()
         sums = sums[np.diff(sums.indptr) > 0]
         owed = -(sums @ aim)
+        most = np.concatenate([np.where(aim > 0, 0, rise[entries] - aim), np.where(aim < 0, 0, fall[entries] + aim)])
         solution = optimize.milp(
             np.concatenate([np.where(aim < 0, SHORTFALL_COST, cost), np.where(aim > 0, SHORTFALL_COST, cost)]),
             constraints=optimize.LinearConstraint(sparse.hstack([sums, -sums]), owed, owed),
-            bounds=optimize.Bounds(
-                0,
-                np.concatenate([np.where(aim > 0, 0, rise[entries] - aim), np.where(aim < 0, 0, fall[entries] + aim)]),
-            ),
-            integrality=int(whole),
-            # A limit in nodes, not seconds, so that the same result always gives the same release.
-            options={"node_limit": MOST_NODES, "mip_rel_gap": 0.5},
+            bounds=optimize.Bounds(0, most),
+            # Presolving takes far longer than solving when a sum has thousands of parts.
+            options={"presolve": False},
         )
-        change = np.zeros(len(goal))
-        if solution.x is not None:
-            change[entries] = aim + solution.x[: len(entries)] - solution.x[len(entries) :]
-        elif not whole:
+        if not solution.success:
             raise AssertionError(f"the search for counts to withhold failed: {solution.message}")
+        change = np.zeros(len(goal))
+        change[entries] = aim + solution.x[: len(entries)] - solution.x[len(entries) :]
         return change
