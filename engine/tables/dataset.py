@@ -101,7 +101,7 @@ class Dataset:
                 if looks_like_date(shown[0])
                 else "Correct the file, or choose another column."
             )
-            problem = f"{quoted(shown, 4)} {'is not a number' if len(shown) == 1 else 'are not numbers'}. {advice}"
+            problem = f"{quoted(shown)} {'is not a number' if len(shown) == 1 else 'are not numbers'}. {advice}"
             raise self.error(column, words[found.codes], problem, field)
         if (unclear := cells.are(Kind.AMBIGUOUS)).any():
             example = _examples(cells.text.filter(unclear))[0]
@@ -114,7 +114,7 @@ class Dataset:
             raise self.error(column, unclear[found.codes], problem, key)
         if self.is_percent(column) and (bare := cells.are(Kind.NUMBER, Kind.CODE) & (cells.number != 0)).any():
             problem = (
-                f"other cells have a percent sign, but {quoted(_examples(cells.text.filter(bare)), 4)} cannot be told "
+                f"other cells have a percent sign, but {quoted(_examples(cells.text.filter(bare)))} cannot be told "
                 "from a proportion without one. Write the whole column in one way."
             )
             raise self.error(column, bare[found.codes], problem, field)
@@ -166,4 +166,5 @@ class Dataset:
 
 
 def _examples(text: pa.Array) -> list[str]:
-    return [cell if len(cell) <= 40 else f"{cell[:39]}…" for cell in text.unique()[:10_000].to_pylist()]
+    """The first few, short enough for a message."""
+    return [cell if len(cell) <= 40 else f"{cell[:39]}…" for cell in text.unique()[:4].to_pylist()]

@@ -113,13 +113,13 @@ def _parse(data: bytes, name: str, reading: Reading, task: Task) -> Sheet:
 
 
 def _unpack(data: bytes, name: str, task: Task) -> bytes:
-    unpacked = io.BytesIO()
+    packed, unpacked = io.BytesIO(data), io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(data)) as stream:
+        with gzip.open(packed) as stream:
             while piece := stream.read(1 << 22):
                 task.check()
                 unpacked.write(piece)
-                check_size(name, unpacked.tell(), len(data))
+                check_size(name, unpacked.tell(), packed.tell())
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise InputError(f"{name} is a gzip file that is cut short or damaged. Copy or download it again.") from None
     return unpacked.getvalue()

@@ -206,7 +206,7 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
     if all(cell[0] + cell[-1] in ("()", "[]") and not parse_band(cell) for cell in cells):
         return True
     used = {place for other in below for place, cell in enumerate(other) if cell.strip()}
-    above_numbers = set(numbers) == {place for place, cell in enumerate(row) if cell.strip()} != used
+    above_numbers = {place for place, cell in enumerate(row) if cell.strip()} <= set(numbers) != used
     return above_numbers and _are_words([cell for cell in cells if cell != "-"])
 
 

@@ -76,7 +76,8 @@ def rename(table: Dataset, names: Mapping[str, str]) -> Dataset:
             raise InputError(f"Two columns of {table.name} are both renamed '{new}'.", table.field("columns"))
         taken.add(level_key(new))
         new_names.setdefault(table.find(old, "columns"), []).append(new)
-    columns, notes = {}, list(table.notes)
+    columns: dict[str, Column] = {}
+    notes = list(table.notes)
     for old, column in table.by_name.items():
         if old in new_names or level_key(old) not in taken:
             columns |= dict.fromkeys(new_names.get(old, [old]), column)
@@ -96,9 +97,10 @@ def keep(table: Dataset, name: str, levels: Sequence[Level]) -> Dataset:
     kept = table.matches(name, levels)
     wanted = quoted(levels, last="or")
     if not kept.any():
+        held = table.labels(name).categories
         raise InputError(
             f"No row of {table.name} is left after keeping those where '{name}' is {wanted}. "
-            f"That column holds {quoted(table.labels(name).categories[:10_000], 12)}.",
+            f"That column holds {'values such as ' * (len(held) > 12)}{quoted(held[:12], 12)}.",
             table.field("keep"),
         )
     table = replace(table, notes=table.notes + _unseen(table, name, levels, "keep"))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from obverse.engine.settings import Settings
+from obverse.engine.settings import Settings, choices
 from obverse.engine.tables.levels import level_key
 
 
@@ -38,9 +38,9 @@ class Reading(Settings):
         None,
         title="Decimal mark",
         description="Settles whether 1,234 is above a thousand or below two. Detected if left out.",
-        json_schema_extra={
-            "choices": {".": ("Point", "Numbers look like 1,234.5."), ",": ("Comma", "Numbers look like 1.234,5.")}
-        },
+        json_schema_extra=choices(
+            {".": ("Point", "Numbers look like 1,234.5."), ",": ("Comma", "Numbers look like 1.234,5.")}
+        ),
     )
     header_row: int | None = Field(
         None,

@@ -4,16 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from obverse.engine.tables.cells import decimal_of, number_text, read_cells
+from obverse.engine.tables.cells import decimal_of, fits, number_text, read_cells
 from obverse.engine.tables.column import Coded, Column, Origin, Positions
 from obverse.engine.tables.levels import level_key, tidy
 
 _EVIDENCE_ROWS = 1000
+_EVIDENCE_COLUMNS = 100
 _PLACEHOLDER = re.compile(r"Unnamed: \d+|\.\.\.\d+")
 
 
@@ -34,12 +35,9 @@ class Sheet:
     def shown_decimal(self) -> str | None:
         """The mark that the first rows show. Only a column that shows none itself relies on it."""
         head = self.table.slice(0, _EVIDENCE_ROWS)
-        return self.decimal or decimal_of(
-            distinct
-            for column in head.columns
-            if pa.types.is_string(column.type)
-            and pc.any(pc.match_substring_regex(distinct := column.unique(), r"\d[.,]\d")).as_py()
-        )
+        texts = (column.unique() for column in head.columns if pa.types.is_string(column.type))
+        marked = (text for text in texts if fits(text, r"\d[.,]\d").any())
+        return self.decimal or decimal_of(islice(marked, _EVIDENCE_COLUMNS))
 
     @cached_property
     def columns(self) -> dict[str, Column]:

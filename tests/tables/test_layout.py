@@ -49,6 +49,7 @@ SAVED = {
     "comments": "# made by a script\n# a,b\n" + CLEAN,
     "group names above": "Group,,,Result,\n" + CLEAN,
     "units": each_line(lambda number, line: line if number else f"{line}\n,,,n,per 100000"),
+    "no units": each_line(lambda number, line: line if number else f"{line}\n,,,,-"),
     "footer": CLEAN + "\nRates are per 100,000.\nConfidential\n",
     "footer with many commas": CLEAN + "Note: by age, sex, place, site, year, and stage\n",
     "ruled footer": CLEAN + '"---"\n"Query: 1"\n"2020"\n',
