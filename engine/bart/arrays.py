@@ -2,6 +2,8 @@
 
 A rule is one cut of one column, numbered through all columns. A tree is its nodes in preorder, each a rule or LEAF,
 so that a subtree is a slice. A set of cells or rows is a bit set, 64 to the word.
+
+Compiled kernels hold copies of these constants. After changing one, touch the kernels' files to refresh their cache.
 """
 
 from typing import NamedTuple, Self
@@ -19,7 +21,7 @@ LEAF = -1
 WORD = 64
 MAX_LEAVES = 32
 MAX_NODES = 2 * MAX_LEAVES - 1
-SLOTS = 528
+SLOTS = 208
 """Room for the leaves of one group of trees. Not a power of two, so that matrix rows fall in different cache sets."""
 
 
@@ -32,6 +34,10 @@ class Prior(NamedTuple):
     """The chance that a node splits, by depth."""
     precision: float
     """Of a leaf's value."""
+    tickets: Integers
+    """A proposal picks its column by drawing one of these."""
+    favour: Floats
+    """Each column's share of the tickets."""
 
 
 class Likelihood(NamedTuple):

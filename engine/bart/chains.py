@@ -26,9 +26,9 @@ from obverse.engine.task import Progress
 
 MOVES = 10
 """Proposals per tree and sweep."""
-GROUP_LEAVES = 200
+GROUP_LEAVES = 45
 """About the most leaves to integrate out together. A move costs their square."""
-LOW_ACCEPTANCE = 0.3
+LOW_ACCEPTANCE = 0.5
 GENTLE_CASES = 2000
 """Warm-up starts as if there were this many cases, since trees that meet a great many at once grow into a tangle."""
 ROUGH_STAGES = 12
@@ -46,11 +46,15 @@ class Chains:
         self._workers = workers
         self._cells = workers.run(lambda: _informative(cells))
         cuts = cells.cuts[cells.cuts > 0].astype(np.int64)
+        # A column with many cuts needs more tries before the right one comes up.
+        tickets = np.round(4 * np.sqrt(cuts)).astype(np.int64)
         self._prior = Prior(
             first=np.append(0, np.cumsum(cuts)),
             column=np.repeat(np.arange(len(cuts)), cuts),
             split=options.split_base / (1.0 + np.arange(MAX_NODES)) ** options.split_power,
             precision=float(options.trees * (options.shrinkage / 3) ** 2),
+            tickets=np.repeat(np.arange(len(cuts)), tickets),
+            favour=tickets / tickets.sum(),
         )
         nodes = options.chains, options.trees, MAX_NODES
         self._rules, self._values = np.full(nodes, LEAF, np.int64), np.zeros(nodes)
@@ -84,7 +88,6 @@ class Chains:
         exact, and halves the groups while too few steps are accepted: fewer trees stray less far from the stand-in.
         """
         chains, trees = self._sizes.shape
-        stages = ROUGH_STAGES + EXACT_STAGES
         ends = np.append(np.linspace(0, 0.5, ROUGH_STAGES + 1), np.linspace(0.5, 1, EXACT_STAGES + 1)[1:])
         gentlest = min(1.0, GENTLE_CASES / max(1, int(self._cells.tested.sum())))
         stand_in = self._workers.run(lambda: expand(self._cells, self._fit[0]))

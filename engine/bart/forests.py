@@ -49,7 +49,8 @@ class Predictor:
             task.check()
             part = sums[index * BLOCK * WORD : (index + 1) * BLOCK * WORD]
             _predict(forests, draws, self._offset, _normal_table(), *block, *scratch, shares, part)
-        return shares, sums
+        # Rounding in the weights must not carry a share up to 1 or past it.
+        return np.minimum(shares, np.nextafter(1, 0)), sums
 
 
 @cache

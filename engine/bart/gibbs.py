@@ -1,7 +1,9 @@
 """The default sampler: probit BART on grouped cases, run until every target has converged."""
 
 import hashlib
+import threading
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +14,7 @@ from obverse.engine.bart.diagnostics import diagnose
 from obverse.engine.bart.forests import Predictor, count_splits, join
 from obverse.engine.bart.problem import ESS_NEEDED, RHAT_LIMIT, Cells, Options, Posterior, Targets
 from obverse.engine.bart.schedule import Schedule
-from obverse.engine.bart.workers import Workers
+from obverse.engine.bart.workers import REPORT_SECONDS, Workers
 from obverse.engine.task import Progress, Task
 
 type Stored = dict[str, np.ndarray]
@@ -21,8 +23,8 @@ STAGE = "Sampling"
 WARM_UP = 100
 BRIEF_WARM_UP = 24
 BRIEF_DRAWS = 60
-LEG = 250
-"""Sweeps between updates of the progress shown."""
+LEG = 50
+"""The fewest sweeps between updates of the progress shown."""
 
 
 def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored: Stored | None = None) -> Posterior:
@@ -35,8 +37,8 @@ def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored:
     if stored is not None and stored["warm_up"][0] != warm_up:
         stored = None
 
+    _await_kernels(task)
     with Workers(task, STAGE) as workers:
-        compile_kernels()
         schedule = Schedule(options.chains, options.max_sweeps - warm_up)
         run = _Run(cells, options, workers, schedule, warm_up, stored)
         judge = _Judge(workers.run(lambda: Predictor(targets, cells.cuts, probit_offset(cells), task)), workers)
@@ -44,7 +46,9 @@ def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored:
             run.reach(checkpoint, max(checkpoint, min(judge.expected, options.max_sweeps - warm_up)))
             reported = schedule.reported(checkpoint)
             judge.read(run.forests, reported)
-            if judge.passes(checkpoint, thorough=checkpoint + warm_up == options.max_sweeps):
+            # Every target is diagnosed for the answer, and once while sampling to learn which are worst.
+            thorough = checkpoint + warm_up == options.max_sweeps or (run.advanced and not judge.knows_worst)
+            if judge.passes(checkpoint, thorough):
                 break
         # Answering new targets from stored trees leaves the cost of the fit as it was.
         seconds = (stored["cpu_seconds"][0] if stored else 0.0) + (workers.cpu_seconds if run.advanced else 0.0)
@@ -64,6 +68,7 @@ def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored:
 
 def sample_briefly(cells: Cells, rows_bins: NDArray[np.uint8], options: Options, task: Task) -> Floats:
     """The posterior mean probability of each row, from one short chain: enough to rank cases, not for intervals."""
+    _await_kernels(task)
     with Workers(task, "Checking against held-out cases") as workers:
         chains = Chains(cells, replace(options, chains=1), workers)
         chains.warm_up(BRIEF_WARM_UP, BRIEF_WARM_UP / (BRIEF_WARM_UP + BRIEF_DRAWS))
@@ -89,10 +94,28 @@ def split_counts(stored: Stored, columns: int) -> Integers:
 
 def compile_kernels() -> None:
     """Compile the kernels or load them from the cache, and import ArviZ, so that a run need not wait for either."""
-    one = np.ones(1, np.int64)
+    one, task = np.ones(1, np.int64), Task()
     cells = Cells(np.zeros((1, 1), np.uint8), one, one, one)
-    sample_briefly(cells, cells.bins, Options(trees=1), Task())
+    with Workers(task, STAGE, threaded=False) as workers:
+        chains = Chains(cells, Options(trees=1, chains=1), workers)
+        chains.warm_up(0, 0.0)
+        (forests,) = chains.advance(one)
+    Predictor(Targets(cells.bins, one - 1, one - 1, np.ones(1), 1), cells.cuts, 0.0, task)(forests, one - 1, task)
     diagnose(np.zeros((1, 1, 1)))
+
+
+@cache
+def _compiler() -> threading.Thread:
+    """Compiling cannot be interrupted, so it has a thread that neither Cancel nor exit waits for."""
+    thread = threading.Thread(target=compile_kernels, name="compiler", daemon=True)
+    thread.start()
+    return thread
+
+
+def _await_kernels(task: Task) -> None:
+    while _compiler().is_alive():
+        task.report("Preparing the sampler")
+        _compiler().join(REPORT_SECONDS)
 
 
 class _Run:
@@ -124,7 +147,7 @@ class _Run:
                 workers.progress = replace(workers.progress, detail="")
             fraction = (self._warm_up + self._sweeps) / (self._warm_up + expected)
             workers.progress = replace(workers.progress, fraction=max(fraction, workers.progress.fraction or 0.0))
-            until = min(checkpoint, self._sweeps + max(LEG // 5, checkpoint // 30))
+            until = min(checkpoint, self._sweeps + max(LEG, checkpoint // 30))
             added = self._chains.advance(self._schedule.keep(self._sweeps, until))
             self.forests = (
                 [join(list(pair)) for pair in zip(self.forests, added, strict=True)] if self.forests else added
@@ -154,8 +177,12 @@ class _Judge:
         self._read = np.zeros(0, np.int64)
         self._shortfall = np.full(predictor.count, np.inf)
         self.diagnosis = np.full((3, predictor.count), np.nan)
-        self.expected = 1500
+        self.expected = 1000
         """A guess at the sweeps needed, for the progress shown."""
+
+    @property
+    def knows_worst(self) -> bool:
+        return not np.isinf(self._shortfall).any()
 
     def read(self, forests: list[Forests], reported: Integers) -> None:
         if not len(self._read) or not np.array_equal(reported[: len(self._read)], self._read):

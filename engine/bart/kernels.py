@@ -72,31 +72,33 @@ def _attach(prior: Prior, shape: Shape, node: int) -> float:
         shape.depth[node] = shape.depth[parent] + 1
         low, high = _cuts_left(prior, shape, node, prior.column[shape.rules[parent]])
         shape.spent[node] = shape.spent[parent] + (low == high)
-    return float(prior.split[shape.depth[node]]) if shape.spent[node] < len(prior.first) - 1 else 0.0
+    return float(prior.split[shape.depth[node]]) if shape.spent[node] < len(prior.favour) else 0.0
 
 
 @helper
-def _chance(prior: Prior, shape: Shape, start: int, end: int) -> float:
-    """Attach these nodes and return their prior probability, which is 0 if a rule has no cut left."""
-    chance = 1.0
+def _chance(prior: Prior, shape: Shape, start: int, end: int) -> tuple[float, float]:
+    """Attach these nodes. Returns their prior probability, and its ratio to their chance of being regrown."""
+    chance = odds = 1.0
     for node in range(start, end):
         split, rule = _attach(prior, shape, node), shape.rules[node]
         if rule == LEAF:
             chance *= 1 - split
         else:
-            low, high = _cuts_left(prior, shape, node, prior.column[rule])
+            column = prior.column[rule]
+            low, high = _cuts_left(prior, shape, node, column)
             if not low <= rule < high:
-                return 0.0
-            chance *= split / ((len(prior.first) - 1 - shape.spent[node]) * (high - low))
-    return chance
+                return 0.0, 0.0
+            columns = len(prior.favour) - shape.spent[node]
+            chance *= split / (columns * (high - low))
+            odds /= columns * prior.favour[column]
+    return chance, odds
 
 
 @helper
 def _draw_rule(prior: Prior, shape: Shape, node: int, random: Bits) -> int:
-    while True:
-        low, high = _cuts_left(prior, shape, node, int(_uniform(random) * (len(prior.first) - 1)))
-        if low < high:
-            return low + int(_uniform(random) * (high - low))
+    """LEAF if the column drawn has no cut left."""
+    low, high = _cuts_left(prior, shape, node, prior.tickets[int(_uniform(random) * len(prior.tickets))])
+    return low + int(_uniform(random) * (high - low)) if low < high else LEAF
 
 
 @helper
@@ -112,14 +114,19 @@ def _subtree_end(rules: Integers, node: int) -> int:
 def _propose(prior: Prior, shape: Shape, size: int, node: int, end: int, random: Bits) -> tuple[int, float]:
     """Rewrite the subtree from `node` to `end`. Returns its new end, and the prior ratio times the proposal ratio."""
     rules, rule, kind = shape.rules, shape.rules[node], _uniform(random)
+    if rule == LEAF and kind >= REGROW:
+        return end, 0.0
+    before, regrown = _chance(prior, shape, node, end)
     if kind < REGROW:
-        # Drawn from the prior, which therefore cancels. This grows, prunes and replaces.
+        # Nodes split as they do in the prior, so this one move grows, prunes and replaces.
         unfinished, at = 1, node
         while unfinished:
             if at + size - end >= MAX_NODES:
                 return end, 0.0
             if _uniform(random) < _attach(prior, shape, at):
                 rules[at] = _draw_rule(prior, shape, at, random)
+                if rules[at] == LEAF:
+                    return end, 0.0
                 unfinished += 1
             else:
                 rules[at] = LEAF
@@ -127,30 +134,28 @@ def _propose(prior: Prior, shape: Shape, size: int, node: int, end: int, random:
             at += 1
         if rule == LEAF and at == end:
             return end, 0.0
-        return at, size / (size + at - end)
-    if rule == LEAF:
-        return end, 0.0
+        return at, _chance(prior, shape, node, at)[1] / regrown * size / (size + at - end)
+    column, odds = prior.column[rule], 1.0
+    low, high = _cuts_left(prior, shape, node, column)
     if kind < REGROW + SHIFT:
-        column = prior.column[rule]
-        low, high = _cuts_left(prior, shape, node, column)
         distance = int(math.exp(_uniform(random) * math.log(1 + (high - low) / 4)))
-        moved = rule + distance if _uniform(random) < 0.5 else rule - distance
-        if not low <= moved < high:
+        rules[node] = rule + distance if _uniform(random) < 0.5 else rule - distance
+        if not low <= rules[node] < high:
             return end, 0.0
-        before = _chance(prior, shape, node, end)
-        rules[node] = moved
     elif kind < REGROW + SHIFT + SWAP:
         child = node + 1 if _uniform(random) < 0.5 else _subtree_end(rules, node + 1)
         if rules[child] == LEAF:
             return end, 0.0
-        before = _chance(prior, shape, node, end)
         rules[node], rules[child] = rules[child], rule
     else:
-        # The new rule comes from the prior, so only the nodes below it count.
-        before = _chance(prior, shape, node + 1, end)
         rules[node] = _draw_rule(prior, shape, node, random)
-        return end, _chance(prior, shape, node + 1, end) / before if rules[node] != rule else 0.0
-    return end, _chance(prior, shape, node, end) / before
+        if rules[node] == LEAF or rules[node] == rule:
+            return end, 0.0
+        odds = prior.favour[column] / (high - low)
+        column = prior.column[rules[node]]
+        low, high = _cuts_left(prior, shape, node, column)
+        odds *= (high - low) / prior.favour[column]
+    return end, odds * _chance(prior, shape, node, end)[0] / before
 
 
 @helper
@@ -417,7 +422,10 @@ def _move_group(
     scratch: tuple[Shape, Leaves, Exchange, Trial],
     stop: Integers,
 ) -> bool:
-    """Fill the trial with moved trees, their leaves and their fit. False if there is no room, or on `stop`."""
+    """Fill the trial with moved trees and their fit, and `change.mean` with their leaves' values, by slot.
+
+    The trees enter one by one, as exchanges with no old leaves. False if there is no room, or on `stop`.
+    """
     shape, leaves, change, trial = scratch
     random = chain.random
     for place in range(len(chain.fit)):
@@ -515,8 +523,8 @@ def run_sweeps(
             group = order[part * trees // groups : (part + 1) * trees // groups]
             if not _move_group(prior, cells, chain, group, moves, scratch, stop):
                 continue
-            proposed = _misfit(cells, trial.fit) if exact else misfit
-            if math.log(_uniform(chain.random)) < proposed - misfit:
+            proposed = _misfit(cells, trial.fit)
+            if proposed - misfit > (math.log(_uniform(chain.random)) if exact else -math.inf):
                 misfit = proposed
                 accepted += 1
                 for place in range(len(chain.fit)):

@@ -39,7 +39,7 @@ class Schedule:
         return np.asarray(sweeps % self.thinning(sweeps) == 0, np.int64)
 
     def reported(self, checkpoint: int) -> Integers:
-        """Positions among a chain's kept draws. A run that needs thinning was slow to settle, so its start is left out."""
+        """Positions among a chain's kept draws. A run long enough to thin settled slowly, so its start is left out."""
         kept = np.flatnonzero(self.keep(0, checkpoint)) + 1
         thinning = int(self.thinning(np.array(checkpoint)))
         start = 0 if thinning == 1 else thinning * self._most // 8

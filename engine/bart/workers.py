@@ -14,13 +14,16 @@ REPORT_SECONDS = 0.1
 
 
 class Workers:
-    def __init__(self, task: Task, stage: str) -> None:
+    def __init__(self, task: Task, stage: str, threaded: bool = True) -> None:
+        """Exit waits for a pool's threads, so work that cannot be stopped must not be `threaded`."""
         self.task = task
+        self._threaded = threaded
         self.progress = Progress(stage, 0.0)
         self.stop = np.zeros(1, np.int64)
         """Kernels return as soon as they see this set."""
         self._pool = ThreadPoolExecutor(os.cpu_count(), "sampler")
         self._seconds: list[float] = []
+        self._start = time.thread_time()
 
     def __enter__(self) -> Self:
         return self
@@ -31,10 +34,12 @@ class Workers:
 
     @property
     def cpu_seconds(self) -> float:
-        """Of these threads alone, whatever else the process is doing."""
-        return sum(self._seconds)
+        """Of these threads and the calling one, whatever else the process is doing."""
+        return sum(self._seconds) + time.thread_time() - self._start
 
     def map[Item, Answer](self, work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+        if not self._threaded:
+            return [work(item) for item in items]
         futures = [self._pool.submit(self._timed, work, item) for item in items]
         while True:
             self.task.report(self.progress.stage, self.progress.fraction, self.progress.detail)
