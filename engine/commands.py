@@ -72,7 +72,6 @@ class _ProgressLines:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from obverse.engine.export.disclosure import release
     from obverse.engine.export.folder import check_folder, export
     from obverse.engine.files import ensure_writable
     from obverse.engine.study import load_study
@@ -92,7 +91,7 @@ def _run(arguments: argparse.Namespace) -> None:
         result, arguments.out, study.settings.export, draws=arguments.draws, records=arguments.records, task=task
     )
     # Standard output often ends up in a log, so it says only what may leave.
-    released = release(result).result
+    released = exported.release.result
     concerns = [f"{check.title}: {check.statement.text}" for check in released.checks if check.status != "pass"]
     lines = [released.simulated, released.headline.text, *concerns, *exported.withheld]
     print(*filter(None, lines), f"Wrote {len(exported.files)} files to {arguments.out}", sep="\n")

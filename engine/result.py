@@ -86,6 +86,10 @@ class Table:
     plot_only: bool = False
     """The data behind a figure, not offered as a table to read."""
 
+    @property
+    def about_people(self) -> bool:
+        return any(column.kind == Kind.RECORD for column in self.columns)
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -156,6 +160,9 @@ class Result:
 
     def table(self, name: str) -> Table:
         return {table.name: table for table in self.tables}[name]
+
+    def chart(self, name: str) -> Chart:
+        return {chart.name: chart for chart in self.charts}[name]
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         """A table as a DataFrame, whole: `result["risk"]`."""

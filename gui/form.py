@@ -5,7 +5,7 @@ A field writes only when the user edits it, and writes what was typed: the engin
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pydantic.fields import FieldInfo
@@ -30,7 +30,7 @@ from obverse.engine.settings import Settings, nested_model
 from obverse.engine.tables.levels import level_key
 from obverse.gui.document import Document
 from obverse.gui.sources import as_list
-from obverse.gui.widgets import Banner, Card, Choice, label, link_button, plain_tip
+from obverse.gui.widgets import Banner, Card, Choice, clear_layout, label, link_button, plain_caption, plain_tip
 
 BOUNDS = {"ge": "from {}", "gt": "above {}", "le": "to {}", "lt": "below {}"}
 
@@ -247,6 +247,39 @@ class ChecklistField(Field):
         self.store(others + [item.text()] * (item.checkState() == Qt.CheckState.Checked) or None)
 
 
+class SeveralField(Field):
+    """Any of a few options, given as titles by value. Where the key has no default, all are chosen."""
+
+    def __init__(self, document: Document, key: str, options: Callable[[], Mapping[str, str]], columns: int) -> None:
+        holder = QWidget()
+        self._boxes, self._options, self._columns = QGridLayout(holder), options, columns
+        self._boxes.setContentsMargins(0, 0, 0, 4)
+        self.boxes: dict[str, QCheckBox] = {}
+        super().__init__(document, key, holder, above=True)
+        self.refresh()
+
+    def display(self, value: Any) -> None:
+        options = self._options()
+        if list(options) != list(self.boxes):
+            clear_layout(self._boxes)
+            self.boxes = {option: QCheckBox() for option in options}
+            for place, box in enumerate(self.boxes.values()):
+                box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+                box.clicked.connect(self._store_ticked)
+                self._boxes.addWidget(box, *divmod(place, self._columns))
+            for column in range(self._columns):
+                self._boxes.setColumnStretch(column, 1)
+        chosen = self.default if value is None else as_list(value)
+        for option, box in self.boxes.items():
+            box.setText(plain_caption(self.fontMetrics().elidedText(options[option], Qt.TextElideMode.ElideMiddle, 290)))
+            box.setToolTip(plain_tip(options[option]))
+            box.setChecked(chosen is None or option in chosen)
+
+    def _store_ticked(self) -> None:
+        ticked = [option for option, box in self.boxes.items() if box.isChecked()]
+        self.store(None if ticked == list(self.default or self.boxes) else ticked)
+
+
 class StrayProblem(Banner):
     """For a problem that no field shows. A key that Obverse does not know has no field, so it can be removed here."""
 
@@ -270,8 +303,8 @@ def is_unknown_key(document: Document, key: str) -> bool:
     return describe(document, key) is None and document.get(key) is not None
 
 
-def choices(info: FieldInfo) -> dict[Any, tuple[str, str]]:
-    extra: Any = info.json_schema_extra
+def choices(info: FieldInfo | None) -> dict[Any, tuple[str, str]]:
+    extra: Any = info and info.json_schema_extra
     return dict(extra.get("choices", {})) if isinstance(extra, dict) else {}
 
 

@@ -21,7 +21,7 @@ class StudyView(QWidget):
         super().__init__()
         self.document = document
         self.runner = Runner(document, self)
-        self.results, self.export = ResultsPage(), ExportPage()
+        self.results, self.export = ResultsPage(), ExportPage(document)
         self._inputs = input_steps(document)
         self.steps = [
             *self._inputs,
@@ -39,7 +39,6 @@ class StudyView(QWidget):
         self._slow_check = QTimer(self, singleShot=True, interval=SLOW_CHECK_MS)
         self._slow_check.timeout.connect(self._show_readiness)
         self._connect()
-        self.export.set_settings(document.get("export", {}))
         self._show_place()
         self._show_readiness()
         self.go_to(self.steps[0].title)
@@ -61,6 +60,7 @@ class StudyView(QWidget):
 
     def shut(self) -> None:
         self.runner.cancel()
+        self.export.shut()
         self.document.close()
 
     def _lay_out(self) -> None:
@@ -108,10 +108,6 @@ class StudyView(QWidget):
         self.run_panel.cancel_requested.connect(runner.cancel)
         self.results.run_requested.connect(self.run)
         self.results.continue_requested.connect(runner.carry_on)
-        self.export.settings_changed.connect(self._set_export)
-
-    def _set_export(self, settings: dict[str, object]) -> None:
-        self.document.set("export", settings or None)
 
     def _edited(self) -> None:
         if self.notice.kind == "fail":
@@ -124,7 +120,6 @@ class StudyView(QWidget):
 
     def _show_place(self) -> None:
         self._name.setText(self.document.name)
-        self.export.set_folder(self.document.nearby)
 
     def _show_readiness(self) -> None:
         for step in self.steps:
@@ -177,8 +172,8 @@ class StudyView(QWidget):
         return Readiness("pass", "Up to date")
 
     def _export_readiness(self) -> Readiness:
-        if (problem := self.document.problem) is not None and top_key(problem) == "export":
-            return Readiness("fail", problem.message)
+        if self.export.problem is not None:
+            return Readiness("fail", self.export.problem.message)
         if self.runner.result is None:
             return Readiness("waiting", "Needs results")
         return Readiness("caution", "The results are outdated") if self.runner.outdated else Readiness("pass", "Ready")

@@ -61,6 +61,10 @@ def colour(name: str) -> QColor:
     return QColor(_COLOURS[name][_dark])
 
 
+def is_dark() -> bool:
+    return _dark
+
+
 def application_icon() -> QIcon:
     return QIcon(str(_FOLDER / "obverse.svg"))
 

@@ -166,7 +166,10 @@ class Choice(QComboBox):
             self._entries = entries
             self.clear()
             self.addItems([caption for caption, _ in entries])
-        self.setCurrentIndex(next((index for index, (_, value) in enumerate(entries) if value == chosen), -1))
+        self.choose(chosen)
+
+    def choose(self, chosen: Any) -> None:
+        self.setCurrentIndex(next((index for index, (_, value) in enumerate(self._entries) if value == chosen), -1))
 
     def value(self) -> Any:
         return self._entries[self.currentIndex()][1] if self.currentIndex() >= 0 else None
@@ -193,6 +196,21 @@ def column_of(*widgets: QWidget, spacing: int = 12, margin: int = 0) -> QWidget:
     for widget in widgets:
         layout.addWidget(widget)
     layout.addStretch()
+    return holder
+
+
+def placeholder(title: str, words: str, *buttons: QWidget) -> QWidget:
+    """What a page shows while it has nothing to show."""
+    holder = QWidget()
+    layout = QVBoxLayout(holder)
+    layout.setSpacing(10)
+    layout.addStretch(2)
+    for line in (label(title, "title"), label(words, "muted")):
+        line.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        layout.addWidget(line)
+    for button in buttons:
+        layout.addWidget(button, alignment=Qt.AlignmentFlag.AlignCenter)
+    layout.addStretch(3)
     return holder
 
 

@@ -50,7 +50,7 @@ def release(result: Result, records: bool = False, task: Task | None = None) -> 
     withheld: list[str] = []
     rule = RULE if any(result.ledger.restricted) else NO_RULE
     for table in result.tables:
-        if any(column.kind == Kind.RECORD for column in table.columns):
+        if table.about_people:
             if not records:
                 withheld.append(f"{_named(table)} is about single people, and was left out.")
                 continue
@@ -70,11 +70,7 @@ def release(result: Result, records: bool = False, task: Task | None = None) -> 
             statement, reworded = statement.instead, True
         return statement and Statement(statement.text)
 
-    charts = tuple(
-        _release_chart(chart, result[chart.table], tables[chart.table])
-        for chart in result.charts
-        if _can_draw(chart, tables.get(chart.table))
-    )
+    charts = _release_charts(result.charts, result, tables)
     drawn = {chart.name for chart in charts}
     withheld += [f"The figure '{chart.title}' was left out." for chart in result.charts if chart.name not in drawn]
     notes = (replace(group, statements=tuple(filter(None, map(said, group.statements)))) for group in result.notes)
@@ -184,6 +180,15 @@ def _only_rows(values: pd.Series, kept: NDArray[np.bool_]) -> pd.Series:
 
 def _labels(frame: pd.DataFrame) -> set[str]:
     return {str(label) for _, labels in frame.items() for label in labels.unique()}
+
+
+def _release_charts(charts: Sequence[Chart], result: Result, tables: Mapping[str, _Released]) -> tuple[Chart, ...]:
+    released = []
+    for chart in charts:
+        if _can_draw(chart, tables.get(chart.table)):
+            own = _release_chart(chart, result[chart.table], tables[chart.table])
+            released.append(replace(own, overlays=_release_charts(chart.overlays, result, tables)))
+    return tuple(released)
 
 
 def _can_draw(chart: Chart, released: _Released | None) -> bool:

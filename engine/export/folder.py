@@ -26,9 +26,13 @@ WORKBOOK = "tables.xlsx"
 @dataclass(frozen=True)
 class Exported:
     files: tuple[Path, ...]
-    withheld: tuple[str, ...]
+    release: Release
     set_aside: tuple[Path, ...] = ()
     """The new names of files that were in the way, and that someone else had written or changed."""
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        return self.release.withheld
 
 
 def export(
@@ -61,7 +65,7 @@ def export(
             + [(stage / name, folder / name) for name in names],
             folder,
         )
-    return Exported(tuple(folder / name for name in names), released.withheld, tuple(set_aside.values()))
+    return Exported(tuple(folder / name for name in names), released, tuple(set_aside.values()))
 
 
 def check_folder(folder: str | Path, input_paths: Iterable[str | Path]) -> None:
@@ -90,7 +94,7 @@ def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) 
     result = released.result
     plan: dict[str, Callable[[Path], None]] = {}
     for chart in result.charts:
-        if settings.charts is None or chart.name in settings.charts:
+        if settings.wants(chart.name):
             for suffix in settings.figures:
                 plan[f"{chart.name}.{suffix}"] = partial(writers.write_figure, released, chart.name, settings)
     for table in result.tables:

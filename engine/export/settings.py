@@ -49,6 +49,9 @@ class ExportSettings(Settings):
         None, title="Figures", description="The names of the figures to save. Without it, all are saved."
     )
 
+    def wants(self, chart: str) -> bool:
+        return self.charts is None or chart in self.charts
+
     @model_validator(mode="after")
     def _drawable(self) -> Self:
         width, height = (round(mm / MM_PER_INCH * self.dpi) for mm in (self.width_mm, self.height_mm))

@@ -4,7 +4,6 @@ import io
 import json
 import math
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -96,12 +95,15 @@ def write_draws(release: Release, path: Path) -> None:
 
 
 def write_figure(release: Release, name: str, settings: ExportSettings, path: Path) -> None:
-    from obverse.engine.figures.printed import save_chart
+    path.write_bytes(figure_bytes(release, name, settings, path.suffix[1:]))
 
-    chart = next(chart for chart in release.result.charts if chart.name == name)
-    if settings.log_axis and chart.can_log and not chart.y.log:
-        chart = replace(chart, y=replace(chart.y, log=True, limits=None))
-    save_chart(chart, release.result, path, width_mm=settings.width_mm, height_mm=settings.height_mm, dpi=settings.dpi)
+
+def figure_bytes(release: Release, name: str, settings: ExportSettings, kind: str) -> bytes:
+    from obverse.engine.figures.printed import render
+
+    chart = release.result.chart(name)
+    chart = chart.with_log_axis(settings.log_axis or chart.y.log)
+    return render(chart, release.result, kind, settings.width_mm, settings.height_mm, settings.dpi)
 
 
 def _labelled(release: Release, name: str) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A figure described as data. It holds no values: it names the columns of a result table that it shows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 
@@ -14,7 +14,9 @@ class Axis:
     """Values are multiplied by this for display: 10,000 for 'per 10,000', 100 for percent."""
     log: bool = False
     limits: tuple[float, float] | None = None
-    """After scaling. Otherwise they follow the data, from zero on a linear axis of amounts."""
+    """After scaling. Otherwise they follow the data."""
+    from_zero: bool = True
+    """Whether a linear y axis reaches down to zero."""
     positions: Mapping[str, float] | None = None
     """Where each label of a text column stands, such as an age band's middle. Otherwise they are evenly spaced."""
 
@@ -50,6 +52,7 @@ class Chart:
     """How to print labels that are keys: `risk_exposed` as 'Exposed'."""
     marked: str | None = None
     """A column that is true where the evidence is thin. Such points are drawn hollow, and the legend says why."""
+    marked_as: str = "Thin evidence"
     details: tuple[str, ...] = ()
     """More columns to read out on hovering."""
     reference: float | Literal["diagonal"] | None = None
@@ -57,3 +60,20 @@ class Chart:
     """Whether a logarithmic y axis makes sense."""
     caption: str = ""
     """What the marks mean, without any value from the data."""
+    key: str = ""
+    """Its name in the legend, where it has no series."""
+    overlays: tuple["Chart", ...] = ()
+    """Drawn over it, on its axes and in its panels."""
+
+    @property
+    def layers(self) -> tuple["Chart", ...]:
+        return (self, *(replace(one, y=replace(self.y, column=one.y.column)) for one in self.overlays))
+
+    def with_log_axis(self, log: bool) -> "Chart":
+        return replace(self, y=replace(self.y, log=log)) if self.can_log else self
+
+    def word(self, column: str, label: object) -> str:
+        """A label as it is printed. A code such as 2 says nothing without its column's name."""
+        text = str(label)
+        bare = not any(map(str.isalpha, text)) or text.casefold() in ("yes", "no", "true", "false", "i", "ii", "iii", "iv")
+        return self.words.get(text) or (f"{column.replace('_', ' ').capitalize()} {text}" if bare else text)

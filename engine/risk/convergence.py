@@ -31,7 +31,7 @@ def check_convergence(
         "Traces of the strata with the highest R-hat",
         "trace",
         Axis("draw", "Draw"),
-        Axis("exposed_share", "Exposed share of cases (%)", scale=100),
+        Axis("exposed_share", "Exposed share of cases (%)", scale=100, from_zero=False),
         "line",
         group="Checks",
         series="chain",

@@ -42,12 +42,12 @@ def read_groups(data: Dataset, strata: Sequence[str], banded: Sequence[str], poo
             found = f"only totals ({quoted(labels.categories)})" if here.any() else "no values"
             raise InputError(f"{data.name}, column '{name}': it has {found}. Take it out of the strata.", "strata")
         totals |= here if name in strata or not here.all() else False
-    parts = pd.DataFrame({name: data.labels(name).codes for name in [*strata, *pool]})
+    parts = pd.DataFrame({name: data.as_written(name).labels().codes for name in [*strata, *pool]})
     bands: dict[str, list[Band | None]] = {}
     for name in banded:
         by_label = [*read_bands(data, name), None]
         bands[name] = [by_label[code] for code in data.labels(name).codes]
-        if True:
+        if not data.is_recoded(name):
             # "5-9" and "05-09 years" are one band.
             parts[name] = pd.factorize(pd.Series([band.label if band else None for band in bands[name]]))[0]
     blank = np.any([data.labels(name).isna() for name in strata], axis=0)

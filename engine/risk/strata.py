@@ -162,6 +162,6 @@ def pool_rows(table: GroupedTable, strata: Strata, whole_bands: bool) -> Pooling
         share *= np.array([years_in(band) for band in bands]) / np.array([sum(map(years_in, s)) for s in spans])[level]
         covered[one.name] = [pieces[code] for code in strata.codes[:, strata.by.index(one)]]
     sets = pd.Series(np.bincount(stratum[rows], share, len(strata)).round(6))
-    recoded = [strata.codes[:, index] for index, one in enumerate(strata.by) if False]
+    recoded = [strata.codes[:, index] for index, one in enumerate(strata.by) if table.data.is_recoded(one.name)]
     expected = np.ceil(sets.groupby(recoded or [np.zeros(len(strata), np.int64)]).transform("max"))
     return Pooling(table, stratum, ((sets > 0) & (sets == expected)).to_numpy(), covered)

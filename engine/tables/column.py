@@ -46,7 +46,15 @@ class Origin:
 class Column:
     """Every distinct cell is in use by some row, so facts about the cells are facts about the column."""
 
-    def __init__(self, heading: str, origin: Origin, coded: Callable[[], Coded], stated_type: str = "") -> None:
+    def __init__(
+        self,
+        heading: str,
+        origin: Origin,
+        coded: Callable[[], Coded],
+        stated_type: str = "",
+        before_recoding: "Column | None" = None,
+    ) -> None:
+        self.before_recoding = before_recoding
         self.heading = heading
         self.origin = origin
         self.stated_type = stated_type
@@ -130,7 +138,8 @@ class Column:
         return level_keys(self.cells.text)
 
     def take(self, positions: Positions, origin: Origin) -> "Column":
-        return Column(self.heading, origin, lambda: _in_use(self.codes[positions], self.cells), self.stated_type)
+        before = self.before_recoding and self.before_recoding.take(positions, origin)
+        return Column(self.heading, origin, lambda: _in_use(self.codes[positions], self.cells), self.stated_type, before)
 
     def as_type(self, stated_type: str) -> "Column":
         return Column(self.heading, self.origin, lambda: self._coded, stated_type)
@@ -142,7 +151,7 @@ class Column:
             for level in levels:
                 target[self.find(level)] = position
         coded = _in_use(target[self.codes], Cells.chain([self.cells, new]))
-        return Column(self.heading, self.origin, lambda: coded, "text" if self.stated_type == "text" else "")
+        return Column(self.heading, self.origin, lambda: coded, "text" if self.stated_type == "text" else "", self)
 
     @staticmethod
     def stack(parts: "Sequence[Column | int]", origin: Origin) -> "Column":

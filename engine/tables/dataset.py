@@ -78,6 +78,13 @@ class Dataset:
     def column(self, column: str, field: str = "") -> Column:
         return self.by_name[self.find(column, field)]
 
+    def is_recoded(self, column: str) -> bool:
+        return self.column(column).before_recoding is not None
+
+    def as_written(self, column: str) -> Column:
+        """Before any recoding."""
+        return self.column(column).before_recoding or self.column(column)
+
     def field(self, field: str) -> str:
         """A role's dotted key in the study."""
         return ".".join(filter(None, (self.key, field)))

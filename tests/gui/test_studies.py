@@ -5,6 +5,7 @@ import tomllib
 
 import pandas as pd
 import pytest
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFileDialog
 
 from obverse.engine.analyses import find_analysis
@@ -31,7 +32,15 @@ def test_from_files_to_an_exported_figure(user, files, tmp_path):
     pd.testing.assert_frame_equal(result["risk"], run_study(user.document.study())["risk"])
 
     user.click("Export", user.view.buttons["Export"].parent())
-    EXPORT
+    user.wait(lambda: not user.view.export.preview.picture.image.isNull())
+    user.type("export.width_mm", "85")
+    user.click("SVG")
+    user.export_to(tmp_path / "out")
+
+    assert QImage(str(tmp_path / "out/risk.png")).width() == int(85 / 25.4 * 300)
+    assert "per year" in (tmp_path / "out/risk.svg").read_text()
+    exported = pd.read_csv(tmp_path / "out/risk.csv")
+    assert exported["median"].to_numpy() == pytest.approx(result["risk"]["median"].to_numpy())
 
 
 def test_a_saved_study_reopens_on_its_results_without_a_refit(user, study, tmp_path, monkeypatch):
@@ -86,7 +95,8 @@ def test_the_example_takes_two_clicks_and_is_saved_with_its_data(user, tmp_path,
 def test_edits_and_replaced_files_outdate_the_results_but_export_settings_do_not(user, study, files):
     user.open(study)
     result = user.run()
-    user.view.export.settings_changed.emit({"dpi": 600})
+    user.click("Export")
+    user.type("export.dpi", "600")
     assert user.document.get("export") == {"dpi": 600}
     assert not user.view.runner.outdated
     user.click("Settings")
@@ -122,7 +132,7 @@ def test_continue_raises_the_cap_and_runs_on(user, study):
     study.write_text(study.read_text() + "max_sweeps = 100\n")
     user.open(study)
     first = user.run()
-    user.view.results.continue_requested.emit()
+    user.click("Continue")
     user.settle()
     assert user.document.get("model.max_sweeps") == first.continuation["model.max_sweeps"] > 100
     assert user.view.runner.result["summary"].sweeps.item() > first["summary"].sweeps.item()

@@ -50,6 +50,12 @@ class User:
         self.settle()
         return self.view.runner.result
 
+    def export_to(self, folder):
+        self.monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(folder))
+        self.click("Export to a folder…")
+        self.settle()
+        assert self.view.export.status.kind == "pass", self.view.export.status.text()
+
     def menu(self, text):
         (action,) = [action for action in self.window.findChildren(QAction) if action.text() == text]
         assert action.isEnabled()

@@ -1,0 +1,65 @@
+"""Axes: where values stand along them, and their ticks. A logarithmic axis is a linear one of logarithms."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.engine.wording import figure
+
+type Floats = NDArray[np.float64]
+
+TICKS = 5
+MARGIN = 0.04
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    ticks: tuple[tuple[float, str], ...] = ()
+    named: bool = False
+    """Its ticks are labels, which have no grid lines."""
+
+
+def named_scale(positions: Mapping[str, float]) -> Scale:
+    places = np.unique(list(positions.values()) or [0.0])
+    room = 0.5 * np.diff(places).min() if len(places) > 1 else 0.5
+    ticks = tuple(sorted((place, label) for label, place in positions.items()))
+    return Scale(float(places[0] - room), float(places[-1] + room), ticks, named=True)
+
+
+def number_scale(values: Floats, log: bool, limits: tuple[float, float] | None, from_zero: bool) -> Scale:
+    """`values` are positions: logarithms already, on a logarithmic axis."""
+    values = np.array(limits, float) if limits and not log else values[np.isfinite(values)]
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+    if from_zero and not (log or limits):
+        low = min(low, 0.0)
+    if high - low < 1e-9 * max(abs(low), 1e-30):
+        low, high = (low - 0.5, high + 0.5) if log or low else (0.0, 1.0)
+    room = (high - low) * (MARGIN / 2 if limits else MARGIN)
+    low, high = low - room * (0.4 if low == 0 and not limits else 1), high + room
+    if log:
+        return Scale(low, high, _log_ticks(low, high))
+    return Scale(low, high, _linear_ticks(low, high, whole=not limits and bool(np.all(values % 1 == 0))))
+
+
+def _linear_ticks(low: float, high: float, whole: bool = False) -> tuple[tuple[float, str], ...]:
+    rough = max((high - low) / (TICKS + 1), 1.0 if whole else 0.0)
+    power = math.floor(math.log10(rough))
+    step = next(factor * 10.0**power for factor in (1, 2, 5, 10) if factor * 10.0**power >= rough * 0.999)
+    decimals = max(0, -math.floor(math.log10(step) + 1e-9))
+    places = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
+    return tuple((float(place), f"{place + 0.0:,.{decimals}f}".replace("-", "−")) for place in places)
+
+
+def _log_ticks(low: float, high: float) -> tuple[tuple[float, str], ...]:
+    if high - low < 0.7:
+        return tuple((math.log10(place), text) for place, text in _linear_ticks(10**low, 10**high))
+    factors = (1, 2, 5) if high - low < 2.2 else (1, 3) if high - low < 3.5 else (1,)
+    stride = math.ceil((high - low) / 7)
+    powers = [power for power in range(math.floor(low), math.ceil(high)) if power % stride == 0]
+    places = (power + math.log10(factor) for power in powers for factor in factors)
+    return tuple((place, figure(10**place, 1)) for place in places if low <= place <= high)

@@ -1,0 +1,1 @@
+"""The Results step, which shows the result of any analysis."""
