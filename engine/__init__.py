@@ -16,7 +16,7 @@ use_writable_caches()
 
 if TYPE_CHECKING:
     from obverse.engine.errors import InputError as InputError
-    from obverse.engine.export.folder import export as export_result  # noqa: F401
+    from obverse.engine.export.folder import export_result as export_result
     from obverse.engine.export.settings import ExportSettings as ExportSettings
     from obverse.engine.run import run_study as run_study
     from obverse.engine.study import build_study as build_study

@@ -72,7 +72,7 @@ class _ProgressLines:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from obverse.engine.export.folder import check_folder, export
+    from obverse.engine.export.folder import check_folder, export_result
     from obverse.engine.files import ensure_writable
     from obverse.engine.study import load_study
     from obverse.engine.work import WorkFolder
@@ -87,7 +87,7 @@ def _run(arguments: argparse.Namespace) -> None:
     if arguments.work:
         ensure_writable(arguments.work, private=True)
     result = steps.summarise(prepared, steps.fit(prepared, WorkFolder(arguments.work), task), task)
-    exported = export(
+    exported = export_result(
         result, arguments.out, study.settings.export, draws=arguments.draws, records=arguments.records, task=task
     )
     # Standard output often ends up in a log, so it says only what may leave.

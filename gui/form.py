@@ -271,7 +271,9 @@ class SeveralField(Field):
                 self._boxes.setColumnStretch(column, 1)
         chosen = self.default if value is None else as_list(value)
         for option, box in self.boxes.items():
-            box.setText(plain_caption(self.fontMetrics().elidedText(options[option], Qt.TextElideMode.ElideMiddle, 290)))
+            box.setText(
+                plain_caption(self.fontMetrics().elidedText(options[option], Qt.TextElideMode.ElideMiddle, 290))
+            )
             box.setToolTip(plain_tip(options[option]))
             box.setChecked(chosen is None or option in chosen)
 

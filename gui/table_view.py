@@ -45,7 +45,7 @@ class FrameModel(QAbstractTableModel):
         counts: Collection[str] = (),
         estimates: bool = False,
     ) -> None:
-        """Estimates are rounded and counts get thousands marks. Other numbers may be years or codes, and stay as read."""
+        """Estimates are rounded and counts get thousands marks. Other numbers may be codes, and stay as read."""
         self.beginResetModel()
         self._frame = frame
         self._columns = [column.array for _, column in frame.items()]

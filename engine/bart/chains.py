@@ -127,7 +127,7 @@ class Chains:
             return total / len(legs), accepted
 
         stand_ins, accepted = zip(*self._workers.map(explore, range(len(self._sizes))), strict=True)
-        return sum(stand_ins) / len(stand_ins), float(np.mean(accepted)) / (sweeps * self._groups)
+        return np.mean(stand_ins, axis=0), float(np.mean(accepted)) / (sweeps * self._groups)
 
     def _run(self, index: int, keep: Integers, exact: bool) -> tuple[Forests, int]:
         trees, words, draws = self._sizes.shape[1], len(self._likelihood.weight), int(keep.sum())

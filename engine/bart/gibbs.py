@@ -1,6 +1,5 @@
 """The default sampler: probit BART on grouped cases, run until every target has converged."""
 
-import hashlib
 import threading
 from dataclasses import replace
 from functools import cache
@@ -30,7 +29,7 @@ LEG = 50
 def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored: Stored | None = None) -> Posterior:
     """`stored` comes from an earlier run on the same cells and options, `max_sweeps` aside. It only saves time."""
     task.check()
-    question = _checksum(targets, options.max_sweeps)
+    question = targets.question(options.max_sweeps)
     if stored is not None and np.array_equal(stored["question"], question):
         return _posterior(stored)
     warm_up = min(WARM_UP, options.max_sweeps // 2)
@@ -69,7 +68,7 @@ def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored:
 def sample_briefly(cells: Cells, rows_bins: NDArray[np.uint8], options: Options, task: Task) -> Floats:
     """The posterior mean probability of each row, from one short chain: enough to rank cases, not for intervals."""
     _await_kernels(task)
-    with Workers(task, "Checking against held-out cases") as workers:
+    with Workers(task, "Checking on held-out cases") as workers:
         chains = Chains(cells, replace(options, chains=1), workers)
         chains.warm_up(BRIEF_WARM_UP, BRIEF_WARM_UP / (BRIEF_WARM_UP + BRIEF_DRAWS))
         (forests,) = chains.advance(np.ones(BRIEF_DRAWS, np.int64))
@@ -218,18 +217,11 @@ class _Judge:
         return passed
 
 
-def _checksum(targets: Targets, max_sweeps: int) -> NDArray[np.uint8]:
-    digest = hashlib.sha256(repr((targets.bins.shape, len(targets.row), int(targets.count), int(max_sweeps))).encode())
-    for array in (targets.bins, targets.row, targets.target, targets.weight):
-        digest.update(np.ascontiguousarray(array).data)
-    return np.frombuffer(digest.digest(), np.uint8)
-
-
 def _forests(stored: Stored) -> list[Forests]:
     """Each chain's kept draws."""
     starts, chains = stored["tree_starts"], len(stored["chain_sizes"])
     draws = (len(starts) - 1) // chains
-    rules, values = (np.require(stored[name], requirements="CW") for name in ("tree_rules", "tree_values"))
+    rules, values = (np.require(stored[name], requirements=("C", "W")) for name in ("tree_rules", "tree_values"))
     bounds = [starts[chain * draws : (chain + 1) * draws + 1] for chain in range(chains)]
     return [Forests(rules[own[0] : own[-1]], values[own[0] : own[-1]], own - own[0]) for own in bounds]
 

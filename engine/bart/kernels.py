@@ -430,7 +430,7 @@ def _move_group(
     random = chain.random
     for place in range(len(chain.fit)):
         trial.fit[place] = chain.fit[place]
-    zero = np.int64(0)  # a literal would have each helper compiled twice
+    zero: int = np.int64(0)  # type: ignore[assignment]  # a literal would have each helper compiled twice
     for tree in group:
         size, leaf = chain.sizes[tree], 0
         _load(prior, shape, chain.rules[tree], size, size)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from obverse.engine.task import Task
+from obverse.engine.work import checksum
 
 RHAT_LIMIT = 1.01
 ESS_NEEDED = 400
@@ -35,6 +36,11 @@ class Targets:
     weight: NDArray[np.float64]
     """With `row` and `target`, a sparse matrix. Each target's weights sum to 1."""
     count: int
+
+    def question(self, max_sweeps: int) -> NDArray[np.uint8]:
+        """Names what a run was asked, so that a stored run can tell that it already holds the answer."""
+        asked = checksum(self.bins, self.row, self.target, self.weight, int(self.count), int(max_sweeps))
+        return np.frombuffer(asked.encode(), np.uint8)
 
 
 @dataclass(frozen=True)

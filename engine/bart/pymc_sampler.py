@@ -1,6 +1,5 @@
 """pymc-bart's particle Gibbs sampler, as an independent second opinion on the same cells and targets."""
 
-import hashlib
 import time
 from dataclasses import replace
 from types import SimpleNamespace
@@ -25,7 +24,7 @@ def sample(
 ) -> Posterior:
     """Runs for a fixed length, converged or not. pymc-bart tunes its own leaf scale, so `shrinkage` has no effect."""
     options = replace(options, max_sweeps=min(options.max_sweeps, SWEEPS))
-    question = _checksum(targets, options)
+    question = targets.question(options.max_sweeps)
     if stored is None or not np.array_equal(stored.get("question", ()), question):
         stored = {"question": question, **_run(cells, targets, options, task)}
     task.report("Checking convergence")
@@ -106,10 +105,3 @@ def _start_chain(step: Any, seed: int) -> Any:
         model=step.compiled_pymc_model.get_function_pointer(),
         settings=PyBartSettings(**step._settings_params, seed=seed),
     )
-
-
-def _checksum(targets: Targets, options: Options) -> NDArray[np.uint8]:
-    digest = hashlib.sha256(repr((targets.bins.shape, targets.count, options.max_sweeps)).encode())
-    for array in (targets.bins, targets.row, targets.target, targets.weight):
-        digest.update(array.tobytes())
-    return np.frombuffer(digest.digest(), dtype=np.uint8)

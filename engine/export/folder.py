@@ -35,7 +35,7 @@ class Exported:
         return self.release.withheld
 
 
-def export(
+def export_result(
     result: Result,
     folder: str | Path,
     settings: ExportSettings | None = None,

@@ -75,5 +75,14 @@ class Chart:
     def word(self, column: str, label: object) -> str:
         """A label as it is printed. A code such as 2 says nothing without its column's name."""
         text = str(label)
-        bare = not any(map(str.isalpha, text)) or text.casefold() in ("yes", "no", "true", "false", "i", "ii", "iii", "iv")
+        bare = not any(map(str.isalpha, text)) or text.casefold() in (
+            "yes",
+            "no",
+            "true",
+            "false",
+            "i",
+            "ii",
+            "iii",
+            "iv",
+        )
         return self.words.get(text) or (f"{column.replace('_', ' ').capitalize()} {text}" if bare else text)

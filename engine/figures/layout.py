@@ -85,7 +85,7 @@ def _placed(frame: pd.DataFrame, column: str | None, axis: Axis) -> Floats:
         return np.full(len(frame), np.nan)
     values = frame[column].to_numpy(float, na_value=np.nan) * axis.scale
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.log10(values) if axis.log else values
+        return np.asarray(np.log10(values) if axis.log else values)
 
 
 def _series_names(chart: Chart, result: Result, layers: list[pd.DataFrame]) -> list[str]:
@@ -126,7 +126,7 @@ def _y_scale(chart: Chart, rows: pd.DataFrame) -> Scale:
     sound = rows[~rows["marked"]] if (~rows["marked"] & rows["y"].notna()).any() else rows
     bounds = rows[rows["y"].isna()]
     values = [rows["y"], *(part[end] for part in (sound, bounds) for end in ("lower", "upper")), _reference(chart)]
-    firm = np.concatenate(values, dtype=float)
+    firm = np.concatenate([np.asarray(part, np.float64) for part in values])
     firm = firm[np.isfinite(firm)]
     thin = np.append(rows["lower"], rows["upper"])
     if len(firm):
@@ -141,7 +141,9 @@ def _reference(chart: Chart) -> list[float]:
     return [math.log10(chart.reference) if chart.y.log else chart.reference]
 
 
-def _draw(chart: Chart, panel: Panel, rows: pd.DataFrame, positions: dict[str, float], styles: dict[str, Style]) -> None:
+def _draw(
+    chart: Chart, panel: Panel, rows: pd.DataFrame, positions: dict[str, float], styles: dict[str, Style]
+) -> None:
     ends = np.array([panel.x.low, panel.x.high])
     guide = ends if chart.reference == "diagonal" else np.repeat(_reference(chart), 2)
     shapes: list[Shape] = [Line(ends, guide, Style(dash=DASHES[1]), 0.5)] if len(guide) else []

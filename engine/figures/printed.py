@@ -28,8 +28,16 @@ from obverse.engine.result import Result
 POINTS_PER_MM = 72 / 25.4
 INK, MUTED, GRID, WARNING = "#1a2230", "#596577", "#e3e7ed", "#8f5a00"
 MARKERS = {
-    **{"circle": "o", "square": "s", "diamond": "D", "triangle": "p", "star": "*", "hexagon": "X"},
-    **{"up": "^", "down": "v", "left": "<", "right": ">"},
+    "circle": "o",
+    "square": "s",
+    "diamond": "D",
+    "triangle": "p",
+    "star": "*",
+    "hexagon": "X",
+    "up": "^",
+    "down": "v",
+    "left": "<",
+    "right": ">",
 }
 OTHER_SCRIPTS = ("Noto Sans CJK SC", "Microsoft YaHei", "Malgun Gothic", "PingFang SC", "Arial Unicode MS")
 # No dates or random names, so that the same figure gives the same file.
@@ -208,10 +216,17 @@ class _Page:
             polygons = [piece[np.isfinite(piece[:, 0])] for piece in pieces]
             artist = PolyCollection(polygons, facecolors=colour, linewidths=0, alpha=shape.opacity, **common)
         elif isinstance(shape, Line):
-            dash = (0, shape.style.dash) if shape.style.dash else "solid"
-            artist = Line2D(shape.x, shape.y, linewidth=1.3 * unit * shape.weight, linestyle=dash, color=colour, **common)
+            dash: Any = (0, shape.style.dash) if shape.style.dash else "solid"
+            artist = Line2D(
+                shape.x, shape.y, linewidth=1.3 * unit * shape.weight, linestyle=dash, color=colour, **common
+            )
         elif isinstance(shape, Points):
-            look = {"mfc": "white" if shape.hollow else colour, "mew": 0.9 * unit, "ms": 3.8 * unit, "color": colour}
+            look: dict[str, Any] = {
+                "mfc": "white" if shape.hollow else colour,
+                "mew": 0.9 * unit,
+                "ms": 3.8 * unit,
+                "color": colour,
+            }
             artist = Line2D(shape.x, shape.y, linestyle="none", marker=MARKERS[shape.style.symbol], **look, **common)
         else:
             align = {"left": "right", "centre": "center", "right": "left"}[shape.side]

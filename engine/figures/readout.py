@@ -22,7 +22,9 @@ def read_out(chart: Chart, result: Result, row: int) -> list[str]:
     if not named:
         lines.append(f"{chart.x.title}: {number(chart.x.column, chart.x.scale)}")
     value, lower, upper = (number(name, chart.y.scale) for name in (chart.y.column, chart.lower, chart.upper))
-    limits = f"{lower} to {upper}" if lower and upper else f"at least {lower}" if lower else upper and f"at most {upper}"
+    limits = (
+        f"{lower} to {upper}" if lower and upper else f"at least {lower}" if lower else upper and f"at most {upper}"
+    )
     lines.append(f"{chart.y.title}: {f'{value} ({limits})' if value and limits else value or limits}")
     for name in chart.details:
         if table.frame[name].dtype.kind in "iuf":

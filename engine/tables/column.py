@@ -139,7 +139,9 @@ class Column:
 
     def take(self, positions: Positions, origin: Origin) -> "Column":
         before = self.before_recoding and self.before_recoding.take(positions, origin)
-        return Column(self.heading, origin, lambda: _in_use(self.codes[positions], self.cells), self.stated_type, before)
+        return Column(
+            self.heading, origin, lambda: _in_use(self.codes[positions], self.cells), self.stated_type, before
+        )
 
     def as_type(self, stated_type: str) -> "Column":
         return Column(self.heading, self.origin, lambda: self._coded, stated_type)

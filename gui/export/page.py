@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QStackedLayou
 
 from obverse.engine.errors import InputError
 from obverse.engine.export.disclosure import Release, release
-from obverse.engine.export.folder import Exported, export
+from obverse.engine.export.folder import Exported, export_result
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.result import Result
 from obverse.engine.settings import validate
@@ -41,7 +41,9 @@ class ExportPage(QWidget):
         self.records.clicked.connect(self._refresh)
         self.button.clicked.connect(self._export)
         self.cancel.clicked.connect(self._cancel)
-        self._writer.progressed.connect(lambda progress: self.status.show_message(f"{progress.stage} {progress.detail}"))
+        self._writer.progressed.connect(
+            lambda progress: self.status.show_message(f"{progress.stage} {progress.detail}")
+        )
         self._settings()
 
     def show_result(self, result: Result) -> None:
@@ -105,7 +107,7 @@ class ExportPage(QWidget):
             return
         folder, draws, records = Path(chosen), self.draws.isChecked(), self.records.isChecked()
         self._writer.start(
-            lambda task: export(result, folder, settings, draws=draws, records=records, task=task),
+            lambda task: export_result(result, folder, settings, draws=draws, records=records, task=task),
             self._written,
             self._refuse,
         )

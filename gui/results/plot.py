@@ -27,7 +27,9 @@ SERIES = Qt.ItemDataRole.UserRole
 
 class Legend(QListWidget):
     def __init__(self) -> None:
-        super().__init__(flow=QListWidget.Flow.LeftToRight, resizeMode=QListWidget.ResizeMode.Adjust)
+        super().__init__()
+        self.setFlow(QListWidget.Flow.LeftToRight)
+        self.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.setWrapping(True)
         self.setObjectName("legend")
         self.setAccessibleName("Series shown")
@@ -43,6 +45,11 @@ class Legend(QListWidget):
             item.setData(SERIES, key.series)
             if key.series is not None:
                 item.setCheckState(Qt.CheckState.Unchecked if key.series in hidden else Qt.CheckState.Checked)
+            # The style sheet's tick box is wider than the room that Qt would leave for it.
+            room = 76 if key.series is not None else 52
+            item.setSizeHint(
+                QSize(self.fontMetrics().horizontalAdvance(key.label) + room, self.fontMetrics().height() + 8)
+            )
             self.addItem(item)
         self.setVisible(bool(keys))
         self._fit()
@@ -63,7 +70,8 @@ class ChartView(QWidget):
         self.legend, self.caption = Legend(), label(role="muted")
         self.canvas = pg.GraphicsLayoutWidget()
         self.canvas.setMinimumHeight(200)
-        self.readout = QLabel(self.canvas, textFormat=Qt.TextFormat.PlainText, visible=False)
+        self.readout = QLabel(self.canvas, textFormat=Qt.TextFormat.PlainText)
+        self.readout.hide()
         self.readout.setObjectName("readout")
         self.readout.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.panels: list[tuple[Panel, Any]] = []
@@ -128,7 +136,9 @@ class ChartView(QWidget):
         canvas.addLabel(html.escape(scene.y_title), row=0, col=0, angle=-90, color=ink).setMinimumHeight(1)
         canvas.addLabel(html.escape(scene.x_title), row=1, col=1, color=ink)
         labels = [self.fontMetrics().horizontalAdvance(text) for panel in scene.panels for _, text in panel.y.ticks]
-        self.panels = [(panel, self._add(grid, panel, min(max(labels, default=0), WIDEST_LABEL))) for panel in scene.panels]
+        self.panels = [
+            (panel, self._add(grid, panel, min(max(labels, default=0), WIDEST_LABEL))) for panel in scene.panels
+        ]
         for row in range(rows):
             grid.layout.setRowStretchFactor(2 * row + 1, 1)
         for column in range(columns):
@@ -139,7 +149,9 @@ class ChartView(QWidget):
 
     def _add(self, grid: Any, panel: Panel, gutter: int) -> Any:
         if panel.title:
-            title = grid.addLabel(html.escape(panel.title), 2 * panel.row, panel.column, color=colour("text"), bold=True)
+            title = grid.addLabel(
+                html.escape(panel.title), 2 * panel.row, panel.column, color=colour("text"), bold=True
+            )
             title.setMinimumWidth(1)
         cell = grid.addLayout(row=2 * panel.row + 1, col=panel.column)
         cell.setContentsMargins(0, 2, 6, 0)

@@ -13,8 +13,16 @@ from obverse.engine.figures.scene import Area, Key, Line, Points, Shape, Style
 from obverse.gui.theme import colour, is_dark
 
 SYMBOLS = {
-    **{"circle": "o", "square": "s", "diamond": "d", "triangle": "p", "star": "star", "hexagon": "x"},
-    **{"up": "t1", "down": "t", "left": "t3", "right": "t2"},
+    "circle": "o",
+    "square": "s",
+    "diamond": "d",
+    "triangle": "p",
+    "star": "star",
+    "hexagon": "x",
+    "up": "t1",
+    "down": "t",
+    "left": "t3",
+    "right": "t2",
 }
 ANCHORS = {"left": (1, 0.5), "centre": (0.5, 0.5), "right": (0, 0.5)}
 

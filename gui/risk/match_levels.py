@@ -31,7 +31,9 @@ class LevelsView(QWidget):
             self.banner.show_message(f"Suggested: {pairs}.")
             self.confirm.clicked.connect(lambda: self._match(suggested))
 
-        self.table = QTableWidget(showGrid=False, wordWrap=False, columnCount=len(SOURCES) + 1)
+        self.table = QTableWidget(columnCount=len(SOURCES) + 1)
+        self.table.setShowGrid(False)
+        self.table.setWordWrap(False)
         self.table.setTabKeyNavigation(False)
         self.table.setAccessibleName(f"Levels of {comparison.name}")
         self.table.setHorizontalHeaderLabels(["Reported as", *SOURCES.values()])

@@ -1,4 +1,4 @@
-"""bartz's run for sampler_speed.py, in bartz's own environment: python sampler_peer.py FOLDER WARM_UP SWEEPS THINNING"""
+"""bartz's run for sampler_speed.py, in its own environment: python sampler_peer.py FOLDER WARM_UP SWEEPS THINNING"""
 
 import sys
 import time

@@ -11,7 +11,7 @@ import pytest
 
 from obverse.engine.errors import InputError
 from obverse.engine.export import writers
-from obverse.engine.export.folder import check_folder, export
+from obverse.engine.export.folder import check_folder, export_result
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.result import Column, Kind, Table
 from obverse.engine.settings import validate
@@ -31,7 +31,7 @@ def rows(path):
 
 
 def test_the_default_export(result, tmp_path):
-    exported = export(result, tmp_path / "new" / "out")
+    exported = export_result(result, tmp_path / "new" / "out")
     names = [
         "risk.png",
         "risk.pdf",
@@ -52,7 +52,7 @@ def test_the_default_export(result, tmp_path):
 
 
 def test_tables_hold_exact_values_and_say_that_they_are_simulated(result, tmp_path):
-    export(result, tmp_path, TABLES)
+    export_result(result, tmp_path, TABLES)
     header, infants, _, adults, _ = rows(tmp_path / "risk.csv")
     assert header == ["age", "cases", "median", "thin", "share", "basis", "note", "simulated"]
     assert infants == ["<1", "", "", "", "0.5", "some cases", "withheld: cases, median, thin", "True"]
@@ -75,14 +75,14 @@ def test_tables_hold_exact_values_and_say_that_they_are_simulated(result, tmp_pa
 
 
 def test_real_data_are_not_called_simulated(result, tmp_path):
-    export(replace(result, simulated=""), tmp_path, CSV)
+    export_result(replace(result, simulated=""), tmp_path, CSV)
     assert not any(b"simulated" in content for content in contents(tmp_path).values())
 
 
 def test_arviz_reads_the_draws(result, tmp_path):
     import arviz
 
-    export(result, tmp_path, CSV, draws=True)
+    export_result(result, tmp_path, CSV, draws=True)
     with arviz.from_netcdf(tmp_path / "posterior.nc") as stored:
         risk = stored["posterior"]["risk"]
         assert stored.attrs["simulated"] == result.simulated
@@ -96,7 +96,9 @@ def test_a_figure_does_not_depend_on_withheld_values(result, tmp_path):
 
     def drawn(medians, settings=settings):
         risk = replace(result.table("risk"), frame=result["risk"].assign(median=medians))
-        return export(replace(result, tables=(risk, *result.tables[1:])), tmp_path, settings).files[0].read_bytes()
+        return (
+            export_result(replace(result, tables=(risk, *result.tables[1:])), tmp_path, settings).files[0].read_bytes()
+        )
 
     plain = drawn([0.9, 0.8, 0.3, 0.1])
     assert drawn([50, 0.01, 0.3, 0.1]) == plain
@@ -111,7 +113,7 @@ def test_users_text_stays_text(result, tmp_path):
     table = Table(
         "labels", "Labels", pd.DataFrame({"=label": pd.Categorical(formulas + plain), "value": -0.5}), columns
     )
-    export(replace(result, title="=TITLE()", tables=(table,), simulated=""), tmp_path, TABLES)
+    export_result(replace(result, title="=TITLE()", tables=(table,), simulated=""), tmp_path, TABLES)
     labels = ["'=label", *(f"'{text}" for text in formulas), *plain]
     assert rows(tmp_path / "labels.csv") == [[label, "-0.5" if row else "value"] for row, label in enumerate(labels)]
     book = openpyxl.load_workbook(tmp_path / "tables.xlsx")
@@ -122,15 +124,15 @@ def test_users_text_stays_text(result, tmp_path):
 
 def test_an_empty_table_keeps_its_header(result, tmp_path):
     table = Table("none", "None", pd.DataFrame({"a": pd.Series([], dtype="str")}), (Column("a", "A", Kind.LABEL),))
-    export(replace(result, tables=(table,)), tmp_path, TABLES)
+    export_result(replace(result, tables=(table,)), tmp_path, TABLES)
     assert rows(tmp_path / "none.csv") == [["a", "simulated"]]
 
 
 def test_old_outputs_go_and_other_peoples_work_stays(result, tmp_path):
-    export(result, tmp_path, TABLES, draws=True, records=True)
+    export_result(result, tmp_path, TABLES, draws=True, records=True)
     (tmp_path / "mine.csv").write_text("mine")
     (tmp_path / "tables.xlsx").write_text("edited")
-    exported = export(result, tmp_path, CSV)
+    exported = export_result(result, tmp_path, CSV)
     assert sorted(contents(tmp_path)) == sorted(
         ["about.txt", "risk.csv", "sites.csv", "summary.json", "mine.csv", "outdated-1-tables.xlsx"]
     )
@@ -140,7 +142,7 @@ def test_old_outputs_go_and_other_peoples_work_stays(result, tmp_path):
 def test_a_file_that_is_not_ours_is_set_aside(result, tmp_path):
     for name in ("about.txt", "risk.csv", "outdated-1-risk.csv"):
         (tmp_path / name).write_text(name)
-    export(result, tmp_path, CSV)
+    export_result(result, tmp_path, CSV)
     kept = {name: content for name, content in contents(tmp_path).items() if name.startswith("outdated")}
     assert kept == {
         "outdated-1-about.txt": b"about.txt",
@@ -153,7 +155,7 @@ def test_an_input_is_never_overwritten(result, tmp_path):
     (tmp_path / "risk.csv").write_bytes(b"input")
     provenance = replace(result.provenance, inputs=(("risk.csv", hashlib.sha256(b"input").hexdigest()),))
     with pytest.raises(InputError, match=r"input risk\.csv.*another folder"):
-        export(replace(result, provenance=provenance), tmp_path, CSV)
+        export_result(replace(result, provenance=provenance), tmp_path, CSV)
     with pytest.raises(InputError, match=r"input risk\.csv.*another folder"):
         check_folder(tmp_path, [tmp_path / "risk.csv"])
     check_folder(tmp_path / "out", [tmp_path / "risk.csv"])
@@ -162,14 +164,14 @@ def test_an_input_is_never_overwritten(result, tmp_path):
 
 def test_an_unwritable_folder_gets_one_message(result, tmp_path):
     (tmp_path / "file").touch()
-    for attempt in (lambda folder: check_folder(folder, []), lambda folder: export(result, folder, CSV)):
+    for attempt in (lambda folder: check_folder(folder, []), lambda folder: export_result(result, folder, CSV)):
         with pytest.raises(InputError, match=r"Cannot write to .*out"):
             attempt(tmp_path / "file" / "out")
 
 
 @pytest.mark.parametrize("mishap", ["cancel", "full disk", "open in Excel"])
 def test_a_mishap_leaves_the_folder_as_it_was(result, tmp_path, monkeypatch, mishap):
-    export(result, tmp_path, CSV, records=True)
+    export_result(result, tmp_path, CSV, records=True)
     before = contents(tmp_path)
     task = Task(lambda progress: mishap == "cancel" and progress.detail == "tables.xlsx" and task.cancel())
     rename = Path.replace
@@ -187,7 +189,7 @@ def test_a_mishap_leaves_the_folder_as_it_was(result, tmp_path, monkeypatch, mis
     if mishap == "open in Excel":
         monkeypatch.setattr(Path, "replace", locked)
     with pytest.raises(Cancelled if mishap == "cancel" else InputError) as failure:
-        export(replace(result, simulated=""), tmp_path, TABLES, task=task)
+        export_result(replace(result, simulated=""), tmp_path, TABLES, task=task)
     assert mishap == "cancel" or str(tmp_path / "tables.xlsx") in failure.value.message
     assert contents(tmp_path) == before
 
@@ -197,4 +199,4 @@ def test_bad_settings_are_refused(result, tmp_path):
         validate(ExportSettings, {"width_mm": 600, "height_mm": 600, "dpi": 1200})
     validate(ExportSettings, {"width_mm": 600, "height_mm": 600, "dpi": 1200, "figures": ["pdf"]})
     with pytest.raises(InputError, match="Did you mean 'risk'"):
-        export(result, tmp_path, ExportSettings(charts=("rsik",)))
+        export_result(result, tmp_path, ExportSettings(charts=("rsik",)))

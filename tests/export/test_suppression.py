@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from obverse.engine.export import disclosure
-from obverse.engine.export.folder import export
+from obverse.engine.export.folder import export_result
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.export.suppression import Suppression, suppress
 from obverse.engine.result import Ledger
@@ -23,7 +23,7 @@ def simulated(shape, mean, seed):
 def exported(counts, folder, public=lambda key: False):
     """The outsider who has read the file, and the true counts that are small."""
     result, truth = margins_result(counts, public)
-    export(result, folder, CSV)
+    export_result(result, folder, CSV)
     small = {key: value for key, value in truth.items() if 1 <= value <= 10 and not public(key)}
     assert small
     return read_margins(folder / "counts.csv"), small
@@ -118,7 +118,7 @@ def test_cancel_stops_the_search():
 def test_scipy_is_not_loaded_when_nothing_is_small():
     code = """
 import sys
-from obverse.engine.export.folder import export
+from obverse.engine.export.folder import export_result
 from obverse.engine.export.suppression import Ledger, Task, suppress
 assert not suppress(Ledger([0, 11, 3], [True, True, False]), Task()).withheld.any()
 assert "scipy.optimize" not in sys.modules

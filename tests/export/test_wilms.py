@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from obverse.engine.export import disclosure
-from obverse.engine.export.folder import export
+from obverse.engine.export.folder import export_result
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.export.suppression import Suppression, suppress
 from obverse.engine.run import run_study
@@ -21,7 +21,7 @@ WORK = WorkFolder()
 def exported(restricted, folder):
     study = load_study(shared_file("studies/risk-wilms.obverse"))
     result = run_study(study.changed({f"{source}.restricted": True for source in restricted}), WORK)
-    export(result, folder, ExportSettings(figures=(), tables=("csv",)))
+    export_result(result, folder, ExportSettings(figures=(), tables=("csv",)))
     return read(folder)
 
 

@@ -1,0 +1,53 @@
+"""Reading a result on screen."""
+
+import math
+
+import pytest
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtTest import QTest
+
+from obverse.engine.wording import figure
+
+
+@pytest.fixture
+def page(user, study):
+    user.open(study)
+    user.run()
+    return user.view.results
+
+
+def test_hovering_reads_out_the_value_under_the_pointer(user, page):
+    user.qtbot.wait(50)
+    panel, box = page.chart.panels[0]
+    probes = panel.probes[0]
+    place = page.chart.canvas.mapFromScene(box.mapViewToScene(QPointF(probes.x[0], probes.y[0])))
+    QTest.mouseMove(page.chart.canvas.viewport(), place)
+    user.wait(page.chart.readout.isVisible)
+    row = page.result["risk"].iloc[probes.rows[0]]
+    assert row["age"] in page.chart.readout.text()
+    assert figure(row["median"] * page.result.charts[0].y.scale) in page.chart.readout.text()
+
+
+def test_the_axis_can_be_logarithmic(user, page):
+    linear = page.chart.panels[0][0].probes[0].y[0]
+    user.click("Logarithmic axis")
+    assert page.chart.panels[0][0].probes[0].y[0] == pytest.approx(math.log10(linear))
+
+
+def test_the_legend_hides_a_series(page):
+    before = len(page.chart.panels[0][0].probes)
+    page.chart.legend.setCurrentRow(0)
+    QTest.keyClick(page.chart.legend, Qt.Key.Key_Space)
+    assert len(page.chart.panels[0][0].probes) == before - 1
+
+
+def test_every_figure_and_table_can_be_shown(user, page):
+    for row, chart in enumerate(page.result.charts):
+        user.pick(page.chart_choice, page.chart_choice.itemText(row))
+        assert page.chart.caption.text().startswith(chart.caption)
+        assert any(panel.shapes for panel, _ in page.chart.panels), chart.name
+        assert not page.chart.grab().isNull()
+    user.tab("Tables")
+    for table in (table for table in page.result.tables if not table.plot_only):
+        user.pick(page.table_choice, table.title)
+        assert page.table.model().rowCount() == len(table.frame)

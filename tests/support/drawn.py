@@ -1,0 +1,11 @@
+"""A result that holds nothing but tables to draw."""
+
+from obverse.engine.result import Column, Kind, Ledger, Provenance, Result, Statement, Table
+
+
+def result_of(*charts, simulated="", **frames):
+    tables = tuple(
+        Table(name, name, frame, tuple(Column(column, column, Kind.POOLED) for column in frame))
+        for name, frame in frames.items()
+    )
+    return Result("Title", Statement(""), tables, charts, (), (), (), Ledger(), Provenance({}, (), {}), simulated)
