@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from obverse.engine.errors import InputError as InputError
     from obverse.engine.export.folder import export_result as export_result
     from obverse.engine.export.settings import ExportSettings as ExportSettings
+    from obverse.engine.inspection import read_table as read_table
     from obverse.engine.run import run_study as run_study
     from obverse.engine.study import build_study as build_study
     from obverse.engine.study import load_study as load_study
@@ -35,6 +36,7 @@ _HOMES = {
     "build_study": "study",
     "export_result": "export.folder",
     "load_study": "study",
+    "read_table": "inspection",
     "run_study": "run",
 }
 

@@ -1,7 +1,9 @@
 """The command line. Nothing here imports Qt, and each command imports only what it uses."""
 
 import argparse
+import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from obverse.engine.analyses import ANALYSES
@@ -10,6 +12,17 @@ from obverse.engine.task import Progress, Task
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+_READING = {
+    "member": ("NAME", "the file to read in a zip archive"),
+    "sheet": ("NAME", "the sheet to read in a workbook"),
+    "encoding": ("NAME", "such as cp1250"),
+    "separator": ("MARK", "a character, or comma, semicolon, tab, pipe or space"),
+    "decimal": ("MARK", "a point or a comma"),
+    "date_order": ("ORDER", "'day first' or 'month first'"),
+    "first_year": ("YEAR", "the earliest year that a two-digit year can mean"),
+    "age_columns": ("true|false", "whether a column for each age band becomes a row for each"),
+    "header_row": ("ROW", "counted from 1, or 0 for none"),
+}
 
 
 def parse(words: list[str]) -> argparse.Namespace:
@@ -36,6 +49,13 @@ def parse(words: list[str]) -> argparse.Namespace:
     example.add_argument("example", choices=[analysis.example for analysis in ANALYSES])
     example.add_argument("folder", type=Path, metavar="DIR")
     example.set_defaults(command=_example)
+
+    inspect = commands.add_parser("inspect", help="show how a table is read")
+    inspect.add_argument("file", type=Path, metavar="FILE")
+    inspect.add_argument("--csv", action="store_true", help="print the table as read, with missing values empty")
+    for key, (metavar, words_of_help) in _READING.items():
+        inspect.add_argument(f"--{key.replace('_', '-')}", metavar=metavar, help=words_of_help)
+    inspect.set_defaults(command=_inspect)
 
     if len(words) == 1 and words[0] not in commands.choices and not words[0].startswith("-"):
         return argparse.Namespace(command=None, study=Path(words[0]))
@@ -102,6 +122,27 @@ def _example(arguments: argparse.Namespace) -> None:
 
     analysis = next(analysis for analysis in ANALYSES if analysis.example == arguments.example)
     print(copy_example(analysis, arguments.folder))
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    from obverse.engine.inspection import as_csv, read_table, summary
+
+    def as_flags(text: str) -> str:
+        return re.sub(
+            rf"(?:(?<=[Ss]et )|(?<=its )|(?<=or ))'({'|'.join(_READING)})'",
+            lambda key: f"--{key[1].replace('_', '-')}",
+            text,
+        )
+
+    try:
+        table = read_table(arguments.file, **{key: getattr(arguments, key) for key in _READING})
+        text = as_csv(table) if arguments.csv else f"{summary(table)}\n"
+    except InputError as problem:
+        raise InputError(as_flags(problem.message)) from None
+    # Whatever the console's own encoding, no cell may be lost. A reader such as `head` may stop listening.
+    with suppress(BrokenPipeError):
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
 
 
 def _version(_: argparse.Namespace) -> None:

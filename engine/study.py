@@ -12,6 +12,8 @@ from obverse.engine.errors import InputError
 from obverse.engine.files import replacing
 from obverse.engine.settings import STUDY_FORMAT, validate
 from obverse.engine.study_settings import StudySettings
+from obverse.engine.tables.formats.neighbours import companions
+from obverse.engine.tables.settings import BY_COLUMN
 
 SUFFIX = ".obverse"
 
@@ -41,7 +43,7 @@ class Study:
     def input_files(self) -> list[Path]:
         files: list[Path] = []
         _with_files(self.values(), lambda file: files.append(self.folder / file))
-        return files
+        return [*files, *(other for file in files for other in companions(file))]
 
     def save(self, path: str | Path) -> None:
         write_values(self.values(), self.folder, Path(path))
@@ -116,7 +118,7 @@ def _with_files(values: Any, change: Callable[[str], object], key: str = "") -> 
     if isinstance(values, list | tuple):
         return [_with_files(item, change, key) for item in values]
     # Under these keys the names are the user's own columns, and one of them may well be called "file".
-    if isinstance(values, Mapping) and key not in ("columns", "recode", "keep", "types", "profile"):
+    if isinstance(values, Mapping) and key not in ("columns", "types", "profile", *BY_COLUMN):
         return {name: _with_files(value, change, name) for name, value in values.items()}
     return change(values) if key == "file" and isinstance(values, str) else values
 

@@ -1,6 +1,6 @@
 """Reading a study's tables one by one, so that each can be shown while the study is still unfinished."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 from obverse.engine.analyses import Analysis
 from obverse.engine.errors import InputError
 from obverse.engine.settings import nested_model, validate
-from obverse.engine.tables.settings import Reading, Source
+from obverse.engine.tables.formats.neighbours import companions, file_state
+from obverse.engine.tables.settings import BY_COLUMN, Reading, Source
 from obverse.engine.task import Task
 
 if TYPE_CHECKING:
     from obverse.engine.tables.dataset import Dataset
 
 
-PREPARING = ("columns", "recode", "keep")
+FILTERS = ("keep", "drop", "ranges")
+PREPARING = ("columns", *BY_COLUMN)
 
 
 @dataclass(eq=False)
@@ -24,17 +26,22 @@ class SourceTables:
 
     basis: str = ""
     """The options, and the state of the files, that it came from."""
+    files: Any = None
     stacked: "Dataset | None" = None
     partner: "Dataset | None" = None
     """The table to join."""
     joined: "Dataset | None" = None
     """Before renaming and recoding."""
+    unfiltered: "Dataset | None" = None
     dataset: "Dataset | None" = None
     problem: InputError | None = None
+    questions: Sequence[str] = ()
+    """About values that can be read in two ways. They stop a run only if their column is used."""
 
     @property
     def furthest(self) -> "Dataset | None":
-        return next((table for table in (self.dataset, self.joined, self.stacked) if table is not None), None)
+        stages = (self.dataset, self.unfiltered, self.joined, self.stacked)
+        return next((table for table in stages if table is not None), None)
 
 
 def source_sections(analysis: Analysis) -> list[str]:
@@ -56,6 +63,8 @@ def read_sources(
     analysis: Analysis, values: Mapping[str, Any], folder: Path, earlier: Mapping[str, SourceTables], task: Task
 ) -> dict[str, SourceTables]:
     """Every section that names a file. Earlier tables are used again where nothing about them has changed."""
+    from obverse.engine.tables.description import open_questions
+
     sources = {}
     for key in source_sections(analysis):
         options = _only(as_dict(values.get(key)), Source.model_fields)
@@ -65,15 +74,16 @@ def read_sources(
         if key in earlier and earlier[key].basis == basis and earlier[key].problem is None:
             sources[key] = earlier[key]
             continue
-        sources[key] = tables = SourceTables(basis)
+        sources[key] = tables = SourceTables(basis, options["file"])
         try:
             _read_stages(tables, options, folder, key, task)
         except InputError as problem:
-            tables.problem = InputError(problem.message, problem.field or key)
+            tables.problem = InputError(problem.message, problem.field or key, problem.choices)
         for table in (tables.joined, tables.furthest):
             if table is not None:
                 task.check()
                 _ = table.frame  # worked out here, so that showing it costs the window nothing
+        tables.questions = [] if tables.furthest is None else open_questions(tables.furthest)
     return sources
 
 
@@ -88,7 +98,9 @@ def _read_stages(tables: SourceTables, options: Mapping[str, Any], folder: Path,
         tables.partner = load(_only(as_dict(options["join"]), Reading.model_fields), f"{key}.join")
         joined = load(_only(options, options.keys() - set(PREPARING)), key)
     tables.joined = joined
-    tables.dataset = load(options, key) if options.keys() & set(PREPARING) else joined
+    unfiltered = _only(options, options.keys() - set(FILTERS))
+    tables.unfiltered = load(unfiltered, key) if unfiltered.keys() & set(PREPARING) else joined
+    tables.dataset = load(options, key) if options.keys() & set(FILTERS) else tables.unfiltered
 
 
 def _only(values: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
@@ -96,13 +108,8 @@ def _only(values: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
 
 
 def file_states(section: Any, folder: Path) -> list[tuple[int, int] | None]:
-    """The size and date of each file that a section names, which tell when one is replaced."""
+    """The size and date of each file that a section reads, which tell when one is replaced."""
     parts = [section, *as_list(section.get("join"))] if isinstance(section, Mapping) else []
-    states: list[tuple[int, int] | None] = []
-    for file in (file for part in parts if isinstance(part, Mapping) for file in as_list(part.get("file"))):
-        try:
-            status = (folder / str(file)).stat()
-            states.append((status.st_size, status.st_mtime_ns))
-        except (OSError, ValueError):
-            states.append(None)
-    return states
+    files = [folder / str(file) for part in parts if isinstance(part, Mapping) for file in as_list(part.get("file"))]
+    states = (file_state(path) for file in files for path in (file, *companions(file)))
+    return [state and state[:2] for state in states]

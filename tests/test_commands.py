@@ -82,3 +82,22 @@ def test_saving_elsewhere_keeps_the_files_and_saving_again_keeps_the_comments(tm
     assert path.read_text().startswith("# my note") and again.settings.level == 0.9
     assert again.settings.cases.file == ("../registry.csv",) and again.settings.cases.columns == {"file": "marital"}
     assert [file.resolve() for file in again.input_files()] == study.input_files()
+
+
+def test_inspect_describes_a_table_or_prints_it_as_read(tmp_path, capsys):
+    path = tmp_path / "rates.csv"
+    path.write_text("Rates\n\nage;Count;Population;note\n<1;Suppressed;1.234,5;=1+1\n1-4;20;2.000;\n", encoding="utf-8")
+    assert obverse("inspect", path) == 0
+    described = capsys.readouterr().out
+    for words in ("2 rows and 4 columns", "semicolon", "1 withheld", "count = 'Count'", "Above the table"):
+        assert words in described
+    assert obverse("inspect", path, "--csv") == 0
+    assert capsys.readouterr().out == "age,Count,Population,note\n<1,,1234.5,'=1+1\n1-4,20,2000,\n"
+
+
+def test_inspect_asks_about_an_ambiguous_date(tmp_path, capsys):
+    (path := tmp_path / "seen.csv").write_text("id,seen\na,03/04/2010\n")
+    assert obverse("inspect", path, "--csv") == 2
+    assert "Set --date-order" in capsys.readouterr().err
+    assert obverse("inspect", path, "--csv", "--date-order", "day first") == 0
+    assert capsys.readouterr().out == "id,seen\na,2010-04-03\n"

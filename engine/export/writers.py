@@ -3,7 +3,6 @@
 import io
 import json
 import math
-import re
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +12,17 @@ import pandas as pd
 from obverse.engine.errors import InputError
 from obverse.engine.export.about import sections
 from obverse.engine.export.disclosure import Release
+from obverse.engine.export.inert import inert_frame
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.task import Task
 
 SUMMARY = "summary"
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_HARMLESS = re.compile(r"[+-]+|[+-](\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?%?")
-
 
 def write_csv(release: Release, name: str, path: Path) -> None:
-    frame = _labelled(release, name).rename(columns=_inert)
-    frame = frame.apply(lambda cells: cells if cells.dtype.kind in "iufb" else cells.astype(object).map(_inert))
     # With this line ending, a lone carriage return inside a label is quoted too.
-    frame.to_csv(path, index=False, encoding="utf-8", lineterminator="\r\n")
+    inert_frame(_labelled(release, name)).to_csv(path, index=False, encoding="utf-8", lineterminator="\r\n")
 
 
 def write_summary(release: Release, path: Path) -> None:
@@ -111,12 +106,6 @@ def _labelled(release: Release, name: str) -> pd.DataFrame:
     if release.result.simulated:
         frame.insert(frame.shape[1], "simulated", True, allow_duplicates=True)
     return frame
-
-
-def _inert(value: Any) -> Any:
-    """Spreadsheets run CSV text that starts like a formula, unless an apostrophe comes first."""
-    runs = isinstance(value, str) and _FORMULA.match(value) and not _HARMLESS.fullmatch(value)
-    return f"'{value}" if runs else value
 
 
 def _plain(value: Any) -> bool | int | float | str | None:

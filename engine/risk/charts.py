@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from obverse.engine.figures.chart import Axis, Chart
 from obverse.engine.risk.prepare import Prepared
-from obverse.engine.risk.stratifier import Stratifier, is_age
+from obverse.engine.risk.stratifier import Stratifier
 from obverse.engine.risk.units import risk_unit
+from obverse.engine.tables.ages import is_age
 from obverse.engine.wording import listed
 
 

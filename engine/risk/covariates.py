@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from obverse.engine.errors import InputError
-from obverse.engine.risk.stratifier import MISSING, band_of, is_banded, is_unstated, middle, read_bands
+from obverse.engine.risk.stratifier import MISSING, is_banded, middle, read_bands
+from obverse.engine.tables.ages import band_of, is_unstated
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Level

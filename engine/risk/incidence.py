@@ -7,8 +7,10 @@ import numpy as np
 from obverse.engine.errors import InputError
 from obverse.engine.risk.evidence import Evidence
 from obverse.engine.risk.grouped import amounts, error_from_limits, require_at_most
+from obverse.engine.risk.overlaps import people_once, refuse_excess
 from obverse.engine.risk.settings import Incidence
 from obverse.engine.risk.strata import Pooling, Strata
+from obverse.engine.tables.ages import is_unstated
 
 WITHHELD = "incidence withheld or absent in its source"
 NO_CASES = "no cases recorded"
@@ -22,8 +24,13 @@ def is_age_adjusted(source: Incidence) -> bool:
 
 
 def read_incidence(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
+    if source.count and is_age_adjusted(source):
+        problem = (
+            f"'{source.rate}' is age-adjusted, so with the cases it does not give the population. Use a crude rate."
+        )
+        raise InputError(problem, "incidence.rate")
     if source.count:
-        return _from_counts(source, pooling)
+        return _from_counts(source, pooling, strata)
     if is_age_adjusted(source) and not strata.banded:
         raise InputError(
             f"{pooling.table.data.name}, column '{source.rate}': an age-adjusted rate is not the rate of any real "
@@ -33,14 +40,26 @@ def read_incidence(source: Incidence, pooling: Pooling, strata: Strata) -> Evide
     return _from_rates(source, pooling, strata)
 
 
-def _from_counts(source: Incidence, pooling: Pooling) -> Evidence:
-    data, column = pooling.table.data, source.count or ""
-    role, denominator = ("people", source.people) if source.people else ("person_years", source.person_years or "")
-    count, size = amounts(data, column, "count"), amounts(data, denominator, role)
+def _from_counts(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
+    table, stratum, column = pooling.table, pooling.stratum, source.count or ""
+    data, count = table.data, amounts(table.data, column, "count")
+    role = "people" if source.people else "person_years" if source.person_years else "rate"
+    denominator = getattr(source, role)
+    size = amounts(data, denominator, role)
+    if source.rate:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            size = np.where(size > 0, count / size * (source.per or 1), np.nan)
     if source.people:
         require_at_most(data, column, "count", count, size, f"there are more cases than '{denominator}'.")
-    require_at_most(data, denominator, role, count * (size == 0), 0, "it is zero, yet there are cases.")
-    count, size = pooling.add(count), pooling.add(size)
+    # Cases of unknown age or race come from the population of the other rows, and have none of their own.
+    placed = stratum >= 0
+    for labels in map(data.labels, table.pooled):
+        placed &= ~labels.isin([label for label in labels.categories if is_unstated(label)])
+    require_at_most(data, denominator, role, count * (placed & (size == 0)), 0, "it is zero, yet there are cases.")
+    refuse_excess(table, stratum, count, column)
+    if source.rate:
+        pooling.require_single_rows(strata, source.rate, "rate", "counts and person-years")
+    count, size = pooling.add(count), pooling.add(people_once(table, stratum, size, source.same_people))
     size[size == 0] = np.nan
     estimate = count / size
     gap = tuple(WITHHELD if np.isnan(value) else "" for value in estimate)

@@ -9,8 +9,8 @@ from obverse.engine.risk.counts import RiskCounts, enter_split
 from obverse.engine.risk.exposure import UNKNOWN
 from obverse.engine.risk.inversion import INCIDENCE, PREVALENCE, SHARE
 from obverse.engine.risk.prepare import Prepared
-from obverse.engine.risk.stratifier import Stratifier, band_of, years_in
-from obverse.engine.tables.ages import Band
+from obverse.engine.risk.stratifier import Stratifier, years_in
+from obverse.engine.tables.ages import Band, band_of
 
 FEW_CASES = 20
 FEW_RESPONDENTS = 5

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from obverse.engine.risk.nhanes import meaning
 from obverse.engine.risk.stratifier import (
     MISSING,
     Stratifier,
-    band_of,
     common_bands,
     is_banded,
     read_bands,
     without_subtotals,
 )
-from obverse.engine.tables.ages import Band
+from obverse.engine.tables.ages import Band, band_of
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import is_total, level_key
 from obverse.engine.tables.settings import Level
@@ -29,7 +29,9 @@ _SAME = {
     "white": r"whites|caucasian",
     "hispanic": r"hispanic (or )?latin[oax]|latin[oax]s?|mexican american|other hispanic|hispanics",
 }
-_QUALIFIERS = re.compile(r"\b(non ?hispanic|not hispanic( or latino)?|nh|all races|any race|alone|only|stage)\b")
+_QUALIFIERS = re.compile(
+    r"\b(non ?hispanic|not hispanic( or latino)?|nh|all races|any race|includes hispanic|alone|only|stage)\b"
+)
 _NEGATIONS = {"non", "not", "no", "never", "un", "without", "former", "ex"}
 
 
@@ -57,6 +59,8 @@ class Stray:
     choices: tuple[str, ...] = ()
     """The levels that it could be recoded to."""
     suggestion: str | None = None
+    meaning: str = ""
+    """What a survey's code stands for, where that is known; otherwise the label."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,10 @@ def compare_levels(name: str, data: Mapping[str, Dataset], known: Stratifier | N
                 reason = "A total" if total else "No value" if level == MISSING else "Outside the bands"
                 strays.append(Stray(source, found, reason))
             else:
-                strays.append(Stray(source, found, "No match", stratifier.levels, suggest(level, stratifier.levels)))
+                meant = meaning(dataset.column(name).heading, level)
+                strays.append(
+                    Stray(source, found, "No match", stratifier.levels, suggest(meant, stratifier.levels), meant)
+                )
     return Comparison(name, tuple(LevelRow(*item) for item in by_level.items()), tuple(strays))
 
 
@@ -117,11 +124,12 @@ def suggest(label: str, levels: Sequence[str]) -> str | None:
     if not words or all(word.isdigit() for word in words):
         return None
     known = {level: other for level in levels if (other := _words(level))}
-    found = [level for level, other in known.items() if other == words] or [
+    alike = [level for level, other in known.items() if other == words] or [
         level
         for level, other in known.items()
         if (other <= words or words <= other) and not _changes_meaning(other ^ words)
     ]
+    found = [level for level in alike if level_key(level) == level_key(label)] or alike
     return found[0] if len(found) == 1 else None
 
 

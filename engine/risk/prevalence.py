@@ -1,6 +1,7 @@
 """Each stratum's prevalence, from survey records or from a table."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,11 +48,26 @@ def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -
 
     notes: tuple[str, ...] = ()
     if design.weight or design.stratum or design.cluster:
-        stratum = _design_codes(data, design.stratum, "design.stratum", usable, np.zeros(len(data), np.int64))
-        cluster = _design_codes(data, design.cluster, "design.cluster", usable, np.arange(len(data)))
+        # People who were filtered out stay in the design, or their clusters would be missing from every error.
+        everyone, kept = data.unfiltered or (data, np.arange(len(data)))
+
+        def spread(values: NDArray[Any], others: object) -> NDArray[Any]:
+            whole = np.full(len(everyone), others, values.dtype)
+            whole[kept] = values
+            return whole
+
+        needed, rank = spread(usable, False), np.arange(len(everyone))
+        stratum = _design_codes(everyone, design.stratum, "design.stratum", needed, np.zeros_like(rank))
+        cluster = _design_codes(everyone, design.cluster, "design.cluster", needed, rank)
+        weight = everyone.numbers(design.weight, "design.weight") if design.weight else np.ones(len(everyone))
         rows = (stratum >= 0) & (cluster >= 0) & ~np.isnan(weight)
         found = estimate_domains(
-            domain[rows], len(strata), status[rows] == EXPOSED, weight[rows], stratum[rows], cluster[rows]
+            spread(domain, -1)[rows],
+            len(strata),
+            spread(status == EXPOSED, False)[rows],
+            weight[rows],
+            stratum[rows],
+            cluster[rows],
         )
         evidence, se = Evidence(found.proportion, found.effective_size, positive, tested, gap), found.se
         if found.lone_clusters:

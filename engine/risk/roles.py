@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from obverse.engine.risk.nhanes import meaning
 from obverse.engine.tables.ages import looks_like_date
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import level_key
@@ -15,14 +16,28 @@ MOST_GUESSED_LEVELS = 12
 # Patterns match the whole of a name or level, in lower case and with single spaces between its words.
 _EXPOSED = r"(\w+[ -])?(positive|pos)|(hpv|p16)?\+|yes|y|true|exposed|present|detected"
 _UNEXPOSED = r"(\w+[ -])?(negative|neg)|(hpv|p16)?-|no|n|false|(un|not |non[ -]?)exposed|absent|(un|not )detected"
-_UNKNOWN = r"unknown|unk|missing|not (known|tested|done|stated|recorded)|untested|equivocal|indeterminate|inadequate"
+_UNKNOWN = (
+    r"unknown(/na)?|unk|missing|not (known|tested|done|stated|recorded)|untested|equivocal|indeterminate|inadequate"
+)
+_AGE = r"age( (years|yrs|at (diagnosis|dx)|dx))?"
 _EXPOSURE = r".*(hpv|p16|expos).*"
+# The usual stratifiers: the names that mark each, best first, and the levels that do where a file has no header.
+_STRATIFIERS = {
+    "age": (
+        [rf"{_AGE}|ridageyr", r"age (recode|groups?|bands?|class)( (?!code).*)?|age ?(grp|gp|cat)"],
+        r".*\d years?|\d+-\d+",
+    ),
+    "sex": ([r"sex|gender|riagendr"], r"(fe)?male"),
+    "race": (
+        [r"race and origin.*|ridreth3", r"race( ethnicity| recode.*)?|ethnic group|ridreth1"],
+        r".*(white|black).*",
+    ),
+}
 _IDENTIFIER = (
     r"(.* )?(id|identifier|seqn|mrn|ssn|uid|key|name|initials|dob|zip|postcode)( .*)?|no|nr|row|index"
     r"|(pat|patient|case|subject|record|person|study) ?(id|no|nr|num|number|code)"
 )
-_AGE = r"age( (years|yrs|at (diagnosis|dx)|dx))?"
-_COUNT = r"(new |incident |number of |n )?(cases|events)|(case )?count"
+_COUNT = r"(new |incident |number of |n )?(cases|events)|(case )?count|numbers?"
 _PERSON_YEARS = r"(person|woman|women) ?(years|yrs)( at risk)?|py|pyrs?|pyears"
 _POPULATION = r"pop|population( at risk| size)?"
 _PEOPLE = r"people|persons|(number |n )?at risk|followed"
@@ -58,12 +73,33 @@ def guess_incidence(data: Dataset) -> dict[str, Any]:
     if count and population:
         return {"count": count, "person_years": population}
     errors = _guess_errors(data)
-    if rate := _amount(data, r"crude rate( per .*)?") or _amount(data, _RATE, errors.values()):
-        # Only the heading can say what a rate is per; a wrong guess would scale every risk.
-        per = re.search(r"per (1[0 ]*0)( ?k)?$", _words(rate))
-        stated = {"per": int(per[1].replace(" ", "")) * (1000 if per[2] else 1)} if per else {}
+    crude = _amount(data, r"crude rate( per .*)?")
+    if rate := crude or _amount(data, _RATE, errors.values()):
+        roles = {"rate": rate, **_stated_per(data, rate)}
+        if crude and count:
+            return {"count": count, **roles}
         several_rates = sum(_is(_RATE, name) for name in data.columns if name not in errors.values()) > 1
-        return {"rate": rate, **stated, **({} if several_rates else errors)}
+        adjusted = not crude and any(re.search(r"(?i)rates .*are age.adjusted", note) for note in data.notes)
+        return roles | ({} if several_rates else errors) | ({"age_adjusted": True} if adjusted else {})
+    return {"count": count} if count else _unnamed_counts(data)
+
+
+def _stated_per(data: Dataset, rate: str) -> dict[str, int]:
+    """Only the file can say what a rate is per; a wrong guess would scale every risk."""
+    notes = (re.search(r"(?i)rates (?:are )?per:? (1[0,]*0)\b()", note) for note in data.notes)
+    per = re.search(r"per (1[0 ]*0)( ?k)?$", _words(rate)) or next(filter(None, notes), None)
+    return {"per": int(re.sub(r"\D", "", per[1])) * (1000 if per[2] else 1)} if per else {}
+
+
+def _unnamed_counts(data: Dataset) -> dict[str, Any]:
+    """SEER*Stat's rate tables end with the count and the population, which an earlier column's rates bear out."""
+    if data.how_read.get("header row") != "none" or len(data.columns) < 3:
+        return {}
+    *others, count, population = (column.cells.number[column.codes[:5000]] for column in data.by_name.values())
+    rows = (count > 0) & (population > count)
+    implied = 1e5 * count[rows] / population[rows]
+    if any(np.count_nonzero(np.abs(rate[rows] - implied) < 0.2 * implied + 0.05) > rows.sum() / 2 for rate in others):
+        return {"count": data.columns[-2], "person_years": data.columns[-1]}
     return {}
 
 
@@ -72,7 +108,7 @@ def guess_prevalence(data: Dataset) -> dict[str, Any]:
     counts = {"positive": positive, "tested": tested} if positive and tested else {}
     errors = _guess_errors(data)
     if (proportion := _amount(data, _PROPORTION)) and (errors or not counts):
-        per = {"per": 100} if "percent" in _words(proportion) and not data.is_percent(proportion) else {}
+        per = {"per": 100} if "percent" in _words(proportion) and not _is_fraction(data, proportion) else {}
         return {"proportion": proportion, **per, **errors, **counts}
     if counts:
         return counts
@@ -88,11 +124,15 @@ def guess_prevalence(data: Dataset) -> dict[str, Any]:
 
 def guess_levels(data: Dataset, column: str) -> dict[str, list[str | int]]:
     """Which levels mean exposed, unexposed and unknown. Codes other than 0 and 1 mean different things in each file."""
-    levels = _few_levels(data, column)
+    levels, heading = _few_levels(data, column), data.column(column).heading
     if sorted(levels) == ["0", "1"]:
         return {"exposed": [1], "unexposed": [0]}
     found: dict[str, list[str | int]] = {
-        status: [level for level in levels if re.fullmatch(pattern, level_key(level)) and not _is_negated(level)]
+        status: [
+            int(level) if level.isdecimal() else level
+            for level in levels
+            if re.fullmatch(pattern, level_key(meaning(heading, level))) and not _is_negated(level)
+        ]
         for status, pattern in (("exposed", _EXPOSED), ("unexposed", _UNEXPOSED), ("unknown", _UNKNOWN))
     }
     return (
@@ -107,11 +147,33 @@ def guess_strata(sources: Sequence[Dataset], with_roles: Collection[str] = ()) -
     return [name for name in shared if level_key(name) not in taken and not _is(_IDENTIFIER, name)]
 
 
+def guess_stratifiers(data: Dataset) -> dict[str, str]:
+    """The columns that seem to hold age, sex and race."""
+    found = {}
+    for stratifier, (names, levels) in _STRATIFIERS.items():
+        named = [name for pattern in names for name in data.columns if _is(pattern, name)]
+        if data.how_read.get("header row") == "none":
+            named += [name for name in data.columns if _mostly(levels, data, name)]
+        if named:
+            found[stratifier] = named[0]
+    return found
+
+
+def _mostly(pattern: str, data: Dataset, name: str) -> bool:
+    levels = [] if len(data.column(name).cells.kind) > 200 else list(data.labels(name).categories)
+    return 2 * sum(re.fullmatch(pattern, level_key(level)) is not None for level in levels) >= max(len(levels), 1)
+
+
 def _guess_exposure(data: Dataset) -> dict[str, Any]:
     named = [name for name in data.columns if _is(_EXPOSURE, name) and len(_few_levels(data, name)) > 1]
     worded = [name for name in named or data.columns if not data.is_number(name) and guess_levels(data, name)]
     candidates = worded or named
     return {"exposure": candidates[0], **guess_levels(data, candidates[0])} if len(candidates) == 1 else {}
+
+
+def _is_fraction(data: Dataset, name: str) -> bool:
+    """A workbook stores the cell that it shows as 12.5% as 0.125."""
+    return data.is_percent(name) or ("sheet" in data.how_read and bool(np.nanmax(data.column(name).cells.number) <= 1))
 
 
 def _guess_errors(data: Dataset) -> dict[str, str]:

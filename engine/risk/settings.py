@@ -61,7 +61,7 @@ class Cases(ExposureSource):
 
 class GroupedSource(RiskSource):
     pool: Names = Field(
-        (), title="Pool over", description="Columns, such as year, over which a table's counts are added up."
+        (), title="Pool over", description="Columns, such as year or site, over which a table's counts are added up."
     )
 
 
@@ -75,7 +75,9 @@ class Incidence(GroupedSource):
     people: str | None = Field(
         None, title="People", description="The column of people followed. Risks are then proportions, not yearly."
     )
-    rate: str | None = Field(None, title="Rate", description="The column of yearly rates, where there are no counts.")
+    rate: str | None = Field(
+        None, title="Rate", description="The column of yearly rates, where there is no population."
+    )
     per: float | None = Field(None, gt=0, title="Rate per", description="What the rate is per, such as 100000.")
     se: str | None = Field(None, title="Standard error", description="The column of the rate's standard errors.")
     lower: str | None = Field(None, title="Lower limit", description="The column of the rate's lower 95% limits.")
@@ -83,10 +85,17 @@ class Incidence(GroupedSource):
     age_adjusted: bool = Field(
         False, title="Age-adjusted", description="Whether the rates are age-adjusted, which needs age strata."
     )
+    same_people: bool | None = Field(
+        None,
+        title="Same people",
+        description="Whether pooled rows with equal populations are the same people, where nothing else tells.",
+    )
 
     @model_validator(mode="after")
     def _one_layout(self) -> Self:
-        _require_layout(self, [("count", "person_years"), ("count", "people"), *_with_errors("rate")])
+        _require_layout(
+            self, [("count", "person_years"), ("count", "people"), ("count", "rate"), *_with_errors("rate")]
+        )
         if self.rate and self.per is None:
             raise ValueError("say what the rate is per, such as per = 100000.")
         return self
@@ -212,7 +221,7 @@ def _require_layout(source: Settings, layouts: list[tuple[str, ...]]) -> None:
     roles = dict.fromkeys(role for layout in layouts for role in layout)
     given = [role for role in roles if getattr(source, role)]
     if not any(set(given) == set(layout) for layout in layouts):
-        choices = "; ".join(" + ".join(layout) for layout in sorted(layouts, key=len)[:5])
+        choices = "; ".join(" + ".join(layout) for layout in sorted(layouts, key=len)[:6])
         problem = f"{listed(given)} is not a full set of columns" if given else "no column has a role yet"
         raise ValueError(f"{problem}. Name one of these sets: {choices}.")
 

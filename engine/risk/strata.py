@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from obverse.engine.errors import InputError
 from obverse.engine.risk.grouped import GroupedTable
+from obverse.engine.risk.overlaps import refuse_overlaps
 from obverse.engine.risk.stratifier import Stratifier, common_bands, read_bands, years_in
 from obverse.engine.tables.ages import Band
 from obverse.engine.tables.dataset import Dataset
@@ -146,13 +147,14 @@ class Pooling:
 def pool_rows(table: GroupedTable, strata: Strata, whole_bands: bool) -> Pooling:
     """With `whole_bands`, a stratum's rows must fill its band; otherwise only the part that the table ever has."""
     stratum = np.where(table.totals, -1, strata.locate(place(strata.by, table.data)))
+    refuse_overlaps(table, stratum)
     rows = np.flatnonzero(stratum >= 0)
     # A row fills some share of its stratum's bands. A whole stratum has one full set of rows for each of the
     # file's own levels, years and so on that are pooled into it.
     share = np.ones(len(rows))
     covered = {}
     for one in strata.banded:
-        bands = [band for row in rows if (band := table.bands[one.name][row])]
+        bands = [band for row in rows if (band := table.spans[one.name][row])]
         level = strata.codes[stratum[rows], strata.by.index(one)]
         pieces = [
             list(common_bands({bands[row] for row in np.flatnonzero(level == code)}, ())) if code in level else []
@@ -161,7 +163,25 @@ def pool_rows(table: GroupedTable, strata: Strata, whole_bands: bool) -> Pooling
         spans = [[band] for band in one.bands or ()] if whole_bands else pieces
         share *= np.array([years_in(band) for band in bands]) / np.array([sum(map(years_in, s)) for s in spans])[level]
         covered[one.name] = [pieces[code] for code in strata.codes[:, strata.by.index(one)]]
-    sets = pd.Series(np.bincount(stratum[rows], share, len(strata)).round(6))
-    recoded = [strata.codes[:, index] for index, one in enumerate(strata.by) if table.data.is_recoded(one.name)]
-    expected = np.ceil(sets.groupby(recoded or [np.zeros(len(strata), np.int64)]).transform("max"))
-    return Pooling(table, stratum, ((sets > 0) & (sets == expected)).to_numpy(), covered)
+    for name in table.spans.keys() & table.pooled:
+        own = [table.spans[name][row] for row in rows]
+        whole = sum(map(years_in, common_bands(filter(None, own), ())))
+        share *= np.array([years_in(span) / whole if span else 0 for span in own])
+    sets = np.bincount(stratum[rows], share, len(strata)).round(6)
+    return Pooling(table, stratum, (sets > 0) & (sets >= _sets_expected(table, strata, stratum)), covered)
+
+
+def _sets_expected(table: GroupedTable, strata: Strata, stratum: Codes) -> Codes:
+    """For each stratum, the combinations of pooled and gathered levels that any stratum like it has."""
+    gathered = [
+        index
+        for index, one in enumerate(strata.by)
+        if table.data.is_recoded(one.name) and (one.bands is None or table.spans[one.name] is table.bands[one.name])
+    ]
+    names = [
+        *(strata.by[index].name for index in gathered),
+        *(name for name in table.pooled if name not in table.spans),
+    ]
+    kind = np.unique(strata.codes[:, gathered], axis=0, return_inverse=True)[1].ravel()
+    combinations = np.column_stack([kind[stratum[stratum >= 0]], table.parts[names].to_numpy(np.int64)[stratum >= 0]])
+    return np.bincount(np.unique(combinations, axis=0)[:, 0], minlength=len(kind))[kind]

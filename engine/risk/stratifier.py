@@ -1,7 +1,6 @@
 """One column that the sources share, such as age or sex: the levels to report, and where each row falls."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,31 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from obverse.engine.tables.ages import Band, looks_like_date, parse_band
+from obverse.engine.tables.ages import Band, band_of, is_age, is_unstated, looks_like_date
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import is_total, level_key
 from obverse.engine.wording import quoted
 
 MISSING = "(missing)"
 OLDEST = 125
-_UNSTATED = re.compile(
-    r"unk(nown)?( age)?|n_?unk|not (stated|known|recorded|available)|blank(\(s\))?|missing", re.IGNORECASE
-)
-
-
-def is_unstated(label: str) -> bool:
-    return _UNSTATED.fullmatch(label) is not None
-
-
-def is_age(name: str) -> bool:
-    return re.search(r"(?<![a-z])age|^ridage", name.casefold()) is not None
-
-
-def band_of(label: str) -> Band | None:
-    """A label's band; an exact age such as 60.4 lies in its completed year."""
-    if re.fullmatch(r"\d+\.\d+", label):
-        return Band(math.floor(float(label)), math.floor(float(label)) + 1)
-    return parse_band(label)
 
 
 def middle(band: Band) -> float:
@@ -42,7 +23,12 @@ def middle(band: Band) -> float:
 
 
 def years_in(band: Band) -> float:
-    return max(min(band.upper, OLDEST) - band.lower, 0)
+    """An open band of ages ends at the oldest age. A range of calendar years lies beyond that."""
+    return (
+        band.upper - band.lower
+        if OLDEST < band.lower < band.upper < math.inf
+        else max(min(band.upper, OLDEST) - band.lower, 0)
+    )
 
 
 def is_banded(name: str, columns: Iterable[pd.Categorical]) -> bool:

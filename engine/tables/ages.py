@@ -43,6 +43,24 @@ _DATE = re.compile(
     rf"\d{{1,2}}[-/. ]{_MONTH}([-/. ]?\d{{2,4}})?|{_MONTH}[-/. ]?\d{{1,4}}"
     r"|(\d{4}-\d\d-\d\d|\d{1,2}[/.]\d{1,2}[/.]\d{2,4})([ t]0?0:00(:00)?)?"
 )
+_UNSTATED = re.compile(
+    r"unk(nown)?( age)?|n_?unk|not (stated|known|recorded|available)|blank(\(s\))?|missing", re.IGNORECASE
+)
+
+
+def is_unstated(label: str) -> bool:
+    return _UNSTATED.fullmatch(label) is not None
+
+
+def is_age(name: str) -> bool:
+    return re.search(r"(?<![a-z])age|^ridage", name.casefold()) is not None
+
+
+def band_of(label: str) -> Band | None:
+    """A label's band; an exact age such as 60.4 lies in its completed year."""
+    if re.fullmatch(r"\d+\.\d+", label):
+        return Band(math.floor(float(label)), math.floor(float(label)) + 1)
+    return parse_band(label)
 
 
 def parse_band(label: object) -> Band | None:

@@ -24,6 +24,14 @@ class Kind(enum.IntEnum):
     UNSTATED = enum.auto()
     """Such as 'Unknown': missing among numbers, but a level among categories."""
     WITHHELD = enum.auto()
+    DATE = enum.auto()
+    EITHER_ORDER = enum.auto()
+    """03/04/2010 where nothing tells which is the month."""
+    NO_CENTURY = enum.auto()
+
+
+DATES = (Kind.DATE, Kind.EITHER_ORDER, Kind.NO_CENTURY)
+NO_NUMBERS = (Kind.WORD, *DATES)
 
 
 _MISSING = (
@@ -52,12 +60,13 @@ class Cells:
     text: pa.Array
     kind: NDArray[np.int8]
     number: NDArray[np.float64]
+    day: NDArray[np.datetime64]
 
     def are(self, *kinds: Kind) -> NDArray[np.bool_]:
         return np.isin(self.kind, kinds)
 
     def take(self, positions: NDArray[np.integer]) -> "Cells":
-        return Cells(self.text.take(positions), self.kind[positions], self.number[positions])
+        return Cells(self.text.take(positions), self.kind[positions], self.number[positions], self.day[positions])
 
     @staticmethod
     def chain(parts: "list[Cells]") -> "Cells":
@@ -65,6 +74,7 @@ class Cells:
             pa.concat_arrays([part.text for part in parts]),
             np.concatenate([part.kind for part in parts]),
             np.concatenate([part.number for part in parts]),
+            np.concatenate([part.day for part in parts]),
         )
 
 
@@ -139,7 +149,11 @@ def read_cells(raw: pa.Array, decimal: str | None, elsewhere: str | None, separa
     kind[valid] = Kind.NUMBER
     kind[valid & percent] = Kind.PERCENT
     kind[valid & fits(text, _CODE)] = Kind.CODE
-    return Cells(text, kind, number)
+    return Cells(text, kind, number, _no_days(len(text)))
+
+
+def _no_days(count: int) -> NDArray[np.datetime64]:
+    return np.broadcast_to(np.datetime64("NaT", "D"), count)
 
 
 def _read_plain(text: pa.Array, decimal: str | None) -> Cells | None:
@@ -152,7 +166,7 @@ def _read_plain(text: pa.Array, decimal: str | None) -> Cells | None:
         return None
     number = np.full(len(text), np.nan)
     number[plain] = numerals.cast(pa.float64()).to_numpy()
-    return Cells(text, np.where(plain, Kind.NUMBER, Kind.MISSING).astype(np.int8), number)
+    return Cells(text, np.where(plain, Kind.NUMBER, Kind.MISSING).astype(np.int8), number, _no_days(len(text)))
 
 
 def decimal_of(columns: Iterable[pa.Array]) -> str | None:

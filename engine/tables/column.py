@@ -11,7 +11,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 
-from obverse.engine.tables.cells import Cells, Kind, fits, level_keys, level_texts, number_text, read_cells
+from obverse.engine.tables.cells import (
+    DATES,
+    NO_NUMBERS,
+    Cells,
+    Kind,
+    fits,
+    level_keys,
+    level_texts,
+    number_text,
+    read_cells,
+)
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Level
 from obverse.engine.wording import listed
@@ -78,8 +88,20 @@ class Column:
             return self.stated_type == "number"
         cells = self.cells
         return bool(
-            cells.are(Kind.NUMBER, Kind.PERCENT, Kind.AMBIGUOUS).any() and not cells.are(Kind.WORD, Kind.CODE).any()
+            cells.are(Kind.NUMBER, Kind.PERCENT, Kind.AMBIGUOUS).any() and not cells.are(*NO_NUMBERS, Kind.CODE).any()
         )
+
+    @property
+    def is_date(self) -> bool:
+        return not self.stated_type and bool(self.cells.are(*DATES).any())
+
+    @cached_property
+    def days(self) -> NDArray[np.datetime64]:
+        """Each distinct cell as a date, or NaT. Only here is 20100304 one."""
+        packed = fits(self.cells.text, r"^(1[89]|2[01])\d{6}$")
+        days = self.cells.day.copy()
+        days[packed] = pd.to_datetime(self.cells.text.filter(packed).to_pylist(), format="%Y%m%d", errors="coerce")
+        return days
 
     @cached_property
     def spellings(self) -> pa.Array:
@@ -88,6 +110,9 @@ class Column:
         text = cells.text if self.stated_type == "text" else level_texts(cells.text)
         if self.is_number:
             text = pc.if_else(cells.are(Kind.NUMBER, Kind.CODE), number_text(cells.number), text)
+        if self.is_date:
+            without_time = cells.are(Kind.DATE) & (~fits(text, ":") | fits(text, r"\D0?0:00(:00(\.0+)?)?Z?$"))
+            text = pc.if_else(without_time, pa.array(cells.day).cast(pa.large_string()), text)
         missing = cells.are(Kind.MISSING)
         if not fits(text, r"^\++$").any():
             missing |= fits(text, "^[-–—]+$")  # beside '+', a dash is a negative test
@@ -147,13 +172,18 @@ class Column:
         return Column(self.heading, self.origin, lambda: self._coded, stated_type)
 
     def recode(self, groups: Mapping[str, Sequence[Level]]) -> "Column":
-        new = _stated(list(groups))
-        target = np.arange(len(self.cells.kind))
-        for position, levels in enumerate(groups.values(), len(target)):
+        home = np.full(len(self.cells.kind), -1)
+        for position, levels in enumerate(groups.values()):
             for level in levels:
-                target[self.find(level)] = position
-        coded = _in_use(target[self.codes], Cells.chain([self.cells, new]))
-        return Column(self.heading, self.origin, lambda: coded, "text" if self.stated_type == "text" else "", self)
+                home[self.find(level)] = position
+        return self.regroup(home, list(groups))
+
+    def regroup(self, home: Positions, levels: list[str]) -> "Column":
+        """`home` is each distinct cell's place among the new levels, or -1 where it stays as it is."""
+        target = np.where(home < 0, np.arange(len(home)), len(home) + home)
+        coded = _in_use(target[self.codes], Cells.chain([self.cells, _stated(levels)]))
+        stated_type = "text" if self.stated_type == "text" else ""
+        return Column(self.heading, self.origin, lambda: coded, stated_type, self.before_recoding or self)
 
     @staticmethod
     def stack(parts: "Sequence[Column | int]", origin: Origin) -> "Column":

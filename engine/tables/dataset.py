@@ -11,14 +11,32 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from obverse.engine.errors import InputError
-from obverse.engine.tables.ages import looks_like_date
-from obverse.engine.tables.cells import Kind
-from obverse.engine.tables.column import Column, row_numbers
+from obverse.engine.tables.ages import is_age, looks_like_date
+from obverse.engine.tables.cells import NO_NUMBERS, Kind, fits
+from obverse.engine.tables.column import Column, Positions, row_numbers
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Level
+from obverse.engine.tables.sheet import Sheet
 from obverse.engine.wording import listed, quoted, suggestion
 
 _MOST_CATEGORIES = 10_000
+_QUESTIONS = {
+    Kind.AMBIGUOUS: (
+        "decimal",
+        "'{example}' could be {digits} or a number with three decimals, and nothing else in the file tells which. "
+        'Set \'{key}\' to "." if the file writes one and a half as 1.5, or to "," if it writes 1,5.',
+    ),
+    Kind.EITHER_ORDER: (
+        "date_order",
+        "'{example}' is a date with either the day or the month first, and the other dates in the file do not settle "
+        'which. Set \'{key}\' to "day first" or "month first".',
+    ),
+    Kind.NO_CENTURY: (
+        "first_year",
+        "the date '{example}' does not say its century. Set '{key}' to the earliest year that it could mean: with "
+        "1930, 30 is 1930 and 29 is 2029.",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,9 @@ class Dataset:
     inputs: tuple[InputFile, ...]
     notes: tuple[str, ...]
     how_read: dict[str, str]
+    sheets: tuple[Sheet, ...] = ()
+    unfiltered: "tuple[Dataset, Positions] | None" = None
+    """The table before its filters, and the rows of it that they kept."""
 
     def __len__(self) -> int:
         return self.flow[0].rows - sum(step.rows for step in self.flow[1:])
@@ -61,7 +82,7 @@ class Dataset:
 
         It reads every column, so ask for it off the window's thread.
         """
-        return pd.DataFrame({name: self._displayed(name) for name in self.by_name}, copy=False)
+        return pd.DataFrame({name: self.shown(name) for name in self.by_name}, copy=False)
 
     def has(self, column: str, field: str = "") -> bool:
         return level_key(column) in self._names
@@ -101,7 +122,7 @@ class Dataset:
         """NaN where a value is missing or withheld."""
         found = self.column(column, field)
         cells = found.cells
-        if (words := cells.are(Kind.WORD)).any():
+        if (words := cells.are(*NO_NUMBERS)).any():
             shown = _examples(cells.text.filter(words))
             advice = (
                 "A spreadsheet seems to have turned values into dates; export the table again."
@@ -110,15 +131,8 @@ class Dataset:
             )
             problem = f"{quoted(shown)} {'is not a number' if len(shown) == 1 else 'are not numbers'}. {advice}"
             raise self.error(column, words[found.codes], problem, field)
-        if (unclear := cells.are(Kind.AMBIGUOUS)).any():
-            example = _examples(cells.text.filter(unclear))[0]
-            key = f"{found.origin.section}decimal"
-            problem = (
-                f"'{example}' could be {example.replace(',', '').replace('.', '')} or a number with three decimals, "
-                f"and nothing else in the file tells which. Set '{self.field(key)}' to \".\" if the file writes "
-                'one and a half as 1.5, or to "," if it writes 1,5.'
-            )
-            raise self.error(column, unclear[found.codes], problem, key)
+        if doubt := self.doubt(column):
+            raise doubt
         if self.is_percent(column) and (bare := cells.are(Kind.NUMBER, Kind.CODE) & (cells.number != 0)).any():
             problem = (
                 f"other cells have a percent sign, but {quoted(_examples(cells.text.filter(bare)))} cannot be told "
@@ -126,6 +140,31 @@ class Dataset:
             )
             raise self.error(column, bare[found.codes], problem, field)
         return cells.number[found.codes]
+
+    def dates(self, column: str, field: str = "") -> tuple[NDArray[np.datetime64], NDArray[np.bool_]]:
+        """Each row's date or NaT, and the rows that hold something which is no date."""
+        found = self.column(column, field)
+        if doubt := self.doubt(column):
+            raise doubt
+        unreadable = np.isnat(found.days) & ~found.cells.are(Kind.MISSING, Kind.UNSTATED, Kind.WITHHELD)
+        return found.days[found.codes], unreadable[found.codes]
+
+    def doubt(self, column: str) -> InputError | None:
+        """The question to ask where a column's numbers or dates can be read in two ways."""
+        found = self.column(column)
+        for kind, (option, question) in _QUESTIONS.items():
+            if (unclear := found.cells.are(kind)).any():
+                example, key = _examples(found.cells.text.filter(unclear))[0], f"{found.origin.section}{option}"
+                digits = example.replace(",", "").replace(".", "")
+                problem = question.format(example=example, digits=digits, key=self.field(key))
+                return self.error(column, unclear[found.codes], problem, key)
+        return None
+
+    def outline(self, column: str) -> dict[str, set[str]]:
+        """The keys of the labels that the file nests each label under."""
+        heading = self.column(column).heading
+        sheets = [sheet for sheet in self.sheets if heading in sheet.columns]
+        return {key: above for sheet in sheets for key, above in sheet.outline(heading).items() if above}
 
     def withheld(self, column: str, field: str = "") -> NDArray[np.bool_]:
         """Where the publisher hid a number, with a mark such as Suppressed, ~ or <11."""
@@ -159,9 +198,11 @@ class Dataset:
     def _names(self) -> dict[str, str]:
         return {level_key(name): name for name in self.by_name}
 
-    def _displayed(self, name: str) -> Any:
+    def shown(self, name: str, marks: bool = True) -> Any:
+        """A column of `frame`. Without `marks`, such cells as Suppressed are missing among numbers."""
         column = self.by_name[name]
-        if not column.is_number or column.cells.are(Kind.WORD, Kind.AMBIGUOUS, Kind.WITHHELD, Kind.UNSTATED).any():
+        unread = (*NO_NUMBERS, Kind.AMBIGUOUS, *((Kind.WITHHELD, Kind.UNSTATED) if marks else ()))
+        if not column.is_number or column.cells.are(*unread).any() or (not marks and _has_bounds(name, column)):
             # pandas checks categories in Python, which is slow for a column of identifiers.
             return column.labels() if len(column.cells.kind) <= _MOST_CATEGORIES else column.texts()
         numbers = column.cells.number
@@ -170,6 +211,11 @@ class Dataset:
         if (known == np.round(known)).all() and (np.abs(known) < 2**53).all():
             return pd.arrays.IntegerArray(known.astype(np.int64)[column.codes], missing[column.codes])
         return numbers[column.codes]
+
+
+def _has_bounds(name: str, column: Column) -> bool:
+    """Among ages, <1 is an age and no withheld number."""
+    return is_age(name) and bool(fits(column.cells.text, "^[<≤]").any())
 
 
 def _examples(text: pa.Array) -> list[str]:

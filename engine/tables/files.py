@@ -1,79 +1,52 @@
-"""Opens a file, tells its format from its content, and remembers the last few that were parsed."""
+"""Opens a file, and remembers the last few that were parsed."""
 
-import gzip
 import hashlib
-import io
+import os
 import stat
 import threading
-import zlib
 from collections import OrderedDict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 from obverse.engine.errors import InputError
-from obverse.engine.tables.delimited import read_delimited
+from obverse.engine.tables.dataset import InputFile
+from obverse.engine.tables.formats.detect import read_content
+from obverse.engine.tables.formats.neighbours import Neighbours, companions, file_state
 from obverse.engine.tables.limits import ADVICE, check_size
 from obverse.engine.tables.settings import Reading
 from obverse.engine.tables.sheet import Sheet
-from obverse.engine.tables.transport import read_transport
 from obverse.engine.task import Task
 from obverse.engine.wording import suggestion
 
-type Reader = Callable[[bytes, str, Reading, Task], Sheet]
+type Read = tuple[Sheet, tuple[InputFile, ...]]
 
-_SAVE = "Save the table as CSV"
-_UNPACK = "Unpack it, and choose the table inside"
-# By their first bytes: a reader, or what the file is and what to do about it. Anything else is delimited text.
-_FORMATS: dict[bytes, Reader | tuple[str, str]] = {
-    b"HEADER RECORD*******LIB": read_transport,
-    b"**COMPRESSED**": ("a SAS CPORT file", "Export it with the XPORT engine or as CSV"),
-    b"\0" * 12 + b"\xc2\xea\x81\x60": ("a SAS data set", _SAVE),
-    b"PK\x03\x04": ("a workbook or a zip archive", f"{_SAVE}, or unpack it"),
-    b"\xd0\xcf\x11\xe0": ("an Excel or other Office file", _SAVE),
-    b"<stata_dta>": ("a Stata file", _SAVE),
-    b"$FL2": ("an SPSS file", _SAVE),
-    b"$FL3": ("an SPSS file", _SAVE),
-    b"PAR1\x15": ("a Parquet file", _SAVE),
-    b"SQLite format": ("a database", _SAVE),
-    b"%PDF-": ("a PDF document", _SAVE),
-    b"{\\rtf": ("a word processor's document", _SAVE),
-    b"\x89PNG": ("an image", _SAVE),
-    b"\xff\xd8\xff": ("an image", _SAVE),
-    b"\xfd7zXZ": ("an xz archive", _UNPACK),
-    b"7z\xbc\xaf": ("a 7-Zip archive", _UNPACK),
-}
 _KEPT_FILES = 12
 _KEPT_BYTES = 1_000_000_000
 
-_parsed: OrderedDict[tuple[object, ...], tuple[Sheet, str]] = OrderedDict()
+_parsed: OrderedDict[tuple[object, ...], Read] = OrderedDict()
 _lock = threading.Lock()
 
 
-def read_file(path: Path, name: str, reading: Reading, task: Task) -> tuple[Sheet, str]:
+def read_file(path: Path, name: str, reading: Reading, task: Task) -> Read:
     """A file's table, and the SHA-256 of the very bytes that it came from. An error's field is a key of `Reading`."""
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"{path} is {'a folder' if path.is_dir() else 'not a file'}. Choose the table's file.")
-        check_size(name, status.st_size, status.st_size)
+        related = companions(path)
         options = reading.model_dump_json(include=set(Reading.model_fields) - {"file", "types"})
-        key = (path.resolve(), name, status.st_size, status.st_mtime_ns, status.st_ctime_ns, options)
+        key = (path.resolve(), name, options, *map(file_state, (path, *related)))
         with _lock:
             if key in _parsed:
                 _parsed.move_to_end(key)
                 return _parsed[key]
         task.report(f"Reading {name}")
-        data = path.read_bytes()
-        with ThreadPoolExecutor(1) as pool:
-            checksum = pool.submit(_checksum, data, task)
-            result = _parse(data, name, reading, task), checksum.result()
+        result = _parse(path, name, [other.name for other in related], reading, task)
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"There is no file {path}. {_nearby(path)}") from None
-    except PermissionError:
+    except PermissionError as failure:
         raise InputError(
-            f"{name} cannot be opened. Close any program that has it open, and check that you may read it."
+            f"{os.path.basename(failure.filename or name)} cannot be opened. Close any program that has it open, and "
+            "check that you may read it."
         ) from None
     except OSError as failure:
         raise InputError(f"{name} cannot be read: {failure.strerror}.") from None
@@ -89,40 +62,28 @@ def read_file(path: Path, name: str, reading: Reading, task: Task) -> tuple[Shee
     return result
 
 
+def _parse(path: Path, name: str, related: list[str], reading: Reading, task: Task) -> Read:
+    with ThreadPoolExecutor(1) as pool:
+        checksums = {}
+
+        def content(own: str) -> bytes:
+            file, shown = path.with_name(own), name if own == path.name else own
+            check_size(shown, size := file.stat().st_size, size)
+            data = file.read_bytes()
+            checksums[shown] = pool.submit(_checksum, data, task)
+            return data
+
+        beside = Neighbours(path.name, [path.name, *related], content)
+        sheet = read_content(content(path.name), name, reading, beside, task)
+        return sheet, tuple(InputFile(shown, checksum.result()) for shown, checksum in checksums.items())
+
+
 def _checksum(data: bytes, task: Task) -> str:
     digest, step = hashlib.sha256(), 1 << 25
     for at in range(0, len(data), step):
         task.check()
         digest.update(memoryview(data)[at : at + step])
     return digest.hexdigest()
-
-
-def _parse(data: bytes, name: str, reading: Reading, task: Task) -> Sheet:
-    packed = data.startswith(b"\x1f\x8b")
-    if packed:
-        data = _unpack(data, name, task)
-    if not data:
-        raise InputError(f"{name} is empty.")
-    reader = next((known for first, known in _FORMATS.items() if data.startswith(first)), read_delimited)
-    if isinstance(reader, tuple):
-        raise InputError(f"{name} is {reader[0]}, not delimited text or a SAS transport file. {reader[1]}.")
-    sheet = reader(data, name, reading, task)
-    if packed:
-        return replace(sheet, how_read=sheet.how_read | {"format": f"{sheet.how_read['format']}, gzipped"})
-    return sheet
-
-
-def _unpack(data: bytes, name: str, task: Task) -> bytes:
-    packed, unpacked = io.BytesIO(data), io.BytesIO()
-    try:
-        with gzip.open(packed) as stream:
-            while piece := stream.read(1 << 22):
-                task.check()
-                unpacked.write(piece)
-                check_size(name, unpacked.tell(), packed.tell())
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise InputError(f"{name} is a gzip file that is cut short or damaged. Copy or download it again.") from None
-    return unpacked.getvalue()
 
 
 def _nearby(path: Path) -> str:

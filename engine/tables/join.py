@@ -58,6 +58,7 @@ def join(table: Dataset, other: Dataset, on: Sequence[str]) -> Dataset:
         name=name,
         by_name=dict(zip(names, [*kept.by_name.values(), *added.values()], strict=True)),
         inputs=table.inputs + other.inputs,
+        sheets=table.sheets + other.sheets,
         notes=(*notes, *renamed),
     )
 

@@ -15,6 +15,8 @@ _TOTAL = re.compile(
     r"|both (sexes|genders)( combined)?|(males?|men) ?(and|&|\+) ?(females?|women)|(females?|women) and (males?|men)"
     r"|all (ages?|age groups|races?|ethnicities|origins|sexes|genders|persons|people|sites|cancers?|stages|years)"
     r"( combined| sites( combined)?|(/| and )ethnicit(y|ies)( combined)?)?( ?\(.*\))?"
+    r"|all (cancer |invasive cancer )?(sites|cancers)( combined)?,? ?(but|except|excl\.?|excluding) .*"
+    r"|all (invasive )?cancer (sites|types)( combined)?"
 )
 
 

@@ -6,13 +6,15 @@ from obverse.engine.errors import InputError
 from obverse.engine.tables import prepare
 from obverse.engine.tables.dataset import Dataset, FlowStep, InputFile
 from obverse.engine.tables.files import read_file
+from obverse.engine.tables.filters import filter_rows
 from obverse.engine.tables.join import join
 from obverse.engine.tables.settings import Reading, Source
+from obverse.engine.tables.sheet import Sheet
 from obverse.engine.task import Task
 
 
 def load_table(source: Source, folder: Path, task: Task, key: str = "") -> Dataset:
-    """Read, stack, join, rename, recode and filter. `folder` holds the study, and `key` is the source's section."""
+    """Read, stack, join, rename, recode, cut and filter. `folder` holds the study; `key` is the source's section."""
     table = _read(source, folder, task, key)
     if source.join is not None:
         other = _read(source.join, folder, task, table.field("join"))
@@ -21,10 +23,10 @@ def load_table(source: Source, folder: Path, task: Task, key: str = "") -> Datas
     for column, groups in source.recode.items():
         task.check()
         table = prepare.recode(table, column, groups)
-    for column, levels in source.keep.items():
-        task.check()
-        table = prepare.keep(table, column, levels)
-    return table
+    uncut = table
+    for column, starts in source.bands.items():
+        table = prepare.cut(table, column, starts)
+    return filter_rows(table, uncut, source, task)
 
 
 def _read(reading: Reading, folder: Path, task: Task, key: str) -> Dataset:
@@ -37,15 +39,20 @@ def _read(reading: Reading, folder: Path, task: Task, key: str) -> Dataset:
     for path, name in zip(paths, names, strict=True):
         task.check()
         try:
-            sheet, checksum = read_file(folder / path, name, reading, task)
+            sheet, inputs = read_file(folder / path, name, reading, task)
         except InputError as error:
-            raise InputError(error.message, ".".join(filter(None, (key, error.field or "file")))) from None
-        how_read = dict(sheet.how_read)
-        if sheet.separator:
-            how_read["decimal"] = {".": "point", ",": "comma", None: "none seen"}[sheet.shown_decimal]
-        flow, inputs = (FlowStep("Read", len(sheet.rows)),), (InputFile(name, checksum),)
-        parts.append(Dataset(name, key, sheet.columns, flow, inputs, sheet.notes, how_read))
+            field = ".".join(filter(None, (key, error.field or "file")))
+            raise InputError(error.message, field, error.choices) from None
+        parts.append(as_dataset(sheet, name, key, inputs))
     return prepare.set_types(prepare.stack(parts), reading.types)
+
+
+def as_dataset(sheet: Sheet, name: str, key: str, inputs: tuple[InputFile, ...]) -> Dataset:
+    how_read = dict(sheet.how_read)
+    if sheet.separator:
+        how_read["decimal"] = {".": "point", ",": "comma", None: "none seen"}[sheet.shown_decimal]
+    flow = (FlowStep("Read", len(sheet.rows)),)
+    return Dataset(name, key, sheet.columns, flow, inputs, sheet.notes, how_read, (sheet,))
 
 
 def _told_apart(paths: list[PurePosixPath]) -> list[str]:

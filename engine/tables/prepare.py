@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from obverse.engine.errors import InputError
+from obverse.engine.tables.ages import Band, parse_band
+from obverse.engine.tables.cells import Kind
 from obverse.engine.tables.column import Column, Origin, Positions
 from obverse.engine.tables.dataset import Dataset, FlowStep
 from obverse.engine.tables.levels import level_key
@@ -26,7 +29,7 @@ def stack(parts: Sequence[Dataset]) -> Dataset:
     notes = [note for part in parts for note in part.notes]
     for place, part in enumerate(parts):
         for earlier in parts[:place]:
-            if earlier.inputs[0].sha256 == part.inputs[0].sha256:
+            if {file.sha256 for file in earlier.inputs} == {file.sha256 for file in part.inputs}:
                 raise InputError(
                     f"{earlier.name} and {part.name} are the same table, so stacking them would count every row twice. "
                     "List it once.",
@@ -56,6 +59,7 @@ def stack(parts: Sequence[Dataset]) -> Dataset:
             topic: "; ".join(dict.fromkeys(part.how_read[topic] for part in parts if topic in part.how_read))
             for topic in topics
         },
+        tuple(sheet for part in parts for sheet in part.sheets),
     )
 
 
@@ -88,23 +92,32 @@ def rename(table: Dataset, names: Mapping[str, str]) -> Dataset:
 
 def recode(table: Dataset, name: str, groups: Mapping[str, Sequence[Level]]) -> Dataset:
     name = table.find(name, "recode")
-    notes = _unseen(table, name, [level for levels in groups.values() for level in levels], "recode")
+    notes = unseen_levels(table, name, [level for levels in groups.values() for level in levels], "recode")
     return replace(table, by_name={**table.by_name, name: table.column(name).recode(groups)}, notes=table.notes + notes)
 
 
-def keep(table: Dataset, name: str, levels: Sequence[Level]) -> Dataset:
-    name = table.find(name, "keep")
-    kept = table.matches(name, levels)
-    wanted = quoted(levels, last="or")
-    if not kept.any():
-        held = table.labels(name).categories
-        raise InputError(
-            f"No row of {table.name} is left after keeping those where '{name}' is {wanted}. "
-            f"That column holds {'values such as ' * (len(held) > 12)}{quoted(held[:12], 12)}.",
-            table.field("keep"),
-        )
-    table = replace(table, notes=table.notes + _unseen(table, name, levels, "keep"))
-    return keep_rows(table, np.flatnonzero(kept), f"Filtered out: {name} is not {listed(levels, last='or')}")
+def cut(table: Dataset, name: str, starts: Sequence[float]) -> Dataset:
+    """Gather numbers, and the narrower bands of a file, into the bands that begin at `starts`."""
+    name = table.find(name, "bands")
+    if doubt := table.doubt(name):
+        raise doubt
+    column = table.column(name)
+    lower, upper = column.cells.number.copy(), column.cells.number.copy()
+    for cell in np.flatnonzero(column.cells.are(Kind.WORD, Kind.WITHHELD)):
+        if band := parse_band(column.cells.text[cell].as_py()):
+            lower[cell], upper[cell] = band.lower, np.nextafter(band.upper, 0)
+    if np.isnan(lower).all():
+        held = quoted(table.labels(name).categories[:4])
+        problem = f"'{name}' of {table.name} cannot be cut into bands: it holds no numbers, but values such as {held}."
+        raise InputError(problem, table.field("bands"))
+    first, last = np.searchsorted(starts, lower, "right"), np.searchsorted(starts, upper, "right")
+    labels = [f"<{starts[0]:g}", *(Band(*ends).label for ends in pairwise([*starts, np.inf]))]
+    notes = table.notes
+    if (across := first != last).any():
+        whole = quoted(column.cells.text.filter(across).to_pylist())
+        notes += (f"In '{name}' of {table.name}, {whole} reaches across the start of a band, and stays as it is.",)
+    banded = column.regroup(np.where(across | np.isnan(lower), -1, first), labels)
+    return replace(table, by_name={**table.by_name, name: banded}, notes=notes)
 
 
 def keep_rows(table: Dataset, positions: Positions, loss: str) -> Dataset:
@@ -124,8 +137,8 @@ def take_columns(columns: Mapping[str, Column], positions: Positions, section: s
     return {name: column.take(positions, taken[id(column.origin)]) for name, column in columns.items()}
 
 
-def _unseen(table: Dataset, name: str, levels: Sequence[Level], step: str) -> tuple[str, ...]:
+def unseen_levels(table: Dataset, name: str, levels: Sequence[Level], step: str) -> tuple[str, ...]:
     """A listed level that never occurs may be misspelt."""
-    column = table.column(name)
-    unseen = [level for level in levels if not column.find(level).any()]
+    columns = table.column(name), table.as_written(name)
+    unseen = [level for level in levels if not any(column.find(level).any() for column in columns)]
     return (f"'{step}' lists {quoted(unseen)} for '{name}', which no row of {table.name} has.",) if unseen else ()

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from obverse.engine.settings import Settings, choices
 from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.ranges import parse_ranges
 
 
 def _several(value: object) -> object:
@@ -17,6 +18,8 @@ Level = str | int | float | bool
 Levels = Annotated[tuple[Level, ...], BeforeValidator(_several)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
 
+BY_COLUMN = ("recode", "bands", "keep", "drop", "ranges")
+"""The steps that are stated for each column, under its new name."""
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
 
@@ -25,6 +28,12 @@ class Reading(Settings):
 
     file: Names = Field(
         title="File", description="The table's file, relative to the study. Several files are stacked by column name."
+    )
+    member: str | None = Field(
+        None, title="Archive member", description="The file to read, where a zip archive holds several tables."
+    )
+    sheet: str | None = Field(
+        None, title="Sheet", description="The name of the sheet to read, where a workbook holds several tables."
     )
     encoding: str | None = Field(
         None, title="Encoding", description="How the text is stored, such as utf-8 or cp1250. Detected if left out."
@@ -41,6 +50,26 @@ class Reading(Settings):
         json_schema_extra=choices(
             {".": ("Point", "Numbers look like 1,234.5."), ",": ("Comma", "Numbers look like 1.234,5.")}
         ),
+    )
+    date_order: Literal["day first", "month first"] | None = Field(
+        None,
+        title="Date order",
+        description="Settles whether 03/04/2010 is in April or in March. Detected if left out.",
+        json_schema_extra=choices(
+            {"day first": ("Day first", "03/04 is 3 April."), "month first": ("Month first", "03/04 is 4 March.")}
+        ),
+    )
+    first_year: int | None = Field(
+        None,
+        ge=1800,
+        le=2100,
+        title="First year",
+        description="The earliest year that a two-digit year can mean. With 1930, 30 is 1930 and 29 is 2029.",
+    )
+    age_columns: bool | None = Field(
+        None,
+        title="Age columns",
+        description="Whether columns such as 0-4, 5-9 or N0_4 become one row for each age band. Detected if left out.",
     )
     header_row: int | None = Field(
         None,
@@ -98,7 +127,7 @@ class Join(Reading):
 
 
 class Source(Reading):
-    """One input of an analysis. It is stacked, joined, renamed, recoded and filtered, in that order."""
+    """One input of an analysis. It is stacked, joined, renamed, recoded, cut into bands and filtered, in that order."""
 
     join: Join | None = Field(
         None, title="Join", description="A second table whose columns are added. Rows without a partner are left out."
@@ -117,11 +146,39 @@ class Source(Reading):
         title="Recode",
         description="For a column, each new level with the values that it gathers. Other values stay as they are.",
     )
+    bands: dict[str, Annotated[tuple[float, ...], BeforeValidator(_several)]] = Field(
+        default_factory=dict,
+        title="Cut into bands",
+        description="For a column of numbers or ages, where each band starts: 15, 35, 65 gives 15-34, 35-64 and 65+.",
+    )
     keep: dict[str, Levels] = Field(
         default_factory=dict,
         title="Keep rows",
-        description="For a column, the levels whose rows are kept, after renaming and recoding.",
+        description="For a column, the levels whose rows are kept, after renaming, recoding and cutting.",
     )
+    drop: dict[str, Levels] = Field(
+        default_factory=dict, title="Leave out rows", description="For a column, the levels whose rows are left out."
+    )
+    ranges: dict[str, Levels] = Field(
+        default_factory=dict,
+        title="Keep ranges",
+        description="For a column, the ranges whose rows are kept, such as 2010-2016, 18+ or C09.0-C09.9.",
+    )
+
+    @field_validator("bands")
+    @classmethod
+    def _starts_rise(cls, bands: dict[str, tuple[float, ...]]) -> dict[str, tuple[float, ...]]:
+        for column, starts in bands.items():
+            if not starts or list(starts) != sorted(set(starts)):
+                raise ValueError(f"list where the bands of '{column}' start, from low to high, such as 15, 35, 65.")
+        return bands
+
+    @field_validator("ranges")
+    @classmethod
+    def _are_ranges(cls, ranges: dict[str, Levels]) -> dict[str, Levels]:
+        for texts in ranges.values():
+            parse_ranges(texts)
+        return ranges
 
     @field_validator("recode")
     @classmethod

@@ -1,17 +1,25 @@
 """What the reader of any format hands on: named columns of raw cells, and where each row stood."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from obverse.engine.tables.cells import decimal_of, fits, number_text, read_cells
+from obverse.engine.errors import InputError
+from obverse.engine.tables.cells import decimal_of, fits, number_text, read_cells, tidy_all
 from obverse.engine.tables.column import Coded, Column, Origin, Positions
-from obverse.engine.tables.levels import level_key, tidy
+from obverse.engine.tables.dates import order_shown, split_dates, with_dates
+from obverse.engine.tables.levels import level_key, level_text, tidy
+from obverse.engine.tables.settings import Reading
+
+STORED = "\u2060"
+"""An invisible mark before the text of a number that the file stores as a number, whose point is beyond doubt."""
 
 _EVIDENCE_ROWS = 1000
 _EVIDENCE_COLUMNS = 100
@@ -22,48 +30,127 @@ _PLACEHOLDER = re.compile(r"Unnamed: \d+|\.\.\.\d+")
 class Sheet:
     name: str
     table: pa.Table
-    """Columns of text without nulls, or of floats, under the names that `name_columns` gives."""
+    """Under the names that `name_columns` gives."""
     rows: Positions
     """Each row's number as the user sees it."""
     how_read: dict[str, str]
     notes: tuple[str, ...] = ()
-    decimal: str | None = None
-    """Set where the study or the format states it."""
     separator: str = ""
+    stated: Reading | None = None
+    usual_decimal: str | None = None
+    """The mark of the program that wrote the file, for when the file shows none."""
+    offers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """What else could be chosen for a key of `Reading`, such as the other sheets."""
+    nested: Mapping[str, dict[str, set[str]]] = field(default_factory=dict)
+    """A column's `outline`, where the format tells it in some other way than by indenting."""
 
     @cached_property
     def shown_decimal(self) -> str | None:
         """The mark that the first rows show. Only a column that shows none itself relies on it."""
-        head = self.table.slice(0, _EVIDENCE_ROWS)
-        texts = (column.unique() for column in head.columns if pa.types.is_string(column.type))
-        marked = (text for text in texts if fits(text, r"\d[.,]\d").any())
-        return self.decimal or decimal_of(islice(marked, _EVIDENCE_COLUMNS))
+        typed = (text.filter(~fits(text, f"^{STORED}")) for text in self._first_cells)
+        marked = (text for text in typed if fits(text, r"\d[.,]\d").any())
+        return self._option("decimal") or decimal_of(islice(marked, _EVIDENCE_COLUMNS)) or self.usual_decimal
 
     @cached_property
     def columns(self) -> dict[str, Column]:
         origin = Origin((self.name,), np.zeros(len(self.rows), np.int16), self.rows)
-        return {
-            name: Column(name, origin, partial(_code, self.table[name], self._marks))
-            for name in self.table.column_names
-        }
+        return {name: Column(name, origin, partial(self._code, name)) for name in self.table.column_names}
 
-    @property
-    def _marks(self) -> tuple[str | None, str | None, str]:
-        return self.decimal, self.shown_decimal, self.separator
+    def outline(self, heading: str) -> dict[str, set[str]]:
+        """The keys of the labels that each label is indented under, as SEER*Stat nests its sites."""
+        if heading in self.nested:
+            return self.nested[heading]
+        above: list[tuple[int, str]] = []
+        within: dict[str, set[str]] = {}
+        for text in _distinct(self.table[heading])[1].to_pylist():
+            depth, key = len(text) - len(text.lstrip(" ")), level_key(text)
+            if depth % 2 or key in within:
+                return {}  # stray spaces
+            above = [*((other, label) for other, label in above if other < depth), (depth, key)]
+            within[key] = {label for _, label in above[:-1]}
+        return within
+
+    def _option(self, key: str) -> Any:
+        return getattr(self.stated, key, None)
+
+    @cached_property
+    def _first_cells(self) -> list[pa.Array]:
+        head = self.table.slice(0, _EVIDENCE_ROWS)
+        return [_distinct(column)[1] for column in head.columns if not pa.types.is_floating(column.type)]
+
+    @cached_property
+    def _shown_order(self) -> frozenset[str]:
+        return frozenset(order for text in self._first_cells for order in order_shown(split_dates(tidy_all(text))))
+
+    def _code(self, heading: str) -> Coded:
+        codes, text = _distinct(self.table[heading])
+        if pa.types.is_floating(self.table[heading].type):
+            return codes, read_cells(text, ".", None)
+        cells = read_cells(text, self._option("decimal"), self.shown_decimal, self.separator)
+        if not self.separator and (stored := fits(text, f"^{STORED}")).any():
+            exact = read_cells(text.filter(stored), ".", None)
+            cells.kind[stored], cells.number[stored] = exact.kind, exact.number
+        order, first_year = self._option("date_order"), self._option("first_year")
+        return codes, with_dates(cells, order, first_year, lambda: set(self._shown_order))
 
 
-def _code(column: pa.ChunkedArray, marks: tuple[str | None, str | None, str]) -> Coded:
-    stored_as_numbers = pa.types.is_floating(column.type)
-    if stored_as_numbers:
-        column = column.fill_null(np.nan)
-    elif column.nbytes > 2**30:
+def _distinct(column: pa.ChunkedArray) -> tuple[Positions, pa.Array]:
+    """Each row's place among the column's distinct cells, and those cells as text, in order of first appearance."""
+    if pa.types.is_null(column.type):
+        return np.zeros(len(column), np.int32), pa.array([""], pa.large_string())
+    if pa.types.is_dictionary(column.type):
+        whole = column.unify_dictionaries().combine_chunks()
+        encoded = whole.indices.dictionary_encode("encode")
+        return encoded.indices.to_numpy(), _written(whole.dictionary.take(encoded.dictionary))
+    if pa.types.is_string(column.type) and column.nbytes > 2**30:
         column = column.cast(pa.large_string())
-    encoded = column.dictionary_encode()
-    distinct = encoded.chunks[-1].dictionary
+    encoded = column.dictionary_encode("encode")
     codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
-    if stored_as_numbers:
-        return codes, read_cells(number_text(distinct.to_numpy()), ".", None)
-    return codes, read_cells(distinct, *marks)
+    return codes, _written(encoded.chunks[-1].dictionary)
+
+
+def _written(cells: pa.Array) -> pa.Array:
+    if pa.types.is_floating(cells.type):
+        # Through its shortest text, a single-precision 0.1 stays 0.1.
+        doubles = cells if cells.type == pa.float64() else cells.cast(pa.string()).cast(pa.float64())
+        return number_text(doubles.fill_null(np.nan).to_numpy())
+    if pa.types.is_timestamp(cells.type) and cells.type.tz:
+        cells = pc.local_timestamp(cells)
+    return cells.cast(pa.large_string()).fill_null("")
+
+
+def as_text(column: pa.ChunkedArray) -> pa.Array:
+    codes, text = _marked(column)
+    return text.take(codes)
+
+
+def _marked(column: pa.ChunkedArray) -> tuple[Positions, pa.Array]:
+    codes, text = _distinct(column)
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+        text = pc.replace_substring_regex(text, r"^(.*\.)", rf"{STORED}\1")
+    return codes, text
+
+
+def with_labels(column: pa.ChunkedArray, labels: Mapping[Any, str]) -> pa.Array:
+    """Each code that has a label is replaced by it."""
+    by_code = {_code_key(code): label for code, label in labels.items() if label.strip()}
+    codes, text = _marked(column)
+    labelled = [by_code.get(_code_key(cell), cell) for cell in text.to_pylist()]
+    return pa.DictionaryArray.from_arrays(codes, pa.array(labelled, pa.large_string()))
+
+
+def _code_key(code: object) -> str:
+    return re.sub(r"^0+(?=\d+$)", "", level_text(code))
+
+
+def typed_sheet(table: pa.Table, name: str, kind: str, notes: Sequence[str] = ()) -> Sheet:
+    """For a format that stores names and types, so that there is no layout to find."""
+    if not table.num_rows or not table.num_columns:
+        raise InputError(f"{name} has no rows of data.")
+    names, renamed = name_columns(table.column_names, name)
+    columns = [as_text(column) if pa.types.is_decimal(column.type) else column for column in table.columns]
+    rows = np.arange(1, table.num_rows + 1, dtype=np.int32)
+    return Sheet(name, pa.table(columns, names), rows, {"format": kind}, (*notes, *renamed))
 
 
 def is_unnamed(heading: str) -> bool:

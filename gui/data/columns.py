@@ -1,5 +1,6 @@
-"""Renaming a column, correcting its type, and gathering its values into new levels."""
+"""Renaming a column, correcting its type, and gathering its values into new levels or bands."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -7,11 +8,13 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
 from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.description import type_of
 from obverse.engine.tables.levels import level_key
+from obverse.gui.data.by_column import ByColumn, spelling
 from obverse.gui.data.levels import ListedLevel, list_levels
 from obverse.gui.document import Document
-from obverse.gui.form import Field
-from obverse.gui.sources import SourceTables, as_dict
+from obverse.gui.form import Field, number_or_text
+from obverse.gui.sources import SourceTables, as_dict, as_list
 from obverse.gui.widgets import Choice, label
 
 MOST_LEVELS = 300
@@ -26,6 +29,7 @@ class ColumnsTab(QWidget):
     def __init__(self, document: Document, section: str, follow: Follow) -> None:
         super().__init__()
         self._document, self._section, self._follow = document, section, follow
+        self._entries = ByColumn(document, section)
         self._levels: list[ListedLevel] = []
         self._listed: object = None
         self.column, self.name, self.type = Choice(), QLineEdit(), Choice()
@@ -44,7 +48,9 @@ class ColumnsTab(QWidget):
         self.column.setAccessibleName("Column")
         layout.addWidget(label("Choose a column here, or click it in the table.", "muted"))
         layout.addWidget(self.column)
-        for key, title, editor in (("columns", "Rename to", self.name), ("types", "Read as", self.type)):
+        self.bands = QLineEdit(placeholderText="Where they start: 15, 35, 45")
+        editors = ("columns", "Rename to", self.name), ("types", "Read as", self.type), ("bands", "Bands", self.bands)
+        for key, title, editor in editors:
             field = Field(document, f"{section}.{key}", editor)
             field.title.setText(title)
             layout.addWidget(field)
@@ -55,6 +61,7 @@ class ColumnsTab(QWidget):
 
         self.column.activated.connect(self._refresh)
         self.name.editingFinished.connect(self._rename)
+        self.bands.editingFinished.connect(self._set_bands)
         self.type.activated.connect(self._set_type)
         self.table.itemChanged.connect(self._recode)
         document.changed.connect(self._refresh)
@@ -69,11 +76,8 @@ class ColumnsTab(QWidget):
         tables = self._document.sources.get(self._section, SourceTables())
         return tables.stacked if tables.joined is None else tables.joined
 
-    def _get(self, key: str) -> dict[str, Any]:
-        return as_dict(self._document.get(f"{self._section}.{key}"))
-
     def _renames(self) -> dict[str, str]:
-        return {new: str(old) for new, old in self._get("columns").items()}
+        return {new: str(old) for new, old in self._entries.all("columns").items()}
 
     def _new_name(self, column: str) -> str:
         return next((new for new, old in self._renames().items() if level_key(old) == level_key(column)), column)
@@ -91,10 +95,13 @@ class ColumnsTab(QWidget):
         present = [] if table is None else list(table.columns)
         known = set(map(level_key, present))
         renamed = known | set(map(level_key, self._renames()))
-        absent = [name for name in (*self._renames().values(), *self._get("types")) if level_key(name) not in known]
+        absent = [
+            name for name in (*self._renames().values(), *self._entries.all("types")) if level_key(name) not in known
+        ]
+        gathered = [*self._entries.all("recode"), *self._entries.all("bands")]
         return [
             *present,
-            *dict.fromkeys(absent + [name for name in self._get("recode") if level_key(name) not in renamed]),
+            *dict.fromkeys(absent + [name for name in gathered if level_key(name) not in renamed]),
         ]
 
     def _refresh(self, *_: object, chosen: str | None = None) -> None:
@@ -112,9 +119,11 @@ class ColumnsTab(QWidget):
         if not self.name.isModified():
             self.name.setText("" if self._new_name(column) == column else self._new_name(column))
         self.name.setPlaceholderText(column)
+        if not self.bands.isModified():
+            self.bands.setText(", ".join(map(str, as_list(self._entries.get("bands", self._new_name(column))))))
         key, heading = self._types_key(column)
-        stated = self._get(key).get(_spelling(self._get(key), heading))
-        detected = "" if stated or found is None else " (numbers)" if found.is_number else " (text)"
+        stated = self._entries.get(key, heading)
+        detected = "" if stated or found is None else f" ({type_of(found)})"
         self.type.offer([(f"Detect{detected}", None), *((words, kind) for kind, words in TYPES.items())], stated)
 
         if found is not self._listed or found is None:
@@ -129,8 +138,7 @@ class ColumnsTab(QWidget):
         self._show_levels(self._groups(column))
 
     def _groups(self, column: str) -> dict[str, Any]:
-        recode = self._get("recode")
-        return as_dict(recode.get(_spelling(recode, self._new_name(column))))
+        return as_dict(self._entries.get("recode", self._new_name(column)))
 
     def _show_levels(self, groups: dict[str, Any]) -> None:
         homes = [next((new for new, values in groups.items() if level.among(values)), "") for level in self._levels]
@@ -153,38 +161,31 @@ class ColumnsTab(QWidget):
         self.name.setModified(False)
         old, new = self._new_name(column), self.name.text().strip() or column
         renames = {name: source for name, source in self._renames().items() if name != old}
-        if new != column and (holder := renames.get(_spelling(renames, new))):
+        if new != column and (holder := renames.get(spelling(renames, new))):
             field = next(field for field in self.findChildren(Field) if field.editor is self.name)
             field.message.show_message(f"'{holder}' is already renamed '{new}'. Choose another name.", "fail")
             return
         if old == new:
             return
         changes = {f"{self._section}.columns": renames | ({} if new == column else {new: column}) or None}
-        for key in ("recode", "keep"):
-            entries = self._get(key)
-            if (spelt := _spelling(entries, old)) in entries:
-                changes[f"{self._section}.{key}"] = {new if name == spelt else name: entries[name] for name in entries}
+        changes |= self._entries.following({old: new})
         self._document.update(changes | self._follow(old, new))
+
+    def _set_bands(self) -> None:
+        if self.bands.isModified():
+            self.bands.setModified(False)
+            starts = [number_or_text(start) for start in re.findall(r"[^,;\s]+", self.bands.text())]
+            self._entries.put("bands", self._new_name(self.column.value()), starts or None)
 
     def _set_type(self) -> None:
         key, heading = self._types_key(self.column.value())
-        self._put(key, heading, self.type.value())
+        self._entries.put(key, heading, self.type.value())
 
     def _recode(self, item: QTableWidgetItem) -> None:
         column, level, new = self.column.value(), self._levels[item.row()], item.text().strip()
         groups = {name: level.removed_from(values) for name, values in self._groups(column).items()}
         if new:
-            groups.setdefault(_spelling(groups, new), []).append(level.value)
-        self._put("recode", self._new_name(column), {name: values for name, values in groups.items() if values} or None)
-
-    def _put(self, key: str, column: str, value: Any) -> None:
-        """Column names may hold dots, so the whole mapping is set."""
-        entries = self._get(key)
-        entries[_spelling(entries, column)] = value
-        kept = {name: entry for name, entry in entries.items() if entry is not None}
-        self._document.set(f"{self._section}.{key}", kept or None)
-
-
-def _spelling(entries: dict[str, Any], name: str) -> str:
-    """The name as the study already spells it."""
-    return next((known for known in entries if level_key(known) == level_key(name)), name)
+            groups.setdefault(spelling(groups, new), []).append(level.value)
+        self._entries.put(
+            "recode", self._new_name(column), {name: values for name, values in groups.items() if values} or None
+        )

@@ -1,12 +1,14 @@
 """Choosing a source's files: stacking, joining, and correcting how they are read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
+from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.formats.neighbours import stem
 from obverse.engine.tables.settings import SEPARATORS
 from obverse.gui.document import Document
 from obverse.gui.form import ChecklistField, Field, ListField, NumberField, row_of
@@ -21,7 +23,10 @@ from obverse.gui.widgets import (
     primary_button,
 )
 
-TABLE_FILES = "Tables (*.csv *.tsv *.txt *.xpt *.gz);;All files (*)"
+TABLE_FILES = (
+    "Tables (*.csv *.tsv *.txt *.dat *.dic *.xlsx *.xlsm *.xlsb *.xls *.ods *.xpt *.sas7bdat *.dta *.sav *.zsav "
+    "*.parquet *.gz *.zip);;All files (*)"
+)
 ENCODINGS = {
     "utf-8": "Unicode (UTF-8)",
     "utf-16": "Unicode (UTF-16)",
@@ -47,7 +52,12 @@ def choose_files(parent: QWidget, document: Document, caption: str) -> list[Path
 
 def name_files(document: Document, key: str, files: Sequence[Path], keeping: Sequence[str] = ()) -> None:
     if files:
-        document.set(key, _one_or_several([*keeping, *map(document.reference, files)]))
+        # A data file and its dictionary, chosen together, are one table.
+        data = {stem(file.name) for file in files if file.suffix.casefold() != ".dic"}
+        files = [file for file in files if file.suffix.casefold() != ".dic" or stem(file.name) not in data]
+        # The sheet or member of an earlier file says nothing of this one.
+        stale = {} if keeping else {f"{key.rpartition('.')[0]}.{part}": None for part in ("member", "sheet")}
+        document.update({key: _one_or_several([*keeping, *map(document.reference, files)]), **stale})
 
 
 def file_name(file: object) -> str:
@@ -64,7 +74,7 @@ class DropZone(QFrame):
         for line in (
             label(f"Drop the {title.lower()} file here", "title"),
             label(description),
-            label("CSV, tab-separated text or SAS transport (XPT). Several files are stacked.", "muted"),
+            label("Text, Excel, SAS, Stata, SPSS, Parquet or a registry's export. Several files are stacked.", "muted"),
         ):
             line.setAlignment(Qt.AlignmentFlag.AlignCenter)
             layout.addWidget(line)
@@ -124,14 +134,13 @@ class FilesTab(QWidget):
         super().__init__()
         self._document, self._section, join = document, section, f"{section}.join"
         self._on = ChecklistField(document, f"{join}.on", self._shared_columns)
-        self._options, self._join_options = _reading_fields(document, section), _reading_fields(document, join)
-        self._notes = label(role="muted")
+        self._options, self._join_options = self._reading_fields(section), self._reading_fields(join)
         self._partner: object = None
         joined = FilesField(document, f"{join}.file", "Join", "Join another table…", join)
         joined.add_note("A join adds another table's columns, matching rows by an identifier.")
         joined.setContentsMargins(0, 10, 0, 0)
         files = FilesField(document, f"{section}.file", "Files", "Choose file…", f"{section}.file")
-        column = column_of(files, *self._options, joined, self._on, *self._join_options, self._notes, spacing=8)
+        column = column_of(files, *self._options, joined, self._on, *self._join_options, spacing=8)
         QVBoxLayout(self).addWidget(column)
         document.changed.connect(self._refresh)
         document.datasets_changed.connect(self._guess_key)
@@ -160,28 +169,53 @@ class FilesTab(QWidget):
             (self._options, tables.stacked, True),
             (self._join_options, tables.partner, joining),
         ):
-            is_text = read is None or "separator" in read.how_read
             for field in fields:
-                applies = is_text or field.key.endswith("encoding") or self._document.get(field.key) is not None
+                asked = tables.problem is not None and tables.problem.field == field.key
+                applies = self._applies(field.key, read) or asked or self._document.get(field.key) is not None
                 field.setVisible(wanted and applies)
-        table = tables.furthest
-        self._notes.setText("" if table is None else "\n\n".join(table.notes))
-        self._notes.setVisible(bool(self._notes.text()))
 
+    def _applies(self, key: str, read: Dataset | None) -> bool:
+        option, how_read = key.rpartition(".")[2], {} if read is None else read.how_read
+        if option in ("member", "sheet"):
+            return len(self._offered(key)) > 1
+        if option in ("date_order", "first_year"):
+            return any(f"'{key}'" in question for question in self._tables().questions)
+        if option == "age_columns":
+            return "ages" in how_read
+        # An unread file may need any of the rest. A file that stores types may still hold numbers as text.
+        topic = {"separator": "separator", "header_row": "header row"}.get(option)
+        return read is None or topic is None or topic in how_read
 
-def _reading_fields(document: Document, key: str) -> list[Field]:
-    def overriding(name: str, entries: dict[str, str]) -> Field:
-        offered = [("Detect", None), *((caption, value) for value, caption in entries.items())]
-        return ListField(document, f"{key}.{name}", lambda: offered)
+    def _offered(self, key: str) -> tuple[str, ...]:
+        tables = self._tables()
+        if tables.problem is not None and tables.problem.field == key:
+            return tables.problem.choices
+        read = tables.partner if ".join." in key else tables.stacked
+        return () if read is None else read.sheets[0].offers.get(key.rpartition(".")[2], ())
 
-    header = NumberField(document, f"{key}.header_row")
-    header.line.setPlaceholderText("Detect")
-    return [
-        overriding("encoding", ENCODINGS),
-        overriding("separator", {name: name.capitalize() for name in SEPARATORS}),
-        overriding("decimal", {".": "Point, as in 1,234.5", ",": "Comma, as in 1.234,5"}),
-        header,
-    ]
+    def _reading_fields(self, section: str) -> list[Field]:
+        def overriding(name: str, entries: Callable[[], Mapping[Any, str]]) -> Field:
+            def offered() -> list[tuple[str, Any]]:
+                return [("Detect", None), *((caption, value) for value, caption in entries().items())]
+
+            return ListField(self._document, f"{section}.{name}", offered)
+
+        def among_offered(name: str) -> Field:
+            return overriding(name, lambda: {one: one for one in self._offered(f"{section}.{name}")})
+
+        header = NumberField(self._document, f"{section}.header_row")
+        header.line.setPlaceholderText("Detect")
+        return [
+            among_offered("member"),
+            among_offered("sheet"),
+            overriding("encoding", lambda: ENCODINGS),
+            overriding("separator", lambda: {name: name.capitalize() for name in SEPARATORS}),
+            overriding("decimal", lambda: {".": "Point, as in 1,234.5", ",": "Comma, as in 1.234,5"}),
+            overriding("date_order", lambda: {order: order.capitalize() for order in ("day first", "month first")}),
+            NumberField(self._document, f"{section}.first_year"),
+            overriding("age_columns", lambda: {True: "A row for each band", False: "Leave as columns"}),
+            header,
+        ]
 
 
 def _one_or_several(files: list[str]) -> str | list[str]:

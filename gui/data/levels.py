@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from obverse.engine.tables.ages import parse_band
 from obverse.engine.tables.column import Column
 from obverse.engine.tables.settings import Level
 from obverse.gui.form import number_or_text
 from obverse.gui.sources import as_list
+
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -27,14 +31,14 @@ class ListedLevel:
         return [level for level in as_list(levels) if not self.column.find(level)[self.cell]]
 
 
-def list_levels(column: Column, most: int) -> list[ListedLevel] | None:
-    """In order of value. None where there are more than `most`."""
+def list_levels(column: Column, most: int, counted: NDArray[np.bool_] | slice = _ALL) -> list[ListedLevel] | None:
+    """In order of value, each with its number of the `counted` rows. None where there are more than `most`."""
     if len(column.cells.kind) > 10 * most:
         return None
     labels = column.labels()
     if len(labels.categories) > most:
         return None
-    rows = np.bincount(labels.codes.astype(np.intp) + 1, minlength=len(labels.categories) + 1)[1:]
+    rows = np.bincount(labels.codes[counted].astype(np.intp) + 1, minlength=len(labels.categories) + 1)[1:]
     cells = np.zeros(len(labels.categories) + 1, np.intp)
     cells[labels.codes] = column.codes
     levels = []
@@ -42,6 +46,11 @@ def list_levels(column: Column, most: int) -> list[ListedLevel] | None:
         number = number_or_text(text) if column.is_number else None
         value = number if number is not None and str(number) == text else text
         levels.append(ListedLevel(text, value, int(rows[code]), column, int(cells[code])))
-    return sorted(
-        levels, key=lambda level: (level.label.casefold(), 0) if isinstance(level.value, str) else ("", level.value)
-    )
+    return sorted(levels, key=_order)
+
+
+def _order(level: ListedLevel) -> tuple[str, float]:
+    if not isinstance(level.value, str):
+        return "", level.value
+    band = parse_band(level.label)
+    return ("", band.lower) if band else (level.label.casefold(), 0)

@@ -1,26 +1,33 @@
 """One source in the Data step: the table as read, beside everything that the study says about it."""
 
+import textwrap
 from collections.abc import Sequence
 
 import pandas as pd
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QIcon
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QStackedLayout, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QPushButton, QStackedLayout, QTabWidget, QVBoxLayout, QWidget
 
 from obverse.engine.errors import InputError
 from obverse.engine.settings import nested_model, validate
 from obverse.engine.study import SUFFIX
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.wording import counted, listed
+from obverse.engine.tables.description import describe_reading
+from obverse.engine.tables.preview import first_rows
+from obverse.engine.tables.settings import Reading
+from obverse.engine.task import Task
+from obverse.engine.wording import listed
+from obverse.gui.background import Worker
 from obverse.gui.data.columns import ColumnsTab
 from obverse.gui.data.files import DropZone, FilesTab, choose_files, file_name, name_files
 from obverse.gui.data.roles import RolesTab, Unfinished
+from obverse.gui.data.rows import RowsTab
 from obverse.gui.document import Document
 from obverse.gui.form import Field, FlagField, StrayProblem, TextField, is_unknown_key, place_problem, scroll_to
 from obverse.gui.sources import SourceTables, as_dict, as_list
 from obverse.gui.steps import top_key
 from obverse.gui.table_view import TableView
-from obverse.gui.widgets import Card, ElidedLabel, column_of, dropped_files, label, scrolling, status_icon
+from obverse.gui.widgets import Banner, Card, ElidedLabel, column_of, dropped_files, label, scrolling, status_icon
 
 
 class SourcePanel(QWidget):
@@ -40,15 +47,23 @@ class SourcePanel(QWidget):
         self.drop_zone = DropZone(self.title, self._info.description or "")
         self.preview, self.stray = TableView(), StrayProblem(document)
         self.replace = QPushButton("Replace…")
-        self.summary = label(role="muted")
+        self.summary, self.question = label(role="muted"), Banner()
+        self.notes, self.views = QPlainTextEdit(readOnly=True, tabChangesFocus=True), QTabWidget()
+        self.notes.setAccessibleName("Notes")
+        self.views.addTab(self.preview, "Table")
+        self.views.addTab(self.notes, "Notes")
+        self._peeker = Worker(self)
+        self._peeked: object = None
         self._name, self._simulated = ElidedLabel(role="heading"), label("Simulated data", "guess")
         self._simulated.setWordWrap(False)
         self.columns = ColumnsTab(document, self.section, roles.follow)
+        self.rows = RowsTab(document, self.section)
         flags = [FlagField(document, f"{self.section}.{key}") for key in ("restricted", "simulated")]
         words = [TextField(document, f"{self.section}.{key}") for key in about]
         self.tabs = QTabWidget()
-        self._tab_pages = [roles, FilesTab(document, self.section), self.columns, column_of(*flags, *words, margin=9)]
-        for title, page in zip(("Roles", "Files", "Columns", "About"), self._tab_pages, strict=True):
+        about_tab = column_of(*flags, *words, margin=9)
+        self._tab_pages = [roles, FilesTab(document, self.section), self.columns, self.rows, about_tab]
+        for title, page in zip(("Roles", "Files", "Columns", "Rows", "About"), self._tab_pages, strict=True):
             self.tabs.addTab(scrolling(page), title)
         self._lay_out()
 
@@ -89,7 +104,8 @@ class SourcePanel(QWidget):
         left.addLayout(header)
         left.addWidget(self.summary)
         left.addWidget(self.stray)
-        left.addWidget(self.preview, 1)
+        left.addWidget(self.question)
+        left.addWidget(self.views, 1)
         side = Card()
         side.setFixedWidth(max(400, 58 * self.fontMetrics().averageCharWidth()))
         right = QVBoxLayout(side)
@@ -113,21 +129,58 @@ class SourcePanel(QWidget):
     def _select_column(self, place: int) -> None:
         if self._shown is not None:
             self.columns.select(self._shown.columns[place])
+            self.rows.select(self._shown.columns[place])
 
     def _show_table(self) -> None:
         document = self._document
         self._states.setCurrentIndex(self.has_file)
         self._name.setText(listed(map(file_name, as_list(document.get(f"{self.section}.file")))))
         self._simulated.setVisible(bool(document.get(f"{self.section}.simulated")))
-        tables = document.sources.get(self.section, SourceTables())
+        files, tables = document.get(f"{self.section}.file"), document.sources.get(self.section, SourceTables())
+        if tables.files != files:
+            if files != self._peeked:
+                self._peek(files)
+            return
+        self._peeker.cancel()
+        self._peeked = None
         table = tables.furthest
-        if table is None:
-            self.summary.setText("The file could not be read." if tables.problem else "Reading…")
-        else:
-            self.summary.setText(describe_reading(table))
+        self._show(table, "The file could not be read." if table is None else "\n".join(describe_reading(table)))
+        if tables.questions and not (tables.problem and tables.problem.message == tables.questions[0]):
+            self.question.show_message(f"{tables.questions[0]} Answer under Files.", "caution")
+
+    def _peek(self, files: object) -> None:
+        """A large file's first rows stand in for it until it has been read."""
+        self._peeked = files
+        self._show(None, "Reading…")
+        options = as_dict(self._document.get(self.section))
+        stated = {key: value for key, value in options.items() if key in Reading.model_fields}
+        folder = self._document.folder
+
+        def read(task: Task) -> Dataset | None:
+            reading = validate(Reading, stated)
+            if (table := first_rows(folder / reading.file[0], reading, task)) is not None:
+                _ = table.frame
+            return table
+
+        self._peeker.start(
+            read,
+            lambda table: self._show(table, "Reading… These are its first rows." if table else "Reading…"),
+            lambda _: None,
+        )
+
+    def _show(self, table: Dataset | None, summary: str) -> None:
+        self.summary.setText(summary)
+        self.question.clear()
         if table is not self._shown:
-            self._shown = table
+            self._shown, notes = table, () if table is None else table.notes
             self.preview.show_frame(pd.DataFrame() if table is None else table.frame)
+            self.notes.setPlainText("\n\n".join(notes))
+            self.views.setTabText(1, f"Notes ({len(notes)})")
+            self.views.tabBar().setVisible(bool(notes))
+            self.views.setCurrentIndex(self.views.currentIndex() if notes else 0)
+        if table is not None and table.notes:
+            first = textwrap.shorten(table.notes[0].partition("\n")[0], 200, placeholder="…")
+            self.summary.setText(f"{summary}\n{first}")
 
     def _find_problem(self) -> InputError | None:
         document, section = self._document, self.section
@@ -136,7 +189,7 @@ class SourcePanel(QWidget):
         if (problem := document.sources[section].problem) is not None:
             if problem.field == f"{section}.join.on" and document.get(problem.field) is None:
                 return Unfinished("Tick the column that identifies a row in both tables.", problem.field)
-            return problem
+            return Unfinished(problem.message, problem.field) if problem.choices else problem
         try:
             if (model := nested_model(self._info.annotation)) is not None:
                 validate(model, as_dict(document.get(section)), section)
@@ -163,17 +216,3 @@ class SourcePanel(QWidget):
     def _tab_of_problem(self) -> int | None:
         field = self._concerned
         return next((tab for tab, page in enumerate(self._tab_pages) if field and page.isAncestorOf(field)), None)
-
-
-def describe_reading(table: Dataset) -> str:
-    lines = [f"{counted(len(table), 'row')} and {counted(len(table.columns), 'column')}"]
-    how = dict(table.how_read)
-    lines[0] += f", read as {how.pop('format')}" if "format" in how else ""
-    if how:
-        lines.append("  ·  ".join(f"{topic.capitalize()}: {value}" for topic, value in how.items()))
-    if len(table.flow) > 1:
-        lines.append("  ·  ".join(f"{step.label}: {step.rows:,}" for step in table.flow))
-    if table.notes:
-        more = f" See {counted(len(table.notes) - 1, 'more note')} under Files." if len(table.notes) > 1 else ""
-        lines.append(table.notes[0] + more)
-    return "\n".join(lines)

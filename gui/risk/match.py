@@ -7,17 +7,21 @@ from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from obverse.engine.errors import InputError
 from obverse.engine.task import Task
+from obverse.engine.wording import listed
 from obverse.gui.background import Worker
 from obverse.gui.document import Document
 from obverse.gui.risk.match_columns import SOURCES, StrataColumns
 from obverse.gui.risk.match_levels import LevelsView
+from obverse.gui.sources import as_list
 from obverse.gui.table_view import TableView
-from obverse.gui.widgets import Banner, label, plain_caption, status_icon
+from obverse.gui.widgets import Banner, label, plain_caption, primary_button, status_icon
 
 if TYPE_CHECKING:
     from obverse.engine.result import Table
     from obverse.engine.risk.matching import Comparison
     from obverse.engine.tables.dataset import Dataset
+
+_OF_MATCHING = ("strata", ".columns", ".pool", ".keep", ".same_people")
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,12 @@ class MatchPage(QWidget):
         self._document = document
         self._worker = Worker(self)
         self.columns = StrataColumns(document)
-        self.banner = Banner()
+        self.banner, self.suggestion = Banner(), Banner()
+        self.use, self.pool = primary_button("Use these"), primary_button("")
+        self.suggestion.row.addWidget(self.use)
+        self.banner.row.addWidget(self.pool)
+        self.use.clicked.connect(self._use_suggested)
+        self.pool.clicked.connect(self._pool)
         self.tabs = QTabWidget(documentMode=True)
         self.levels: dict[str, LevelsView] = {}
         layout = QVBoxLayout(self)
@@ -40,7 +49,7 @@ class MatchPage(QWidget):
         layout.setSpacing(10)
         layout.addWidget(label("Match the sources", "title"))
         layout.addWidget(label("Risk is estimated in strata: the finest groups that all three sources share.", "muted"))
-        for widget in (self.columns, self.banner):
+        for widget in (self.suggestion, self.columns, self.banner):
             layout.addWidget(widget)
         layout.addWidget(self.tabs, 1)
         document.checked.connect(self._refresh)
@@ -49,16 +58,34 @@ class MatchPage(QWidget):
     def _refresh(self) -> None:
         document = self._document
         datasets, prepared, problem = dict(document.datasets), document.prepared, document.problem
+        self.suggestion.clear()
+        self.pool.hide()
         if not all(key in datasets for key in SOURCES):
             self.banner.show_message("Choose the three files under Data first.")
             self._show(_Overview([], []))
             return
-        if problem is not None and problem.field.endswith(("strata", ".columns")) and self.columns.names():
+        chosen = document.get("strata") is not None and "strata" not in document.guessed
+        if not chosen and (suggested := self.columns.suggested()):
+            found = (f"{name} ({listed(dict.fromkeys(own.values()))})" for name, own in suggested.items())
+            self.suggestion.show_message(f"All three sources seem to have {listed(found)}.")
+        if problem is not None and problem.field.endswith(_OF_MATCHING) and self.columns.names():
             self.banner.show_message(problem.message, "fail")
+            if problem.field.endswith(".pool") and problem.choices:
+                self.pool.setText(plain_caption(f"Pool over {problem.choices[0]}"))
+                self.pool.show()
         else:
             self.banner.clear()
         names = self.columns.names()
         self._worker.start(lambda task: _overview(names, datasets, prepared, task), self._show, self._refuse)
+
+    def _use_suggested(self) -> None:
+        self.suggestion.clear()
+        self.columns.accept_suggested()
+
+    def _pool(self) -> None:
+        self.pool.hide()
+        if (problem := self._document.problem) is not None:
+            self._document.set(problem.field, [*as_list(self._document.get(problem.field)), problem.choices[0]])
 
     def _refuse(self, problem: InputError) -> None:
         self.banner.show_message(problem.message, "fail")

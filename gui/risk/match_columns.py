@@ -4,6 +4,9 @@ from typing import Any
 
 from PySide6.QtWidgets import QGridLayout
 
+from obverse.engine.risk.roles import guess_stratifiers
+from obverse.engine.tables.levels import level_key
+from obverse.gui.data.by_column import ByColumn
 from obverse.gui.document import Document
 from obverse.gui.widgets import Card, Choice, ElidedLabel, clear_layout, label, link_button
 
@@ -27,6 +30,24 @@ class StrataColumns(Card):
     def names(self) -> list[str]:
         names = self._document.get("strata", [])
         return [str(name) for name in names] if isinstance(names, list) else [str(names)]
+
+    def suggested(self) -> dict[str, dict[str, str]]:
+        """The usual stratifiers that every source seems to have under some name, and each one's column for them."""
+        guesses = {key: guess_stratifiers(self._document.datasets[key]) for key in SOURCES}
+        used = set(map(level_key, self.names()))
+        return {
+            name: columns
+            for name in guesses["cases"]
+            if len(columns := {key: guess[name] for key, guess in guesses.items() if name in guess}) == len(SOURCES)
+            and used.isdisjoint(map(level_key, [name, *columns.values()]))
+        }
+
+    def accept_suggested(self) -> None:
+        suggested = self.suggested()
+        self._set_strata([*self.names(), *suggested])
+        for name, columns in suggested.items():
+            for key, column in columns.items():
+                self._use_column(name, key, column)
 
     def _refresh(self) -> None:
         datasets, names = self._document.datasets, self.names()
@@ -77,7 +98,7 @@ class StrataColumns(Card):
         """The column takes the stratifier's name, and whatever the study says about it follows."""
         source = self._document.get(key)
         renamed = source.get("columns", {})
-        if column == name:
+        if level_key(column) == level_key(name):
             return
         original = renamed.get(column, column) if column in self.names() else renamed.pop(column, column)
         former = renamed.pop(name, None)
@@ -87,9 +108,7 @@ class StrataColumns(Card):
         new_names = {name: former} if former else {}
         if column not in self.names():
             new_names[column] = name
-        for step in ("recode", "keep"):
-            if source.get(step):
-                changes[f"{key}.{step}"] = {new_names.get(old, old): value for old, value in source[step].items()}
+        changes |= ByColumn(self._document, key).following(new_names)
         for role in ("covariates", "pool"):
             if isinstance(source.get(role), list):
                 changes[f"{key}.{role}"] = [old for old in source[role] if old != column] or None

@@ -1,13 +1,16 @@
 """One stratifier's levels in the three sources, side by side, with whatever matches nothing beneath."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
 from obverse.engine.wording import counted, listed
+from obverse.gui.data.by_column import ByColumn
 from obverse.gui.document import Document
 from obverse.gui.risk.match_columns import SOURCES
+from obverse.gui.sources import as_dict
 from obverse.gui.theme import colour
 from obverse.gui.widgets import Banner, Choice, primary_button, status_icon
 
@@ -27,7 +30,7 @@ class LevelsView(QWidget):
         self.confirm = primary_button("Confirm")
         self.banner.row.addWidget(self.confirm)
         if suggested := [(stray, stray.suggestion) for stray in self.unmatched if stray.suggestion]:
-            pairs = listed(dict.fromkeys(f"'{stray.found.text}' is '{level}'" for stray, level in suggested))
+            pairs = listed(dict.fromkeys(f"'{_with_meaning(stray)}' is '{level}'" for stray, level in suggested), 20)
             self.banner.show_message(f"Suggested: {pairs}.")
             self.confirm.clicked.connect(lambda: self._match(suggested))
 
@@ -72,7 +75,7 @@ class LevelsView(QWidget):
 
     def _add_stray(self, stray: "Stray") -> None:
         self._add_row("" if stray.choices else f"{stray.reason}: in no stratum", "" if stray.choices else "info")
-        self._show(stray.source, stray.found)
+        self._show(stray.source, replace(stray.found, text=_with_meaning(stray)))
         if stray.choices:
             choice = self.choices[stray.source, stray.found.text] = Choice()
             choice.setAccessibleName(f"Match for {stray.found.text}")
@@ -81,19 +84,16 @@ class LevelsView(QWidget):
             choice.activated.connect(lambda: self._match([(stray, choice.value())] if choice.value() else []))
             self.table.setCellWidget(self.table.rowCount() - 1, 0, choice)
 
-    def _recodings(self, key: str) -> tuple[dict[str, dict[str, list[str]]], str]:
-        """A source's recodings, and its spelling of this column's name."""
-        recode = self._document.get(f"{key}.recode", {})
-        return recode, next((name for name in recode if name.casefold() == self._name.casefold()), self._name)
-
     def _recoding(self, key: str) -> dict[str, list[str]]:
-        recode, name = self._recodings(key)
-        return recode.get(name, {})
+        return as_dict(ByColumn(self._document, key).get("recode", self._name))
 
     def _match(self, pairs: "list[tuple[Stray, str]]") -> None:
         from obverse.engine.risk.matching import with_match
 
         for stray, level in pairs:
-            recode, name = self._recodings(stray.source)
-            groups = with_match(recode.get(name, {}), stray.found.text, level)
-            self._document.set(f"{stray.source}.recode", {**recode, name: groups})
+            groups = with_match(self._recoding(stray.source), stray.found.text, level)
+            ByColumn(self._document, stray.source).put("recode", self._name, groups)
+
+
+def _with_meaning(stray: "Stray") -> str:
+    return stray.found.text if stray.meaning in ("", stray.found.text) else f"{stray.found.text} ({stray.meaning})"

@@ -5,31 +5,34 @@ from collections.abc import Sequence
 from PySide6.QtCore import QObject
 
 from obverse.engine.risk import roles
+from obverse.engine.tables.levels import level_key
 from obverse.engine.wording import listed
 from obverse.gui.data.page import DataPage
 from obverse.gui.data.roles import ColumnField, Layout, RolesTab, columns
 from obverse.gui.data.source import SourcePanel
 from obverse.gui.document import Document
-from obverse.gui.form import ChecklistField, Field, FlagField, NumberField
+from obverse.gui.form import ChecklistField, Field, FlagField, ListField, NumberField
 from obverse.gui.risk.exposure import STATUSES, ExposureField, LevelsField
 from obverse.gui.risk.match import MatchPage
 from obverse.gui.risk.profile import ProfileField
 from obverse.gui.settings_page import SettingsPage
-from obverse.gui.sources import as_list
+from obverse.gui.sources import as_dict, as_list
 from obverse.gui.steps import Readiness, Step, top_key
 
 ERRORS = ("se", "lower", "upper")
+POOLING = ("pool", "same_people")
 DESIGN = ("design.weight", "design.stratum", "design.cluster")
 
 CASES = [Layout("One row for each case", ("exposure",), (*STATUSES, "covariates"))]
 INCIDENCE = [
-    Layout("Cases and person-years", ("count", "person_years")),
-    Layout("Cases among people followed", ("count", "people")),
+    Layout("Cases and person-years", ("count", "person_years"), POOLING),
+    Layout("Cases among people followed", ("count", "people"), POOLING),
     Layout("Rates", ("rate", "per"), (*ERRORS, "age_adjusted")),
+    Layout("Cases and crude rates", ("count", "rate", "per")),
 ]
 PREVALENCE = [
     Layout("Survey records, one row for each person", ("exposure",), (*STATUSES, *DESIGN)),
-    Layout("Numbers positive and tested", ("positive", "tested")),
+    Layout("Numbers positive and tested", ("positive", "tested"), ("pool",)),
     Layout("Proportions or percentages", ("proportion",), ("per", *ERRORS, "positive", "tested")),
 ]
 
@@ -68,6 +71,8 @@ class StrataGuess(QObject):
 
 def _match_readiness(document: Document, data: DataPage) -> Readiness:
     strata, problem = as_list(document.get("strata")), document.problem
+    if problem is not None and problem.field.endswith(".pool") and problem.choices:
+        return Readiness("fail", problem.message)
     if data.readiness().kind in ("waiting", "fail"):
         return Readiness("waiting", "Needs the data")
     if not strata:
@@ -91,6 +96,8 @@ def _incidence(document: Document) -> SourcePanel:
         NumberField(document, "incidence.per"),
         *_column_fields(document, "incidence", ERRORS),
         FlagField(document, "incidence.age_adjusted"),
+        _pool_field(document, "incidence"),
+        ListField(document, "incidence.same_people", lambda: [("Detect", None), ("Yes", True), ("No", False)]),
     ]
     tab = RolesTab(document, "incidence", INCIDENCE, fields, roles.guess_incidence)
     return SourcePanel(document, tab, ("period", "credit"))
@@ -105,9 +112,21 @@ def _prevalence(document: Document) -> SourcePanel:
         ColumnField(document, "prevalence.proportion"),
         NumberField(document, "prevalence.per"),
         *_column_fields(document, "prevalence", (*ERRORS, "positive", "tested")),
+        _pool_field(document, "prevalence"),
     ]
     tab = RolesTab(document, "prevalence", PREVALENCE, fields, roles.guess_prevalence)
     return SourcePanel(document, tab, ("period", "credit", "definition"))
+
+
+def _pool_field(document: Document, section: str) -> Field:
+    def spare() -> list[str]:
+        named = [*as_list(document.get("strata")), *as_dict(document.get(section)).values()]
+        taken = {level_key(name) for name in named if isinstance(name, str)}
+        return [name for name in columns(document, section) if level_key(name) not in taken]
+
+    field = ChecklistField(document, f"{section}.pool", spare)
+    field.add_note(field.help())
+    return field
 
 
 def _exposure_fields(document: Document, section: str) -> list[Field]:

@@ -49,10 +49,13 @@ def test_a_cohort_is_told_from_person_years():
     assert roles.guess_prevalence(shared("nwtco/prevalence.csv")) == {"positive": "exposed", "tested": "n"}
 
 
-def test_nhanes_gets_its_design_but_not_its_codes():
+def test_nhanes_gets_its_design_and_the_meanings_in_its_codebook():
     survey = shared("nhanes/ORHPV_G.xpt", join={"file": "nhanes/DEMO_G.xpt", "on": "SEQN"})
     assert roles.guess_prevalence(survey) == {
         "exposure": "ORXHPV",
+        "exposed": [1],
+        "unexposed": [2],
+        "unknown": [3],
         "design.weight": "WTMEC2YR",
         "design.stratum": "SDMVSTRA",
         "design.cluster": "SDMVPSU",

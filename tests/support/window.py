@@ -111,6 +111,14 @@ class User:
         names.setCurrentItem(item)
         QTest.keyClick(names, Qt.Key.Key_Space)
 
+    def keep_rows(self, rows, column, *values):
+        self.pick(rows.column, column)
+        for value in values:
+            (item,) = rows.list.findItems(f"{value}  ·", Qt.MatchFlag.MatchStartsWith)
+            rows.list.setCurrentItem(item)
+            QTest.keyClick(rows.list, Qt.Key.Key_Space)
+            self.settle()
+
     def choose_files(self, button, *paths, within=None):
         self.monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(path) for path in paths], ""))
         self.click(button, within)

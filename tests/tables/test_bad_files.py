@@ -6,7 +6,8 @@ import pyreadstat
 import pytest
 
 from obverse.engine.errors import InputError
-from obverse.engine.tables import files, limits, transport
+from obverse.engine.tables import files, limits
+from obverse.engine.tables.formats import transport
 from obverse.engine.tables.load import load_table
 from obverse.engine.tables.settings import Source
 from obverse.engine.task import Cancelled, Task
@@ -26,8 +27,8 @@ BAD = [
     ("id,rate\n1,0,5\n2,0,7\n", "rows 2 and 3 have more cells"),
     ("id,site,age\n1,Lip,\n2,Lip,upper,\n3,Lip,4\n", "row 3 has more cells"),
     (gzip.compress(TABLE.encode())[:-9], "cut short"),
-    (random.Random(1).randbytes(4000), "not a text table"),
-    (bytes(4000), "not a text table"),
+    (random.Random(1).randbytes(4000), "is not text"),
+    (bytes(4000), "is not text"),
     (TABLE.encode("utf-16-le"), "set 'encoding'"),
     (b"PK\x03\x04rest", "workbook"),
     (b"%PDF-1.7", "PDF"),
@@ -106,8 +107,8 @@ def test_transport_files_whole_and_cut(read, refusal, tmp_path, monkeypatch, ver
 
 def test_a_file_is_parsed_again_only_when_it_or_its_options_change(read, monkeypatch):
     parses = []
-    parse = files.read_delimited
-    monkeypatch.setattr(files, "read_delimited", lambda *arguments: parses.append(1) or parse(*arguments))
+    parse = files.read_content
+    monkeypatch.setattr(files, "read_content", lambda *arguments: parses.append(1) or parse(*arguments))
     read(TABLE)
     assert len(read(file="cases.csv", keep={"sex": "Male"})) == 2
     assert len(parses) == 1

@@ -8,7 +8,7 @@ import random
 import pandas as pd
 import pytest
 
-from obverse.engine.tables import records
+from obverse.engine.tables.formats import records
 
 CLEAN = (
     "age,sex,place,cases,rate\n15-34,Male,Genève,12,0.5\n35-44,Male,Zürich,1250,12.25\n35-44,Female,Genève,7,3.125\n"

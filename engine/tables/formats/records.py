@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from obverse.engine.tables.decoding import not_encoded_as
-from obverse.engine.tables.layout import extent
+from obverse.engine.tables.formats.decoding import not_encoded_as
+from obverse.engine.tables.formats.layout import extent
 from obverse.engine.task import Task
 
 PIECE_BYTES = 1 << 22

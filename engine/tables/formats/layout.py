@@ -14,6 +14,7 @@ from obverse.engine.errors import InputError
 from obverse.engine.tables.ages import parse_band
 from obverse.engine.tables.cells import Kind, fits, read_cells
 from obverse.engine.tables.column import Positions, row_numbers
+from obverse.engine.tables.formats.wide import group_blocks, lengthen
 from obverse.engine.tables.levels import is_total, tidy
 from obverse.engine.tables.sheet import is_unnamed, name_columns
 from obverse.engine.wording import listed
@@ -40,6 +41,8 @@ class Top:
     headings: list[str] | None
     skipped: int
     """Rows before the first row of data, and so the header's row number where there is one."""
+    above: Row = ()
+    """The row just above the header, which may name groups of columns."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def find_top(head: Sequence[Row], header_row: int | None, name: str, separator: 
     else:
         first, named = header_row - 1, True
     titles = [_as_line(row, separator) for row in head[:first] if extent(row)]
-    return Top(titles, list(head[first]) if named else None, first + named)
+    return Top(titles, list(head[first]) if named else None, first + named, head[first - 1] if first else ())
 
 
 def _filled(row: Row) -> list[str]:
@@ -151,16 +154,14 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
     return any(_recurs(row, place, below) for place in words)
 
 
-def find_body(grid: pa.Table, top: Top, name: str, separator: str) -> Body:
+def find_body(grid: pa.Table, top: Top, name: str, separator: str, bare: bool = False) -> Body:
     """The rows of data among the rows under the header. Columns keep their places, and are not yet named."""
     empty = _rows_where(grid, [""] * grid.num_columns)
-    end, footer = _find_footer(grid, empty, separator)
+    end, footer = (len(empty), []) if bare else _find_footer(grid, empty, separator)
     data = ~empty
     data[end:] = False
-    notes = [f"Above the table in {name}: {title}" for title in top.titles]
-    if top.headings is None:
-        notes.append(f"{name} has no header row, so its columns are numbered. If it has one, set 'header_row'.")
-    else:
+    notes = []
+    if top.headings is not None:
         repeats = data & _rows_where(grid, top.headings)
         if repeats.any():
             data &= ~repeats
@@ -170,10 +171,10 @@ def find_body(grid: pa.Table, top: Top, name: str, separator: str) -> Body:
     if not len(positions):
         raise InputError(f"{name} has no rows of data under its header.")
     first, *below = _as_rows(grid, positions[:20])
-    if top.headings and positions[0] == 0 and _is_units(first, below):
+    if top.headings and not bare and positions[0] == 0 and _is_units(first, below):
         notes.append(f"Row {top.skipped + 1} of {name} gives units, and is left out: {listed(_filled(first), 12)}")
         data[0], positions = False, positions[1:]
-    notes += [f"Below the table in {name}: {line}" for line in footer]
+    notes += [f"Below the table in {name}: " + "\n".join(footer)] if footer else []
     unbroken = positions[-1] - positions[0] + 1 == len(positions)
     table = grid.slice(positions[0], len(positions)) if unbroken else grid.filter(data)
     return Body(table, (positions + top.skipped + 1).astype(np.int32), notes)
@@ -249,8 +250,21 @@ def _find_footer(grid: pa.Table, empty: NDArray[np.bool_], separator: str) -> tu
 
 def name_body(body: Body, top: Top, name: str) -> Body:
     """Name the columns, leaving out those with neither a name nor a cell, and a written row index."""
-    table, notes = body.table, list(body.notes)
+    table, rows, titles, notes = body.table, body.rows, top.titles, list(body.notes)
     headings = [*(top.headings or []), *[""] * table.num_columns][: table.num_columns]
+    if top.headings is None:
+        notes.insert(0, f"{name} has no header row, so its columns are numbered. If it has one, set 'header_row'.")
+    elif groups := group_blocks(top.above, headings[: extent(headings)]):
+        titles, blocks = titles[:-1], list(groups.values())
+        shared = range(blocks[0][0])
+        measures = [[table.column(place) for place in block] for block in blocks]
+        columns = lengthen([table.column(place) for place in shared], list(groups), measures, name)
+        grouped_by = next(filter(None, (re.match(r"By ([^,]+)", title) for title in titles)), ("", "Group"))[1]
+        headings = [*headings[: len(shared)], grouped_by, *(headings[place] for place in blocks[0])]
+        table, rows = pa.table(columns, headings), np.repeat(rows, len(blocks))
+        notes.insert(0, f"{name} has a set of columns for each group, so each row is read once for each group.")
+    if titles:
+        notes.insert(0, f"Above the table in {name}: " + "\n".join(titles))
     kept = [
         place
         for place, heading in enumerate(headings)
@@ -260,7 +274,7 @@ def name_body(body: Body, top: Top, name: str) -> Body:
         notes.append(f"An unnamed first column of {name} only numbers the rows, and is left out.")
         del kept[0]
     names, renamed = name_columns([headings[place] for place in kept], name)
-    return Body(table.select(kept).rename_columns(names), body.rows, notes + renamed)
+    return Body(table.select(kept).rename_columns(names), rows, notes + renamed)
 
 
 def _counts_rows(column: pa.ChunkedArray) -> bool:

@@ -47,7 +47,7 @@ def _sample(data: bytes) -> bytes:
 
 def not_text(name: str) -> InputError:
     return InputError(
-        f"{name} is not a text table or a SAS transport file. Save the table as CSV. "
+        f"{name} is not text, nor a table in any format that can be read. Save the table as CSV. "
         "If it is text in an unusual encoding, set 'encoding'."
     )
 

@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from obverse.engine.errors import InputError
 from obverse.engine.tables.cells import fits
 from obverse.engine.tables.column import row_numbers
-from obverse.engine.tables.decoding import as_utf8, not_text
-from obverse.engine.tables.layout import HEAD_ROWS, Body, Top, extent, find_body, find_top, name_body
+from obverse.engine.tables.formats.decoding import as_utf8, not_text
+from obverse.engine.tables.formats.layout import HEAD_ROWS, Body, Top, extent, find_body, find_top, name_body
+from obverse.engine.tables.formats.records import PIECE_BYTES, Grid, split_line, split_records
 from obverse.engine.tables.levels import is_total
 from obverse.engine.tables.limits import check_shape
-from obverse.engine.tables.records import PIECE_BYTES, Grid, split_line, split_records
 from obverse.engine.tables.settings import SEPARATORS, Reading
 from obverse.engine.tables.sheet import Sheet
 from obverse.engine.task import Task
@@ -28,7 +28,8 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1e]")
 
 
-def read_delimited(data: bytes, name: str, reading: Reading, task: Task) -> Sheet:
+def read_delimited(data: bytes, name: str, reading: Reading, task: Task, bare: bool = False) -> Sheet:
+    """A `bare` table is known to be nothing but rows, and its columns are named elsewhere."""
     data, encoding = as_utf8(data, reading.encoding, name, task)
     start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
     # Escapes keep each line's length in bytes exact, even where the cut splits a character.
@@ -67,16 +68,16 @@ def read_delimited(data: bytes, name: str, reading: Reading, task: Task) -> Shee
     ends_line = data.endswith((b"\n", b"\r"))
     if grid.table.num_rows < line_ends + (not ends_line):
         _check_line_breaks(grid, top, name, separator, task)
-    body = find_body(grid.table, top, name, separator)
+    body = _check_lengths(grid, find_body(grid.table, top, name, separator, bare), top, ends_line, name, separator)
     task.check()
-    body = name_body(_check_lengths(grid, body, top, ends_line, name, separator), top, name)
+    body = body if bare else name_body(body, top, name)
     how_read = {
         "format": "delimited text",
         "encoding": encoding,
         "separator": next((word for word, mark in SEPARATORS.items() if mark == separator), separator),
         "header row": str(top.skipped) if top.headings else "none",
     }
-    return Sheet(name, body.table, body.rows, how_read, tuple(body.notes), reading.decimal, separator)
+    return Sheet(name, body.table, body.rows, how_read, tuple(body.notes), separator)
 
 
 def _check_is_table(head: str, name: str) -> None:
@@ -88,8 +89,6 @@ def _check_is_table(head: str, name: str) -> None:
         raise InputError(f"{name} is a web page or an XML file, not a table. Download or save the table as CSV.")
     if re.match(r'\s*(\[\s*)?\{\s*"', head):
         raise InputError(f"{name} is a JSON file, not a table. Save the table as CSV.")
-    if head.startswith("[System]"):
-        raise InputError(f"{name} is a SEER*Stat dictionary, which holds no rows. Choose the data file beside it.")
     if head.startswith("version https://git-lfs"):
         raise InputError(f"{name} is only a Git LFS pointer to the table. Fetch the file itself.")
 

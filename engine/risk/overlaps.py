@@ -1,0 +1,130 @@
+"""Rows that share people or cases, which must not be counted twice when they are pooled."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from obverse.engine.errors import InputError
+from obverse.engine.risk.grouped import GroupedTable
+from obverse.engine.tables.levels import is_total, level_key
+from obverse.engine.tables.ranges import code_spans, share_values
+
+type Codes = NDArray[np.int64]
+type Floats = NDArray[np.float64]
+
+_MOST_COMPARED = 300
+_DISEASE = re.compile(r"site|cancer|histol|morphol|behavio|stage|grade|icd|topogra|tumou?r|cause|disease|subtype")
+_ORGANS = re.compile(r"lung|colon|breast|tonsil|pharynx|liver|pancreas|prostate|stomach|cervix")
+_PEOPLE = re.compile(r"year|period|month|age|sex|gender|race|ethnic|origin|region|state|county|countr|registry|area")
+_RACES = re.compile(r"white|black|asian|pacific|indian|(?:any|all) races?")
+
+
+def refuse_overlaps(table: GroupedTable, stratum: Codes) -> None:
+    """Levels that overlap may be strata side by side, but may not be added together."""
+    for name in table.parts.columns.difference(list(table.spans)):
+        labels = table.data.as_written(name).labels()
+        used = np.unique(labels.codes[(stratum >= 0) & (labels.codes >= 0)])
+        for one, other in _overlapping(list(labels.categories[used]), table.data.outline(name)):
+            both = np.intersect1d(stratum[labels == one], stratum[labels == other])
+            if len(both := both[both >= 0]):
+                rows = (stratum == both[0]) & labels.isin([one, other])
+                problem = f"'{one}' and '{other}' overlap, so adding them would count some cases twice. Keep only one."
+                raise table.data.error(name, rows, problem, "keep")
+
+
+def _overlapping(labels: Sequence[str], outline: dict[str, set[str]]) -> Iterator[tuple[str, str]]:
+    by_key = {level_key(label): label for label in labels}
+    for key, label in by_key.items():
+        yield from ((by_key[above], label) for above in outline.get(key, ()) if above in by_key)
+    if len(labels) > _MOST_COMPARED:
+        return
+    facts = [(label, is_total(label), code_spans(label), _ethnicity(label)) for label in labels]
+    for (one, total, codes, group), (other, other_total, other_codes, other_group) in combinations(facts, 2):
+        if total or other_total or share_values(codes, other_codes) or _share_people(group, other_group):
+            yield one, other
+
+
+def _ethnicity(label: str) -> tuple[str, str]:
+    """The race that a label names, and whether it is Hispanic: yes, no, either, or unsaid."""
+    text = level_key(label)
+    race = " ".join(sorted(set(_RACES.findall(text)) - {"any race", "all races", "any races"}))
+    if re.search(r"includ\w* hispanic", text):
+        return race, "either"
+    if "hispanic" not in text or re.search(r"unknown|other", text):
+        return race, "unsaid"
+    return race, "no" if re.search(r"(non|not)\W*(spanish\W*)?hispanic", text) else "yes"
+
+
+def _share_people(one: tuple[str, str], other: tuple[str, str]) -> bool:
+    origins = {one[1], other[1]}
+    if "unsaid" in origins:
+        # Plain 'White' beside plain 'Hispanic' usually means non-Hispanic White.
+        return len(origins) == 2 and bool(one[0]) and one[0] == other[0]
+    return origins != {"yes", "no"} and one != other and (one[0] == other[0] or not one[0] or not other[0])
+
+
+def refuse_excess(table: GroupedTable, stratum: Codes, count: Floats, column: str) -> None:
+    """Levels that add up to more than the table's own total must overlap."""
+    for name in table.pooled:
+        labels = table.data.as_written(name).labels()
+        total = labels.isin([label for label in labels.categories if is_total(label)])
+        if not total.any():
+            continue
+        group = table.parts.drop(columns=name).pipe(_groups)
+        added = np.bincount(group, np.where(stratum >= 0, np.nan_to_num(count), 0))
+        stated = pd.Series(np.where(total, count, np.nan)).groupby(group).max().to_numpy()
+        # A total may leave some cases out, as 'all sites but skin' does, but not this many.
+        if (excess := added > 1.25 * stated + 1).sum() > np.count_nonzero(added * stated > 0) / 2:
+            first = int(excess.argmax())
+            problem = (
+                f"pooled over '{name}', these rows add up to {added[first]:,.0f}, but their total is "
+                f"{stated[first]:,.0f}. Some levels of '{name}' include others: keep the total, or levels that do not."
+            )
+            raise table.data.error(column, (group == first) & (stratum >= 0), problem, "keep")
+
+
+def people_once(table: GroupedTable, stratum: Codes, size: Floats, same_people: bool | None) -> Floats:
+    """The denominators, with 0 for each row that only repeats the people of another, as a second site does."""
+    rows = np.flatnonzero(stratum >= 0)
+    parts, sizes = table.parts.iloc[rows], pd.Series(size[rows])
+    shared = []
+    for name in table.parts.columns.difference(list(table.spans)):
+        alike = sizes.groupby([stratum[rows], _groups(parts.drop(columns=name))]).agg(["count", "min", "max"])
+        alike = alike[(alike["count"] > 1) & (alike["max"] > 0)]
+        if len(alike) and (alike["min"] == alike["max"]).mean() > 0.5 and _divides_cases(table, name, same_people):
+            shared.append(name)
+    if not shared:
+        return size
+    people = sizes.groupby([stratum[rows], _groups(parts.drop(columns=shared))])
+    once = size.copy()
+    once[rows] = np.where(people.cumcount() == 0, people.transform("max"), 0)
+    return once
+
+
+def _divides_cases(table: GroupedTable, name: str, stated: bool | None) -> bool:
+    """Equal populations are no proof: one census may stand for several years."""
+    heading = f"{name} {table.data.column(name).heading}".casefold()
+    labels = " ".join(table.data.as_written(name).labels().categories[:_MOST_COMPARED]).casefold()
+    if _DISEASE.search(heading) or _ORGANS.search(labels):
+        return True
+    if _PEOPLE.search(heading) or re.fullmatch(r"((19|20)\d\d ?)+", labels):
+        return False
+    if stated is None:
+        key = table.data.field("same_people")
+        raise InputError(
+            f"In {table.data.name}, the rows that are pooled over '{name}' have equal populations. Set '{key}' to "
+            "true if they are the same people, as with two cancer sites, or to false if they are others, as with two "
+            "regions.",
+            key,
+        )
+    return stated
+
+
+def _groups(parts: pd.DataFrame) -> Codes:
+    if not parts.shape[1]:
+        return np.zeros(len(parts), np.int64)
+    return np.asarray(parts.groupby(list(parts.columns)).ngroup(), np.int64)

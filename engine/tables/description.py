@@ -1,0 +1,61 @@
+"""How a table was read, in words, for the Data step and the command line."""
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.tables.cells import Kind
+from obverse.engine.tables.column import Column
+from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.levels import is_total
+from obverse.engine.wording import counted, listed
+
+_MOST_LEVELS = 2000
+
+
+def describe_reading(table: Dataset) -> list[str]:
+    lines = [f"{counted(len(table), 'row')} and {counted(len(table.columns), 'column')}"]
+    how = dict(table.how_read)
+    lines[0] += f", read as {how.pop('format')}" if "format" in how else ""
+    if how:
+        lines.append("  ·  ".join(f"{topic.capitalize()}: {value}" for topic, value in how.items()))
+    if len(table.flow) > 1:
+        lines.append("  ·  ".join(f"{step.label}: {step.rows:,}" for step in table.flow))
+    return lines
+
+
+def open_questions(table: Dataset) -> list[str]:
+    """About the columns of numbers or dates that can be read in two ways."""
+    typed = [name for name, column in table.by_name.items() if column.is_number or column.is_date]
+    return [doubt.message for doubt in map(table.doubt, typed) if doubt]
+
+
+def type_of(column: Column) -> str:
+    return "numbers" if column.is_number else "dates" if column.is_date else "text"
+
+
+def describe_column(column: Column) -> str:
+    """Its type, what it holds, and its gaps."""
+    cells, rows = column.cells, np.bincount(column.codes)
+    parts = [type_of(column)]
+    if column.is_number or column.is_date:
+        values = cells.number if column.is_number else cells.day
+        known = ~np.isnan(values)
+        if known.any():
+            ends = (values[known].min(), values[known].max())
+            parts[0] += " from {} to {}".format(*(f"{end:.10g}" if column.is_number else end for end in ends))
+        gaps = {"withheld": cells.are(Kind.WITHHELD), "missing": cells.are(Kind.MISSING, Kind.UNSTATED)}
+        gaps["unreadable"] = cells.are(Kind.WORD)
+    else:
+        gaps = {"missing": np.asarray(column.spellings.is_null())}
+        if len(rows) <= _MOST_LEVELS:
+            levels = column.labels().categories
+            totals = [level for level in levels if is_total(level)]
+            parts[0] += f", {counted(len(levels), 'level')}" + (f" ({listed(levels, 5)})" if len(levels) else "")
+            parts += [f"totals: {listed(totals, 3)}"] if totals else []
+    parts += [f"{count:,} {gap}" for gap, which in gaps.items() if (count := int(rows[which].sum()))]
+    return "; ".join(parts)
+
+
+def plain_frame(table: Dataset) -> pd.DataFrame:
+    """As an analysis takes it: in a column of numbers, whatever is no number is missing."""
+    return pd.DataFrame({name: table.shown(name, marks=False) for name in table.columns}, copy=False)

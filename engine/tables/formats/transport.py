@@ -1,0 +1,58 @@
+"""Reads SAS transport files (XPT), as NHANES publishes them."""
+
+import io
+import re
+from typing import Any
+
+import pyarrow as pa
+
+from obverse.engine.errors import InputError
+from obverse.engine.tables.formats.statistical import as_table, damaged, explained
+from obverse.engine.tables.limits import check_shape
+from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.sheet import Sheet, typed_sheet
+from obverse.engine.task import Task
+
+_KIND = "SAS transport file"
+_CARD = 80
+_ROWS_HEADER = re.compile(rb"HEADER RECORD\*{7}OBS(?:V8| {2}) {3}HEADER RECORD")
+_MEMBER_HEADER = b"HEADER RECORD*******MEMB"
+_PIECE_BYTES = 1 << 20
+
+
+def read_transport(data: bytes, name: str, reading: Reading, task: Task) -> Sheet:
+    header = _ROWS_HEADER.search(data)
+    if header is None or len(data) % _CARD:
+        raise damaged(name, _KIND)
+    start = header.start() + _CARD
+    if data.find(_MEMBER_HEADER, start) >= 0:
+        raise InputError(f"{name} holds several SAS data sets. Export the one that the study needs on its own.")
+    _, about = _parse(data[:start], name, reading, task)
+    row_bytes = sum(about.variable_storage_width.values())
+    if not row_bytes:
+        raise damaged(name, _KIND)
+    # The format stores no row count, but what follows the last whole row can only be padding.
+    count, rest = divmod(len(data) - start, row_bytes)
+    if rest >= _CARD or data[len(data) - rest :].strip(b" \0"):
+        raise damaged(name, _KIND)
+    end = len(data) - rest
+    while end - row_bytes > len(data) - _CARD and not data[end - row_bytes : end].strip(b" "):
+        end -= row_bytes
+    check_shape(name, count, len(about.column_names))
+
+    # pyreadstat holds the interpreter while it reads, so it gets the header with a few rows at a time.
+    step = max(1, _PIECE_BYTES // (row_bytes * _CARD)) * row_bytes * _CARD
+    pieces = []
+    for at in range(start, end, step):
+        task.report(f"Reading {name}", at / len(data))
+        pieces.append(as_table(*_parse(data[:start] + data[at : min(at + step, end)], name, reading, task), task))
+    table = pa.concat_tables(pieces, promote_options="permissive") if pieces else pa.table({})
+    return typed_sheet(table, name, "SAS transport")
+
+
+def _parse(data: bytes, name: str, reading: Reading, task: Task) -> tuple[dict[str, Any], Any]:
+    import pyreadstat
+
+    with explained(name, _KIND, task):
+        columns, about = pyreadstat.read_xport(io.BytesIO(data), encoding=reading.encoding, output_format="dict")
+    return columns, about

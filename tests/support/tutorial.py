@@ -1,0 +1,50 @@
+"""The steps of docs/tutorial.md."""
+
+
+def follow_tutorial(user, listing, archive, nhanes, pause=lambda: None):
+    user.click("New study")
+    user.settle()
+    cases, incidence, prevalence = map(user.panel, ("cases", "incidence", "prevalence"))
+    user.drop(cases, listing)
+    user.tab("Rows")
+    user.click("Keep oropharyngeal cancer (Tewari et al. 2021)")
+    user.settle()
+    pause()
+    user.tab("About")
+    user.click("Simulated data")
+
+    user.tab("Incidence")
+    user.drop(incidence, archive)
+    user.tab("Rows")
+    user.keep_rows(incidence.rows, "Registry", "USA, SEER (18 registries)")
+    user.keep_rows(incidence.rows, "Ethnic group", "Non-Hispanic White", "Black", "Hispanic White")
+    user.keep_rows(incidence.rows, "Site", "Tonsil", "Other oropharynx")
+    pause()
+    user.tab("Columns")
+    user.pick(incidence.columns.column, "Age")
+    user.type(incidence.columns.bands, "15, 35, 45, 55, 65, 75")
+    user.settle()
+    pause()
+
+    user.tab("Prevalence")
+    user.drop(prevalence, nhanes / "ORHPV_G.xpt", nhanes / "ORHPV_H.xpt")
+    user.tab("Files")
+    user.choose_files("Join another table…", nhanes / "DEMO_G.xpt", nhanes / "DEMO_H.xpt")
+    pause()
+
+    user.view.buttons["Match"].click()
+    match = user.view.steps[1].page
+    user.settle()
+    pause()
+    user.click("Use these")
+    user.settle()
+    pause()
+    user.click("Pool over Site")
+    user.settle()
+    for stratifier in ("sex", "race"):
+        user.tab(stratifier)
+        pause()
+        user.click("Confirm", match)
+        user.settle()
+    pause()
+    return user.run()

@@ -1,0 +1,127 @@
+"""One table, saved in every format, reads the same."""
+
+import datetime
+import gzip
+import io
+import zipfile
+from xml.sax.saxutils import escape
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyreadstat
+import pytest
+
+from obverse.engine.inspection import as_csv
+
+CLEAN = "id,sex,dose,seen,cases\n007,Männlich,1.234,2010-03-04,12\n010,Female,,2011-12-25,0\n200,Female,0.1,,1500\n"
+FRAME = pd.DataFrame(
+    {
+        "id": ["007", "010", "200"],
+        "sex": ["Männlich", "Female", "Female"],
+        "dose": [1.234, np.nan, 0.1],
+        "seen": [datetime.date(2010, 3, 4), datetime.date(2011, 12, 25), None],
+        "cases": [12, 0, 1500],
+    }
+)
+ROWS = [list(FRAME.columns), *FRAME.astype(object).where(FRAME.notna(), None).to_numpy().tolist()]
+CODED = {"df": FRAME.assign(sex=[1, 2, 2]), "variable_value_labels": {"sex": {1: "Männlich", 2: "Female", 9: "?"}}}
+
+
+def zipped(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data, zipfile.ZIP_STORED if name == "mimetype" else None)
+    return content.getvalue()
+
+
+def workbook(sheets, change=lambda book: None):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    change(book)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def opendocument(rows):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{escape(value)}</text:p></table:table-cell>'
+        kind, key = ("date", "date-value") if isinstance(value, datetime.date) else ("float", "value")
+        stated = "" if value is None else f' office:value-type="{kind}" office:{key}="{value}"'
+        return f"<table:table-cell{stated}/>"
+
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    content = f'<office:document-content><table:table table:name="A">{body}</table:table></office:document-content>'
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest:manifest/>", "content.xml": content})
+
+
+WRITERS = {
+    "gzip": lambda path: path.write_bytes(gzip.compress(CLEAN.encode())),
+    "zip": lambda path: path.write_bytes(zipped({"a/t.csv": CLEAN, "README.txt": "Hi", "__MACOSX/a/._t.csv": "x"})),
+    "xlsx": lambda path: path.write_bytes(workbook({"About": [["Made in May"]], "Data": ROWS, "Empty": []})),
+    "xlsx with a title": lambda path: path.write_bytes(
+        workbook({"A": [["Table 1"], [], *([None, *row] for row in ROWS), [], ["Source: the registry"]]})
+    ),
+    "xlsx in a zip": lambda path: path.write_bytes(zipped({"t.xlsx": workbook({"A": ROWS})})),
+    "ods": lambda path: path.write_bytes(opendocument(ROWS)),
+    "parquet": lambda path: FRAME.astype({"sex": "category", "dose": "float32"}).set_axis([5, 3, 9]).to_parquet(path),
+    "stata": lambda path: pyreadstat.write_dta(dst_path=path, **CODED),
+    "old stata": lambda path: FRAME.astype({"sex": "category", "dose": "float32", "seen": "datetime64[s]"}).to_stata(
+        path, write_index=False, convert_dates={"seen": "td"}, version=114
+    ),
+    "spss": lambda path: pyreadstat.write_sav(dst_path=path, **CODED),
+    "packed spss": lambda path: pyreadstat.write_sav(dst_path=path, compress=True, **CODED),
+    "sas7bdat": lambda path: pyreadstat.write_sas7bdat(FRAME, path),
+    "xpt": lambda path: pyreadstat.write_xport(FRAME, path),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_every_format_gives_the_clean_table(read, tmp_path, kind):
+    WRITERS[kind](tmp_path / "table")
+    assert as_csv(read(file="table")) == CLEAN
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize("kept", [0.1, 0.5, 0.97])
+def test_a_file_that_is_cut_short_is_refused(refusal, tmp_path, kind, kept):
+    WRITERS[kind](tmp_path / "table")
+    data = (tmp_path / "table").read_bytes()
+    assert "cut short" in refusal(data[: int(len(data) * kept)]).message
+
+
+def test_a_workbook_with_two_tables_asks_which(read, refusal):
+    content = workbook({"Men": ROWS, "Women": ROWS[:2]})
+    asked = refusal(content)
+    assert (asked.field, asked.choices) == ("cases.sheet", ("Men", "Women"))
+    assert len(read(content, sheet="women")) == 1
+    assert "Did you mean 'Women'" in refusal(content, sheet="Woman").message
+
+
+def test_an_archive_with_two_tables_asks_which(read, refusal):
+    content = zipped({"a/men.csv": CLEAN, "b/women.csv": "x,y\n1,2\n"})
+    assert refusal(content).choices == ("a/men.csv", "b/women.csv")
+    assert read(content, member="Women.csv").columns == ("x", "y")
+
+
+def test_a_label_merged_over_rows_belongs_to_each(read):
+    rows = [["sex", "age", "n"], ["Male", "0-4", 1], [None, "5-9", 2], ["Female", "0-4", 3], [None, "5-9", 4]]
+    table = read(workbook({"A": rows}, lambda book: [book["A"].merge_cells(span) for span in ("A2:A3", "A4:A5")]))
+    assert table.labels("sex").tolist() == ["Male", "Male", "Female", "Female"]
+
+
+def test_stored_numbers_say_nothing_about_the_marks_in_text_cells(read):
+    table = read(workbook({"A": [["rate", "cases"], [1.234, "1,234"], ["Suppressed", "2,500"], [0.5, "7,125"]]}))
+    assert table.numbers("rate")[[0, 2]].tolist() == [1.234, 0.5]
+    assert table.doubt("cases").field == "cases.decimal"
+
+
+def test_an_archive_that_swells_is_refused_before_it_is_unpacked(refusal):
+    assert "unpacks to more than" in refusal(zipped({"a.csv": bytes(300_000_000)})).message
