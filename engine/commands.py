@@ -127,22 +127,21 @@ def _example(arguments: argparse.Namespace) -> None:
 def _inspect(arguments: argparse.Namespace) -> None:
     from obverse.engine.inspection import as_csv, read_table, summary
 
-    def as_flags(text: str) -> str:
-        return re.sub(
-            rf"(?:(?<=[Ss]et )|(?<=its )|(?<=or ))'({'|'.join(_READING)})'",
-            lambda key: f"--{key[1].replace('_', '-')}",
-            text,
-        )
-
     try:
         table = read_table(arguments.file, **{key: getattr(arguments, key) for key in _READING})
-        text = as_csv(table) if arguments.csv else f"{summary(table)}\n"
+        # Whatever the console's own encoding, no cell may be lost. A reader such as `head` may stop listening.
+        with suppress(BrokenPipeError):
+            for text in as_csv(table) if arguments.csv else [f"{_with_flags(summary(table))}\n"]:
+                sys.stdout.buffer.write(text.encode())
+                sys.stdout.buffer.flush()
     except InputError as problem:
-        raise InputError(as_flags(problem.message)) from None
-    # Whatever the console's own encoding, no cell may be lost. A reader such as `head` may stop listening.
-    with suppress(BrokenPipeError):
-        sys.stdout.buffer.write(text.encode())
-        sys.stdout.buffer.flush()
+        raise InputError(_with_flags(problem.message)) from None
+
+
+def _with_flags(advice: str) -> str:
+    """Advice names a study's keys, which here are options."""
+    named = rf"\b([Ss]et|its|or) '({'|'.join(_READING)})'"
+    return re.sub(named, lambda found: f"{found[1]} --{found[2].replace('_', '-')}", advice)
 
 
 def _version(_: argparse.Namespace) -> None:

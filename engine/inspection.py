@@ -1,20 +1,28 @@
 """`obverse inspect`: what the Data step shows of a file, as text."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from obverse.engine.errors import InputError
-from obverse.engine.export.inert import inert_frame
+from obverse.engine.export.inert import inert_texts
 from obverse.engine.risk import roles
 from obverse.engine.settings import validate
+from obverse.engine.tables.ages import is_age
+from obverse.engine.tables.cells import fits, number_text
+from obverse.engine.tables.column import Column
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.tables.description import describe_column, describe_reading, open_questions, plain_frame
+from obverse.engine.tables.description import describe_column, describe_reading, open_questions
 from obverse.engine.tables.load import load_table
 from obverse.engine.tables.settings import Source
 from obverse.engine.task import Task
 from obverse.engine.wording import quoted
 
 _FIRST_ROWS = 8
+_PIECE_ROWS = 50_000
 
 
 def read_table(path: str | Path, **options: Any) -> Dataset:
@@ -38,10 +46,30 @@ def summary(table: Dataset) -> str:
     )
 
 
-def as_csv(table: Dataset) -> str:
+def as_csv(table: Dataset) -> Iterator[str]:
+    """As an analysis takes it: in a column of numbers, whatever is no number is missing."""
     if questions := open_questions(table):
         raise InputError(questions[0])
-    return inert_frame(plain_frame(table)).to_csv(index=False, lineterminator="\n")
+    yield ",".join(_as_cells(pa.array(table.columns, pa.large_string())).to_pylist()) + "\n"
+    distinct = [(_as_cells(_values(name, column)), column.codes) for name, column in table.by_name.items()]
+    for start in range(0, len(table), _PIECE_ROWS):
+        cells = [text.take(codes[start : start + _PIECE_ROWS]) for text, codes in distinct]
+        lines = pc.binary_join_element_wise(*cells, pa.scalar(",", pa.large_string())).to_pylist()
+        yield "".join(f"""{line or '""'}\n""" for line in lines)
+
+
+def _values(name: str, column: Column) -> pa.Array:
+    if not column.is_number:
+        return column.cell_labels()
+    numbers = number_text(column.cells.number)
+    # Among ages, <1 is an age and no withheld number.
+    return pc.if_else(fits(column.cells.text, "^[<≤]"), column.cells.text, numbers) if is_age(name) else numbers
+
+
+def _as_cells(text: pa.Array) -> pa.Array:
+    text = inert_texts(text.fill_null(""))
+    inside_quotes = pc.replace_substring_regex(pc.replace_substring(text, '"', '""'), "(?s)^(.+)$", r'"\1"')
+    return pc.if_else(fits(text, '[,"\r\n]'), inside_quotes, text)
 
 
 def _proposed_roles(table: Dataset) -> list[str]:

@@ -131,9 +131,12 @@ class Column:
 
     def texts(self) -> ExtensionArray:
         """The same labels as plain text."""
+        return pd.array(self.cell_labels().take(self.codes), dtype="str")
+
+    def cell_labels(self) -> pa.Array:
+        """The label of each distinct cell."""
         level_of_cell, levels = self._levels
-        level = level_of_cell[self.codes]
-        return pd.array(levels.take(pa.array(level, mask=level < 0)), dtype="str")
+        return levels.take(pa.array(level_of_cell, mask=level_of_cell < 0))
 
     @cached_property
     def _levels(self) -> tuple[Positions, pa.Array]:

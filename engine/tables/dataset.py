@@ -11,8 +11,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from obverse.engine.errors import InputError
-from obverse.engine.tables.ages import is_age, looks_like_date
-from obverse.engine.tables.cells import NO_NUMBERS, Kind, fits
+from obverse.engine.tables.ages import looks_like_date
+from obverse.engine.tables.cells import NO_NUMBERS, Kind
 from obverse.engine.tables.column import Column, Positions, row_numbers
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Level
@@ -82,7 +82,7 @@ class Dataset:
 
         It reads every column, so ask for it off the window's thread.
         """
-        return pd.DataFrame({name: self.shown(name) for name in self.by_name}, copy=False)
+        return pd.DataFrame({name: self._displayed(name) for name in self.by_name}, copy=False)
 
     def has(self, column: str, field: str = "") -> bool:
         return level_key(column) in self._names
@@ -198,11 +198,9 @@ class Dataset:
     def _names(self) -> dict[str, str]:
         return {level_key(name): name for name in self.by_name}
 
-    def shown(self, name: str, marks: bool = True) -> Any:
-        """A column of `frame`. Without `marks`, such cells as Suppressed are missing among numbers."""
+    def _displayed(self, name: str) -> Any:
         column = self.by_name[name]
-        unread = (*NO_NUMBERS, Kind.AMBIGUOUS, *((Kind.WITHHELD, Kind.UNSTATED) if marks else ()))
-        if not column.is_number or column.cells.are(*unread).any() or (not marks and _has_bounds(name, column)):
+        if not column.is_number or column.cells.are(*NO_NUMBERS, Kind.AMBIGUOUS, Kind.WITHHELD, Kind.UNSTATED).any():
             # pandas checks categories in Python, which is slow for a column of identifiers.
             return column.labels() if len(column.cells.kind) <= _MOST_CATEGORIES else column.texts()
         numbers = column.cells.number
@@ -211,11 +209,6 @@ class Dataset:
         if (known == np.round(known)).all() and (np.abs(known) < 2**53).all():
             return pd.arrays.IntegerArray(known.astype(np.int64)[column.codes], missing[column.codes])
         return numbers[column.codes]
-
-
-def _has_bounds(name: str, column: Column) -> bool:
-    """Among ages, <1 is an age and no withheld number."""
-    return is_age(name) and bool(fits(column.cells.text, "^[<≤]").any())
 
 
 def _examples(text: pa.Array) -> list[str]:

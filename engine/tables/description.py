@@ -1,8 +1,8 @@
 """How a table was read, in words, for the Data step and the command line."""
 
 import numpy as np
-import pandas as pd
 
+from obverse.engine.tables.ages import is_age
 from obverse.engine.tables.cells import Kind
 from obverse.engine.tables.column import Column
 from obverse.engine.tables.dataset import Dataset
@@ -43,7 +43,10 @@ def describe_column(column: Column) -> str:
         if known.any():
             ends = (values[known].min(), values[known].max())
             parts[0] += " from {} to {}".format(*(f"{end:.10g}" if column.is_number else end for end in ends))
-        gaps = {"withheld": cells.are(Kind.WITHHELD), "missing": cells.are(Kind.MISSING, Kind.UNSTATED)}
+        gaps = {
+            "withheld": cells.are(Kind.WITHHELD) & (not is_age(column.heading)),
+            "missing": cells.are(Kind.MISSING, Kind.UNSTATED),
+        }
         gaps["unreadable"] = cells.are(Kind.WORD)
     else:
         gaps = {"missing": np.asarray(column.spellings.is_null())}
@@ -54,8 +57,3 @@ def describe_column(column: Column) -> str:
             parts += [f"totals: {listed(totals, 3)}"] if totals else []
     parts += [f"{count:,} {gap}" for gap, which in gaps.items() if (count := int(rows[which].sum()))]
     return "; ".join(parts)
-
-
-def plain_frame(table: Dataset) -> pd.DataFrame:
-    """As an analysis takes it: in a column of numbers, whatever is no number is missing."""
-    return pd.DataFrame({name: table.shown(name, marks=False) for name in table.columns}, copy=False)

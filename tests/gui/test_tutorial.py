@@ -15,7 +15,8 @@ LISTING = Path(__file__).resolve().parents[2] / "docs" / "tutorial" / "simulated
 def test_unedited_downloads_become_a_risk_figure(user, tmp_path):
     archive = shared_file("data/risk/exports/CI5-XII.zip")
     result = follow_tutorial(user, LISTING, archive, shared_file("data/risk/nhanes"))
-    cases, people = (pd.read_csv(zipfile.ZipFile(archive).open(name)) for name in ("cases.csv", "pop.csv"))
+    with zipfile.ZipFile(archive) as members:
+        cases, people = (pd.read_csv(members.open(name)) for name in ("cases.csv", "pop.csv"))
     men = "REGISTRY == 384002460 and SEX == 1"
     group = "age == '55-64' and sex == 'Male' and race == 'Non-Hispanic White'"
     incidence, prevalence = result["incidence"].query(group), result["prevalence"].query(group)

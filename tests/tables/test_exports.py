@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from obverse.engine.errors import InputError
-from obverse.engine.inspection import as_csv
 from obverse.engine.risk.roles import guess_incidence
 from obverse.engine.tables.formats.seerstat import parse_dictionary
+from support.printed import as_csv
 from support.seerstat import dictionary
 
 VARIABLES = ["Sex", "Age recode with <1 year olds", "Crude Rate", "Count", "Population"]

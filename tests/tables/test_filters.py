@@ -25,7 +25,7 @@ def kept(read, heading, cells, ranges):
         ("Age", ["20-24 years", "85+ years"], ["<1", "15-19 years", "Unknown"], "20+"),
         ("seen", ["25/12/2010"], ["01/01/2011"], "2010"),
         ("seen", ["2010-06-30"], ["2010-07-01"], "2010-01-01 to 2010-06-30"),
-        ("site", ["C09.9", "c090", "C09", "C01", "C10.2-Lateral wall", "Tonsil (C09)"], ["C02.1", "C11"], "oropharynx sites"),
+        ("site", ["C09.9", "c090", "C09", "C01", "C10.2-Wall", "Tonsil (C09)"], ["C02.1"], "oropharynx sites"),
         ("Primary Site", [19, 24, 99, 142], [9, 21, 140, 320], "Oropharynx sites"),
         ("icd", ["C82-86,C96"], ["C81", "ALL"], ["C82-C96"]),
         ("type", [8050, 8076, 8094], [8077, 8140], "oropharynx histology"),

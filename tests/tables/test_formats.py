@@ -12,7 +12,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from obverse.engine.inspection import as_csv
+from support.printed import as_csv
 
 CLEAN = "id,sex,dose,seen,cases\n007,Männlich,1.234,2010-03-04,12\n010,Female,,2011-12-25,0\n200,Female,0.1,,1500\n"
 FRAME = pd.DataFrame(
@@ -89,8 +89,14 @@ def test_every_format_gives_the_clean_table(read, tmp_path, kind):
     assert as_csv(read(file="table")) == CLEAN
 
 
-@pytest.mark.parametrize("kind", WRITERS)
-@pytest.mark.parametrize("kept", [0.1, 0.5, 0.97])
+def test_an_old_stata_file_that_lost_its_labels_says_so(read, tmp_path):
+    WRITERS["old stata"](tmp_path / "table")
+    assert "labels of 'sex', so it may be cut short" in read((tmp_path / "table").read_bytes()[:-20]).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "kept"), [(kind, kept) for kind in WRITERS for kept in (0.1, 0.5, 0.85 if kind == "old stata" else 0.97)]
+)
 def test_a_file_that_is_cut_short_is_refused(refusal, tmp_path, kind, kept):
     WRITERS[kind](tmp_path / "table")
     data = (tmp_path / "table").read_bytes()

@@ -87,7 +87,8 @@ def test_single_values_of_the_exports():
 
 def test_ci5_keeps_every_case():
     table = load("risk/exports/CI5-XII.zip")
-    wide = pd.read_csv(zipfile.ZipFile(shared_file("data/risk/exports/CI5-XII.zip")).open("cases.csv"))
+    with zipfile.ZipFile(shared_file("data/risk/exports/CI5-XII.zip")) as members:
+        wide = pd.read_csv(members.open("cases.csv"))
     assert table.numbers("Cases").sum() == wide["TOTAL"].sum()
     assert [len(table.labels(name).categories) for name in ("Registry code", "Sex", "Site")] == [589, 2, 63]
 

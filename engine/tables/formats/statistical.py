@@ -12,6 +12,7 @@ from obverse.engine.tables.limits import check_shape
 from obverse.engine.tables.settings import Reading
 from obverse.engine.tables.sheet import Sheet, typed_sheet, with_labels
 from obverse.engine.task import Task
+from obverse.engine.wording import quoted
 
 
 def read_sas(data: bytes, name: str, reading: Reading, task: Task) -> Sheet:
@@ -70,7 +71,11 @@ def _read(function: str, kind: str, data: bytes, name: str, reading: Reading, ta
         _, about = getattr(pyreadstat, function)(_Watched(data, task), metadataonly=True, **options)
         check_shape(name, about.number_rows or 0, about.number_columns)
         columns, about = getattr(pyreadstat, function)(_Watched(data, task), **options)
-    return typed_sheet(as_table(columns, about, task), name, kind)
+    # A SAS data set names formats, whose labels are in a catalogue of their own.
+    named = about.variable_to_label if function != "read_sas7bdat" else {}
+    lost = [heading for heading in named if heading not in about.variable_value_labels]
+    notes = [f"{name} lacks the value labels of {quoted(lost)}, so it may be cut short."] if lost else []
+    return typed_sheet(as_table(columns, about, task), name, kind, notes)
 
 
 def as_table(columns: Mapping[str, Any], about: Any, task: Task) -> pa.Table:

@@ -1,0 +1,5 @@
+from obverse.engine import inspection
+
+
+def as_csv(table):
+    return "".join(inspection.as_csv(table))
