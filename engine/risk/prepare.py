@@ -19,7 +19,7 @@ from obverse.engine.risk.stratifier import is_banded
 from obverse.engine.study import Study
 from obverse.engine.tables.dataset import Dataset, FlowStep
 from obverse.engine.tables.levels import level_key
-from obverse.engine.tables.load import load_table
+from obverse.engine.tables.load import load_records, load_table
 from obverse.engine.task import Task
 
 SECTIONS = ("cases", "incidence", "prevalence")
@@ -47,7 +47,9 @@ class Prepared:
 
 def prepare(study: Study, task: Task) -> Prepared:
     settings = cast(RiskStudy, study.settings)
-    data = {key: load_table(getattr(settings, key), study.folder, task, key) for key in SECTIONS}
+    records = settings.prevalence.exposure is not None
+    loaders = {"cases": load_records, "incidence": load_table, "prevalence": load_records if records else load_table}
+    data = {key: loaders[key](getattr(settings, key), study.folder, task, key) for key in SECTIONS}
     task.report("Matching the strata")
     names = settings.strata
     for dataset in data.values():
@@ -57,7 +59,6 @@ def prepare(study: Study, task: Task) -> Prepared:
     banded = [name for name in names if is_banded(name, [dataset.labels(name) for dataset in data.values()])]
 
     incidence_table = read_groups(data["incidence"], names, banded, settings.incidence.pool)
-    records = settings.prevalence.exposure is not None
     prevalence_table = None if records else read_groups(data["prevalence"], names, banded, settings.prevalence.pool)
     strata = find_strata(names, incidence_table, prevalence_table or data["prevalence"], data["cases"])
     task.check()

@@ -1,6 +1,7 @@
 """A table as an analysis sees it: columns found by name, read as numbers or labels, with errors that point home."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -82,7 +83,10 @@ class Dataset:
 
         It reads every column, so ask for it off the window's thread.
         """
-        return pd.DataFrame({name: self._displayed(name) for name in self.by_name}, copy=False)
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return pd.DataFrame(
+                dict(zip(self.by_name, pool.map(self._displayed, self.by_name), strict=True)), copy=False
+            )
 
     def has(self, column: str, field: str = "") -> bool:
         return level_key(column) in self._names

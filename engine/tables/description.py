@@ -1,5 +1,7 @@
 """How a table was read, in words, for the Data step and the command line."""
 
+import textwrap
+
 import numpy as np
 
 from obverse.engine.tables.ages import is_age
@@ -19,7 +21,8 @@ def describe_reading(table: Dataset) -> list[str]:
     if how:
         lines.append("  ·  ".join(f"{topic.capitalize()}: {value}" for topic, value in how.items()))
     if len(table.flow) > 1:
-        lines.append("  ·  ".join(f"{step.label}: {step.rows:,}" for step in table.flow))
+        lines.append(f"Rows read: {table.flow[0].rows:,}")
+        lines += [f"{textwrap.shorten(step.label, 80, placeholder='…')}: {step.rows:,}" for step in table.flow[1:]]
     return lines
 
 

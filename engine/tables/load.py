@@ -1,9 +1,13 @@
 """From a study's description of a table to its prepared rows."""
 
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
+
+import numpy as np
 
 from obverse.engine.errors import InputError
 from obverse.engine.tables import prepare
+from obverse.engine.tables.cells import fits
 from obverse.engine.tables.dataset import Dataset, FlowStep, InputFile
 from obverse.engine.tables.files import read_file
 from obverse.engine.tables.filters import filter_rows
@@ -27,6 +31,16 @@ def load_table(source: Source, folder: Path, task: Task, key: str = "") -> Datas
     for column, starts in source.bands.items():
         table = prepare.cut(table, column, starts)
     return filter_rows(table, uncut, source, task)
+
+
+def load_records(source: Source, folder: Path, task: Task, key: str = "") -> Dataset:
+    """A table with a row for each person or event, in which a spreadsheet's row of totals is neither."""
+    table = load_table(source, folder, task, key)
+    first = table.by_name[table.columns[0]]
+    totals = fits(first.cells.text, r"(?i)^(grand |sub-?)?totals?:?$")[first.codes]
+    kept = np.flatnonzero(~totals)
+    whole = table.unfiltered and (table.unfiltered[0], table.unfiltered[1][kept])
+    return replace(prepare.keep_rows(table, kept, "Totals of other rows"), unfiltered=whole) if len(kept) else table
 
 
 def _read(reading: Reading, folder: Path, task: Task, key: str) -> Dataset:

@@ -1,13 +1,18 @@
 """Time the table reader beside pandas' fastest reader, on a simulated case listing of 30 columns.
 
 Usage: python tests/benchmarks/read_table.py [ROWS]
+
+It first reads a tenth as many rows, and ten times as many, each in a process of its own.
 """
 
 import os
+import resource
 import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +21,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from obverse.engine.tables.load import load_table
+from obverse.engine.tables.preview import first_rows
 from obverse.engine.tables.settings import Source
 from obverse.engine.task import Task
 
@@ -45,8 +51,31 @@ def measure(work):
     return last - start, time.process_time() - cpu, stall
 
 
+def read_alone(path):
+    """Seconds, and megabytes of peak memory beyond those of the libraries."""
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    seconds = measure(lambda: load_table(Source(file=path.name), path.parent, Task()).frame)[0]
+    return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+
+
+def alone(job, *arguments):
+    with ProcessPoolExecutor(1, get_context("forkserver")) as process:
+        return process.submit(job, *arguments).result()
+
+
+def scale(rows, folder):
+    earlier = None
+    for count in (rows // 10, rows, rows * 10):
+        alone(write_listing, path := Path(folder, "scaled.csv"), count)
+        cost = np.median([alone(read_alone, path) for _ in range(3)], axis=0)
+        growth = "" if earlier is None else "   ({:.1f}x the time, {:.1f}x the memory)".format(*cost / earlier)
+        print(f"{count:12,} rows, every column typed: {cost[0]:6.2f} s, {cost[1]:6.0f} MB{growth}")
+        earlier = cost
+
+
 def main(rows):
     with tempfile.TemporaryDirectory() as folder:
+        scale(rows, folder)
         path = Path(folder, "cases.csv")
         write_listing(path, rows)
 
@@ -60,6 +89,7 @@ def main(rows):
 
         jobs = {
             "pandas, engine='pyarrow'": lambda: pd.read_csv(path, engine="pyarrow"),
+            "first rows, for the preview": lambda: first_rows(path, Source(file=path.name), Task()).frame,
             "load_table": load,
             "load_table, five columns used": use_five,
             "load_table, every column typed": lambda: load().frame,

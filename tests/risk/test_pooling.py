@@ -7,7 +7,7 @@ import pytest
 from obverse.engine import InputError, Task, load_study
 from obverse.engine.risk.prepare import prepare
 from support.shared import shared_file
-from support.small_risk import SmallStudy
+from support.small_risk import SmallStudy, small_cases
 
 GROUPS = ["40-59,Male", "60-79,Male", "40-59,Female", "60-79,Female"]
 
@@ -67,6 +67,11 @@ def test_a_group_that_lacks_a_row_gets_no_estimate_even_if_most_do(tmp_path):
     assert np.isnan(count).sum() == 3 and np.nansum(count) == 50
     with pytest.raises(InputError, match="withheld, zero or absent"):
         pooled(tmp_path, "year", {2013: (30, 1000), 2014: (20, 1000)}, without=(0, 3, 4, 7))
+
+
+def test_a_row_of_totals_under_the_cases_is_no_case(tmp_path):
+    cases = pd.concat([small_cases()[["sex", "age", "hpv"]], pd.DataFrame({"sex": ["Total"], "age": [35_000]})])
+    assert SmallStudy(tmp_path, cases=cases).prepare().cases.by_group.sum() == 600
 
 
 def test_wonder_subtotals_are_set_aside(tmp_path):
