@@ -46,9 +46,10 @@ def test_the_oropharynx_study_can_be_built_by_hand(user, tmp_path):
     user.tab("Prevalence")
     user.choose_files("Choose file…", data / "nhanes/ORHPV_G.xpt")
     levels = user.field("prevalence.exposed")
-    assert [choice.value() for choice in levels.choices.values()] == [None] * 3
-    for level, meaning in {"1": "Exposed", "2": "Unexposed", "3": "Unknown"}.items():
-        user.pick(levels.choices[level], meaning)
+    assert [choice.value() for choice in levels.choices.values()] == ["exposed", "unexposed", "unknown"]
+    user.pick(levels.choices["3"], "Unexposed")
+    assert user.document.get("prevalence.unexposed") == [2, 3]
+    user.pick(levels.choices["3"], "Unknown")
     user.tab("Files")
     user.choose_files("Stack more files…", data / "nhanes/ORHPV_H.xpt")
     user.choose_files("Join another table…", data / "nhanes/DEMO_G.xpt", data / "nhanes/DEMO_H.xpt")
