@@ -113,7 +113,13 @@ def _run(arguments: argparse.Namespace) -> None:
     # Standard output often ends up in a log, so it says only what may leave.
     released = exported.release.result
     concerns = [f"{check.title}: {check.statement.text}" for check in released.checks if check.status != "pass"]
-    lines = [released.simulated, released.headline.text, *concerns, *exported.withheld]
+    lines = [
+        released.simulated,
+        released.headline.text,
+        *(one.text for one in released.findings),
+        *concerns,
+        *exported.withheld,
+    ]
     print(*filter(None, lines), f"Wrote {len(exported.files)} files to {arguments.out}", sep="\n")
 
 

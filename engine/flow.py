@@ -44,4 +44,4 @@ def flow_table(rows: Sequence[FlowRow]) -> Table:
         Column("step", "What became of them", Kind.LABEL),
         Column("rows", "Rows", Kind.COUNT, [row.counts for row in rows]),
     )
-    return Table("flow", "Flow of rows", frame, columns)
+    return Table("flow", "Flow of rows", frame, columns, in_report=True)

@@ -4,7 +4,7 @@ The screen shows a result whole. Files get it only through `export.disclosure`, 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -74,6 +74,15 @@ class Column:
     percent: bool = False
     """Shown on screen as a percentage. Files hold the plain proportion."""
 
+    @staticmethod
+    def stack(parts: "Sequence[Column]") -> "Column":
+        """The same column of tables that are put one under another."""
+        first = parts[0]
+        counts = first.counts and [row for part in parts for row in part.counts or ()]
+        return replace(
+            first, counts=counts, instead=first.instead and [row for one in parts for row in one.instead or ()]
+        )
+
 
 @dataclass(frozen=True)
 class Table:
@@ -85,6 +94,9 @@ class Table:
     columns: tuple[Column, ...]
     plot_only: bool = False
     """The data behind a figure, not offered as a table to read."""
+    in_report: bool = False
+    caption: str = ""
+    """How to read it, without any value from the data."""
 
     @property
     def about_people(self) -> bool:
@@ -141,6 +153,16 @@ class Provenance:
 
 
 @dataclass(frozen=True)
+class Offer:
+    """A further analysis that one click adds: the dotted study keys to set before running again."""
+
+    title: str
+    changes: Mapping[str, Any]
+    chart: str = ""
+    """The figure that will show it."""
+
+
+@dataclass(frozen=True)
 class Result:
     title: str
     headline: Statement
@@ -157,6 +179,11 @@ class Result:
     """Where any input is simulated, the sentence that says so. It goes on the screen and on every export."""
     continuation: Mapping[str, Any] = field(default_factory=dict)
     """Where the fit stopped at its cap, the dotted study keys and values that let it go on."""
+    findings: tuple[Statement, ...] = ()
+    """What else it found, after the headline."""
+    offers: tuple[Offer, ...] = ()
+    calculator: Any = None
+    """The analysis's way to answer new questions from its fit. It never leaves."""
 
     def table(self, name: str) -> Table:
         return {table.name: table for table in self.tables}[name]

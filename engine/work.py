@@ -1,7 +1,9 @@
 """Where fits are kept, so that reopening or changing a table needs no refit. As restricted as the inputs."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,8 @@ from obverse.engine.files import replacing, writing
 
 type Arrays = dict[str, np.ndarray]
 
-FITS_IN_MEMORY = 4
+FITS_IN_MEMORY = 8
+ANSWERS_IN_MEMORY = 8
 
 
 def checksum(*parts: object) -> str:
@@ -30,6 +33,7 @@ class WorkFolder:
     def __init__(self, path: str | Path | None = None) -> None:
         self.path = None if path is None else Path(path)
         self._recent: dict[str, Arrays] = {}
+        self._answers: dict[str, Any] = {}
 
     def has(self, name: str) -> bool:
         return self.load(name) is not None
@@ -46,7 +50,15 @@ class WorkFolder:
                         self._remember(name, arrays)
             except (OSError, KeyError, ValueError, RuntimeError):
                 return None
-        return self._recent.get(name)
+        if (found := self._recent.get(name)) is not None:
+            self._remember(name, found)
+        return found
+
+    def derived[T](self, name: str, compute: Callable[[], T]) -> T:
+        """Something that is quick to make again from a fit, and so is kept only in memory."""
+        answer: T = self._answers[name] if name in self._answers else compute()
+        self._answers = dict([*self._answers.items()][-ANSWERS_IN_MEMORY:]) | {name: answer}
+        return answer
 
     def save(self, name: str, arrays: Arrays) -> None:
         self._remember(name, arrays)

@@ -5,6 +5,7 @@ A field writes only when the user edits it, and writes what was typed: the engin
 
 import math
 import re
+import typing
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -190,6 +191,7 @@ class OptionsField(Field):
             note.setContentsMargins(23, 0, 0, 6)
             layout.addWidget(button)
             layout.addWidget(note)
+            note.setVisible(bool(explanation))
         self.refresh()
 
     def help(self) -> str:
@@ -250,12 +252,14 @@ class ChecklistField(Field):
 class SeveralField(Field):
     """Any of a few options, given as titles by value. Where the key has no default, all are chosen."""
 
-    def __init__(self, document: Document, key: str, options: Callable[[], Mapping[str, str]], columns: int) -> None:
+    def __init__(
+        self, document: Document, key: str, options: Callable[[], Mapping[str, str]], columns: int, wide: bool = False
+    ) -> None:
         holder = QWidget()
         self._boxes, self._options, self._columns = QGridLayout(holder), options, columns
         self._boxes.setContentsMargins(0, 0, 0, 4)
         self.boxes: dict[str, QCheckBox] = {}
-        super().__init__(document, key, holder, above=True)
+        super().__init__(document, key, holder, wide, above=not wide)
         self.refresh()
 
     def display(self, value: Any) -> None:
@@ -279,7 +283,7 @@ class SeveralField(Field):
 
     def _store_ticked(self) -> None:
         ticked = [option for option, box in self.boxes.items() if box.isChecked()]
-        self.store(None if ticked == list(self.default or self.boxes) else ticked)
+        self.store(None if ticked == list(self.boxes if self.default is None else self.default) else ticked)
 
 
 class StrayProblem(Banner):
@@ -324,10 +328,12 @@ def number_or_text(text: str) -> int | float | str | None:
 def field_for(document: Document, key: str) -> Field:
     """The wide field that suits a key's type."""
     info = describe(document, key) or FieldInfo()
-    if choices(info):
-        return OptionsField(document, key)
+    if titles := {value: title for value, (title, _) in choices(info).items()}:
+        several = typing.get_origin(info.annotation) is tuple
+        return SeveralField(document, key, lambda: titles, 1, wide=True) if several else OptionsField(document, key)
     kinds: dict[Any, type[TextField | FlagField]] = {bool: FlagField, int: NumberField, float: NumberField}
-    return kinds.get(info.annotation, TextField)(document, key, wide=True)
+    kind = next(iter(typing.get_args(info.annotation)), info.annotation)  # of `int | None`, the int
+    return kinds.get(kind, TextField)(document, key, wide=True)
 
 
 def titled_card(heading: str, *widgets: QWidget) -> Card:

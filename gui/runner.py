@@ -58,12 +58,6 @@ class Runner(QObject):
         )
         self.changed.emit()
 
-    def carry_on(self) -> None:
-        """Let a fit that stopped at its cap go further."""
-        if self.result is not None:
-            self._document.update(self.result.continuation)
-            self.run()
-
     def cancel(self) -> None:
         self._worker.cancel()
         self.changed.emit()

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from PySide6.QtWidgets import QWidget
 
@@ -32,6 +32,12 @@ def input_steps(document: Document) -> list[Step]:
     """The steps before Results. The last one answers for every key that no other names."""
     steps: list[Step] = importlib.import_module(f"obverse.gui.{document.analysis.name}.pages").input_steps(document)
     return steps
+
+
+def result_tabs(document: Document) -> list[Any]:
+    """The analysis's own tabs under Results. Each has a `title`, and a `show_result` that says whether it applies."""
+    pages = importlib.import_module(f"obverse.gui.{document.analysis.name}.pages")
+    return list(pages.result_tabs(document)) if hasattr(pages, "result_tabs") else []
 
 
 def top_key(problem: InputError) -> str:

@@ -1,5 +1,8 @@
 """An open study: steps down the left, and the page of the chosen one."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QButtonGroup, QFrame, QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
 
@@ -10,7 +13,7 @@ from obverse.gui.export.page import ExportPage
 from obverse.gui.results.page import ResultsPage
 from obverse.gui.runner import Runner
 from obverse.gui.sidebar import RunPanel, StepButton
-from obverse.gui.steps import Readiness, Step, input_steps, top_key
+from obverse.gui.steps import Readiness, Step, input_steps, result_tabs, top_key
 from obverse.gui.widgets import Banner, ElidedLabel, column_of, label, link_button
 
 SLOW_CHECK_MS = 400
@@ -21,7 +24,7 @@ class StudyView(QWidget):
         super().__init__()
         self.document = document
         self.runner = Runner(document, self)
-        self.results, self.export = ResultsPage(), ExportPage(document)
+        self.results, self.export = ResultsPage(result_tabs(document)), ExportPage(document)
         self._inputs = input_steps(document)
         self.steps = [
             *self._inputs,
@@ -107,7 +110,11 @@ class StudyView(QWidget):
         self.run_panel.run_requested.connect(self.run)
         self.run_panel.cancel_requested.connect(runner.cancel)
         self.results.run_requested.connect(self.run)
-        self.results.continue_requested.connect(runner.carry_on)
+        self.results.change_requested.connect(self._change_and_run)
+
+    def _change_and_run(self, changes: Mapping[str, Any]) -> None:
+        self.document.update(changes)
+        self.run()
 
     def _edited(self) -> None:
         if self.notice.kind == "fail":

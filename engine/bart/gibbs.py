@@ -78,11 +78,12 @@ def sample_briefly(cells: Cells, rows_bins: NDArray[np.uint8], options: Options,
         return workers.run(lambda: predictor(forests, np.arange(BRIEF_DRAWS), task))[1] / BRIEF_DRAWS
 
 
-def predict(stored: Stored, targets: Targets) -> Floats:
-    """Shares by chain, draw and target, from the trees of the draws that were last reported."""
-    task = Task()
+def predict(stored: Stored, targets: Targets, most: int | None = None) -> Floats:
+    """Shares by chain, draw and target, from the trees of the draws last reported, or about `most` of them."""
+    task, chains = Task(), _forests(stored)
+    draws = np.array(stored["reported"][:: max(1, len(chains) * len(stored["reported"]) // most) if most else 1])
     predictor = Predictor(targets, stored["cuts"], float(stored["offset"][0]), task)
-    return np.stack([predictor(forests, np.array(stored["reported"]), task)[0] for forests in _forests(stored)])
+    return np.stack([predictor(forests, draws, task)[0] for forests in chains])
 
 
 def split_counts(stored: Stored, columns: int) -> Integers:

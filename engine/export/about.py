@@ -16,6 +16,7 @@ def sections(release: Release) -> list[tuple[str, list[str]]]:
     versions, inputs = result.provenance.versions, result.provenance.inputs
     everything = [
         (result.title, [line for line in (result.simulated, result.headline.text) if line]),
+        ("Further findings", [finding.text for finding in result.findings]),
         ("Checks", [f"{check.title} ({check.status}): {check.statement.text}" for check in result.checks]),
         *((notes.heading, [statement.text for statement in notes.statements]) for notes in result.notes),
         ("Disclosure rule", [release.rule]),

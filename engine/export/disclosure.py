@@ -92,6 +92,7 @@ def release(result: Result, records: bool = False, task: Task | None = None) -> 
         ledger=Ledger(),
         provenance=_release_provenance(result.provenance, checksums=not suppression.small.any()),
         simulated=result.simulated,
+        findings=tuple(filter(None, map(said, result.findings))),
     )
     if reworded:
         withheld.append("Sentences that quote withheld values were reworded or left out.")
@@ -217,6 +218,7 @@ def _release_chart(chart: Chart, frame: pd.DataFrame, released: _Released) -> Ch
         y=axis(chart.y),
         where={name: tuple(known(dict.fromkeys(labels))) for name, labels in chart.where.items()},
         words=known(chart.words),
+        banded_panels=chart.banded_panels - released.lost_labels,
         details=tuple(name for name in chart.details if name in released.table.frame),
     )
 

@@ -14,6 +14,7 @@ from obverse.engine.errors import InputError
 from obverse.engine.export import writers
 from obverse.engine.export.about import ABOUT, listed_files, write_about
 from obverse.engine.export.disclosure import Release, release
+from obverse.engine.export.report import Report
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.files import replacing, writing
 from obverse.engine.result import Result
@@ -104,6 +105,8 @@ def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) 
             plan[f"{table.name}.csv"] = partial(writers.write_csv, released, table.name)
     if "xlsx" in settings.tables:
         plan[WORKBOOK] = partial(writers.write_workbook, released, task)
+    report = Report(released, settings, task)
+    plan |= {f"report.{kind}": report.write_html if kind == "html" else report.write_pdf for kind in settings.report}
     if draws and result.draws:
         plan["posterior.nc"] = partial(writers.write_draws, released)
     return plan

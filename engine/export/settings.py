@@ -35,6 +35,14 @@ class ExportSettings(Settings):
             }
         ),
     )
+    report: tuple[Literal["html", "pdf"], ...] = Field(
+        ("html", "pdf"),
+        title="Report formats",
+        description="The findings, figures, checks and methods are saved as a report in each of these.",
+        json_schema_extra=choices(
+            {"html": ("HTML", "One file that opens in any browser."), "pdf": ("PDF", "For printing and filing.")}
+        ),
+    )
     width_mm: float = Field(
         180, ge=40, le=600, title="Width (mm)", description="A journal's page is about 180 mm wide, and a column 85."
     )

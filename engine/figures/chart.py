@@ -34,9 +34,9 @@ class Chart:
     table: str
     x: Axis
     y: Axis
-    mark: Literal["band", "interval", "line"]
-    """A line through points inside a shaded band; points with whiskers, side by side; or a bare line."""
-    group: Literal["Estimates", "Checks"] = "Estimates"
+    mark: Literal["band", "interval", "line", "bar"]
+    """A line through points inside a shaded band; points with whiskers, side by side; a bare line; stacked bars."""
+    group: Literal["Estimates", "Sensitivity", "The fit", "Checks"] = "Estimates"
     lower: str | None = None
     upper: str | None = None
     where: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -48,6 +48,10 @@ class Chart:
     """One row of panels for each label, with a y range of its own."""
     own_axes: bool = False
     """Each panel has its own x labels and y range, as when panels show different covariates."""
+    banded_panels: frozenset[str] = frozenset()
+    """Among panels with their own axes, those whose labels are numbers in order, which get a band."""
+    horizontal: bool = False
+    """The x axis runs down the side, which suits long labels."""
     words: Mapping[str, str] = field(default_factory=dict)
     """How to print labels that are keys: `risk_exposed` as 'Exposed'."""
     marked: str | None = None
@@ -62,6 +66,8 @@ class Chart:
     """What the marks mean, without any value from the data."""
     key: str = ""
     """Its name in the legend, where it has no series."""
+    in_report: bool = True
+    """False where it only shows part of another figure."""
     overlays: tuple["Chart", ...] = ()
     """Drawn over it, on its axes and in its panels."""
 

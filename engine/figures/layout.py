@@ -8,9 +8,22 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.figures.chart import Axis, Chart
-from obverse.engine.figures.marks import MARKS, MOST_POINTS_ON_A_LINE, Series
+from obverse.engine.figures.marks import BAR_OPACITY, MARKS, MOST_POINTS_ON_A_LINE, Series
 from obverse.engine.figures.scales import Scale, named_scale, number_scale
-from obverse.engine.figures.scene import DASHES, Area, Floats, Key, Line, Panel, Points, Probes, Scene, Shape, Style
+from obverse.engine.figures.scene import (
+    DASHES,
+    Area,
+    Floats,
+    Key,
+    Line,
+    Panel,
+    Points,
+    Probes,
+    Scene,
+    Shape,
+    Style,
+    Symbol,
+)
 from obverse.engine.result import Result
 
 MOST_PANELS = 24
@@ -37,12 +50,27 @@ def lay_out(chart: Chart, result: Result, hidden: Collection[str] = ()) -> Scene
         shared = visible[(own if chart.own_axes else rows["strip"] == strip)[visible.index]]
         title = " · ".join(filter(None, [strip, name]))
         panel = Panel(title, row, column, x, _y_scale(chart, shared))
-        _draw(chart, panel, visible[own[visible.index]], positions, styles)
-        panels.append(panel)
+        drawn = replace(chart, mark="band") if name in chart.banded_panels else chart
+        _draw(drawn, panel, visible[own[visible.index]], positions, styles)
         cut |= bool((shared["upper"] > panel.y.high).any() or (shared["lower"] < panel.y.low).any())
+        panels.append(_turned(panel) if chart.horizontal else panel)
     more = f"The first {MOST_PANELS} of {len(wanted)} panels are shown." if len(wanted) > len(places) else ""
     caption = " ".join(filter(None, [chart.caption, "Some intervals run off the axis." * cut, more]))
-    return Scene(chart.title, caption, tuple(panels), _keys(chart, rows, styles), chart.x.title, chart.y.title)
+    titles = (chart.y.title, chart.x.title) if chart.horizontal else (chart.x.title, chart.y.title)
+    return Scene(chart.title, caption, tuple(panels), _keys(chart, rows, styles), *titles)
+
+
+def _turned(panel: Panel) -> Panel:
+    """With the first label at the top."""
+
+    def swapped[T: Shape | Probes](item: T) -> T:
+        turns: dict[str, Symbol] = {"up": "right", "down": "left"}
+        if isinstance(item, Points) and item.style.symbol in turns:
+            item = replace(item, style=replace(item.style, symbol=turns[item.style.symbol]))
+        return replace(item, x=item.y, y=item.x)
+
+    down = replace(panel.x, low=panel.x.high, high=panel.x.low)
+    return replace(panel, x=panel.y, y=down, shapes=[*map(swapped, panel.shapes)], probes=[*map(swapped, panel.probes)])
 
 
 def _rows(chart: Chart, result: Result, layer: int) -> pd.DataFrame:
@@ -59,7 +87,7 @@ def _rows(chart: Chart, result: Result, layer: int) -> pd.DataFrame:
 
     along = frame[chart.x.column]
     named = along.dtype.kind not in "iuf"
-    return pd.DataFrame(
+    rows = pd.DataFrame(
         {
             "layer": layer,
             "row": frame.index,
@@ -73,6 +101,11 @@ def _rows(chart: Chart, result: Result, layer: int) -> pd.DataFrame:
             "panel": words(chart.panels),
         }
     )
+    if chart.mark == "bar":
+        rows["upper"] = rows.groupby(["strip", "panel", "x"])["y"].cumsum()
+        rows["lower"] = rows["upper"] - rows["y"]
+        rows["y"] = (rows["lower"] + rows["upper"]) / 2
+    return rows
 
 
 def _in_order(labels: pd.Series) -> pd.Series:
@@ -111,8 +144,10 @@ def _panel_places(rows: pd.DataFrame) -> dict[tuple[str, str], tuple[int, int]]:
 
 def _x_scale(chart: Chart, rows: pd.DataFrame) -> tuple[Scale, dict[str, float]]:
     """Also where each label stands. A layer of numbers sets the axis, and the labels of others fall along it."""
-    labelled = rows[rows["label"].notna()]
-    labels = list(labelled.sort_values("x", kind="stable")["label"].unique())
+    labelled = rows[rows["label"].notna()].sort_values("x", kind="stable")
+    labels, filled = list(labelled["label"].unique()), labelled[labelled[["y", "lower", "upper"]].notna().any(axis=1)]
+    if len(filled):  # labels with nothing to show are left off the ends
+        labels = labels[labels.index(filled["label"].iloc[0]) : labels.index(filled["label"].iloc[-1]) + 1]
     stated = {label: place for layer in chart.layers for label, place in (layer.x.positions or {}).items()}
     positions = {label: stated.get(label, float(place)) for place, label in enumerate(labels)}
     if labels and len(labelled) == len(rows):
@@ -152,7 +187,7 @@ def _draw(
     for place, layer in enumerate(chart.layers):
         of_layer = rows[rows["layer"] == place]
         present = [name for name in styles if (of_layer["series"] == name).any()]
-        width = gap * min(0.7 / max(len(present), 1), 0.16)
+        width = gap * (0.75 if layer.mark == "bar" else min(0.7 / max(len(present), 1), 0.16))
         for rank, name in enumerate(present):
             own = of_layer[of_layer["series"] == name]
             if own["label"].notna().all():
@@ -179,9 +214,12 @@ def _keys(chart: Chart, rows: pd.DataFrame, styles: dict[str, Style]) -> tuple[K
         points = "interval" in marks or ("band" in marks and int(longest) <= MOST_POINTS_ON_A_LINE)
         area = Area.opacity if marks != {"interval"} and own["lower"].notna().any() else 0
         style = replace(style, dash=()) if longest > 150 and marks == {"line"} else style
-        if name:
+        if name and marks == {"bar"}:
+            keys.append(Key(name, style, area=BAR_OPACITY[style.symbol], series=name))
+        elif name:
             keys.append(Key(name, style, marks != {"interval"}, area, points, series=name))
-    if (rows["marked"] & rows["y"].notna()).any():
+    with_points = rows["layer"].isin([place for place, layer in enumerate(chart.layers) if layer.mark != "line"])
+    if (rows["marked"] & rows["y"].notna() & with_points).any():
         keys.append(Key(chart.marked_as, Style(), point=True, hollow=True))
     for end, other, symbol in (("lower", "upper", "up"), ("upper", "lower", "down")):
         if (rows["y"].isna() & rows[end].notna() & rows[other].isna()).any():

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from obverse.engine.figures.scene import Area, Floats, Line, Points, Shape, Style
+from obverse.engine.figures.scene import SYMBOLS, Area, Floats, Line, Points, Shape, Style
 
 MOST_POINTS_ON_A_LINE = 25
+# Bars have no symbols or dashes, so neighbours differ in lightness as well as in colour.
+BAR_OPACITY = dict(zip(SYMBOLS, (0.95, 0.65, 0.35) * 2, strict=True))
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,14 @@ def line(series: Series) -> list[Shape]:
     return [area, Line(series.x, series.y, style, weight)]
 
 
-MARKS = {"band": band, "interval": interval, "line": line}
+def bar(series: Series) -> list[Shape]:
+    """`lower` and `upper` are where each piece of a stack begins and ends."""
+    x, rows = series.x[:, None] + series.width * np.array([-0.5, 0.5, 0.5, -0.5, np.nan]), series.bounded
+    y = np.column_stack([series.lower, series.lower, series.upper, series.upper, np.full(len(x), np.nan)])
+    return [Area(x[rows].ravel(), y[rows].ravel(), series.style, BAR_OPACITY[series.style.symbol])]
+
+
+MARKS = {"band": band, "interval": interval, "line": line, "bar": bar}
 
 
 def joined(pieces: list[Floats]) -> Floats:

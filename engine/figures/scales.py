@@ -46,12 +46,20 @@ def number_scale(values: Floats, log: bool, limits: tuple[float, float] | None, 
     return Scale(low, high, _linear_ticks(low, high, whole=not limits and bool(np.all(values % 1 == 0))))
 
 
-def _linear_ticks(low: float, high: float, whole: bool = False) -> tuple[tuple[float, str], ...]:
-    rough = max((high - low) / (TICKS + 1), 1.0 if whole else 0.0)
+def round_numbers(low: float, high: float, most: int, finest: float = 0.0) -> Floats:
+    """Evenly spaced multiples of 1, 2 or 5 between two values."""
+    step = _round_step(max((high - low) / most, finest))
+    return np.round(np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step, 12)
+
+
+def _round_step(rough: float) -> float:
     power = math.floor(math.log10(rough))
-    step = next(factor * 10.0**power for factor in (1, 2, 5, 10) if factor * 10.0**power >= rough * 0.999)
-    decimals = max(0, -math.floor(math.log10(step) + 1e-9))
-    places = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
+    return next(factor * 10.0**power for factor in (1, 2, 5, 10) if factor * 10.0**power >= rough * 0.999)
+
+
+def _linear_ticks(low: float, high: float, whole: bool = False) -> tuple[tuple[float, str], ...]:
+    decimals = max(0, -math.floor(math.log10(_round_step(max((high - low) / (TICKS + 1), whole))) + 1e-9))
+    places = round_numbers(low, high, TICKS + 1, whole)
     return tuple((float(place), f"{place + 0.0:,.{decimals}f}".replace("-", "−")) for place in places)
 
 

@@ -7,24 +7,18 @@ from numpy.typing import NDArray
 from obverse.engine.bart.problem import Posterior
 from obverse.engine.figures.chart import Axis, Chart
 from obverse.engine.result import Cell, Check, Column, Kind, Statement, Table
-from obverse.engine.risk.cases import tally
-from obverse.engine.risk.counts import RiskCounts, Split, add_splits, enter_split, equate_splits
-from obverse.engine.risk.covariates import Covariate
-from obverse.engine.risk.exposure import EXPOSED, UNEXPOSED, UNKNOWN
+from obverse.engine.risk.counts import RiskCounts
+from obverse.engine.risk.exposure import UNKNOWN
+from obverse.engine.risk.levels import OVERALL, CaseLevel
 from obverse.engine.risk.prepare import Prepared
-from obverse.engine.risk.stratifier import MISSING
-from obverse.engine.tables.levels import level_key
+from obverse.engine.summaries import Part
 from obverse.engine.wording import counted
 
-OVERALL = "Overall"
-NUMBER_GROUPS = 5
 MOST_PANELS = 8
 FALSE_ALARM = 0.01
 
-type Codes = NDArray[np.int64]
 
-
-def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts) -> tuple[Table, Chart, Check]:
+def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts, levels: list[CaseLevel]) -> Part:
     from scipy.special import bdtr, bdtrc, betaincinv
 
     cases, ledger = prepared.cases, counts.ledger
@@ -32,12 +26,13 @@ def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts
     probability[cases.fitted_patterns] = posterior.row_means[prepared.shares.cell_row]
     expected = np.where(cases.status == UNKNOWN, 0, probability[cases.table.pattern])
 
-    rows = [(OVERALL, "All cases", counts.all_tested, expected.sum())]
-    for covariate in prepared.covariates:
-        levels, level, splits = _levels(prepared, counts, covariate)
-        equate_splits(ledger, counts.all_tested, splits)
-        sums = np.bincount(level, expected, len(levels))
-        rows += [(covariate.name, *row) for row in zip(levels, splits, sums, strict=True) if ledger.values[row[1].both]]
+    of_case = {one.covariate: one.of_case for one in levels}
+    fitted_sums = {name: np.bincount(level, expected) for name, level in of_case.items()}
+    rows = [
+        (one.covariate, one.label, one.tested, fitted_sums[one.covariate][one.code])
+        for one in levels
+        if ledger.values[one.tested.both]
+    ]
 
     names, labels, own, sums = zip(*rows, strict=True)
     exposed, tested = (np.array([ledger.values[split.entries[part]] for split in own]) for part in (0, 2))
@@ -70,36 +65,8 @@ def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts
         Column("tested", "Tested cases", Kind.COUNT, sizes),
     )
     table = Table("fit_check", "Fitted against observed", frame, columns)
-    return table, _chart(prepared, frame, surprise), _check(exposed[0] / tested[0], fitted[0], misfits, len(rows) - 1)
-
-
-def _levels(prepared: Prepared, counts: RiskCounts, covariate: Covariate) -> tuple[list[str], Codes, list[Split]]:
-    """A covariate's levels, each case's level, and the levels' counts."""
-    cases = prepared.cases
-    stratifier = next((name for name in cases.groups if level_key(name) == level_key(covariate.name)), None)
-    if stratifier is not None:
-        # These are sums of the strata's own counts, and the ledger has to know it.
-        of_group = cases.groups[stratifier].cat.remove_unused_categories().cat
-        codes = np.asarray(of_group.codes, np.int64)
-        members = [[counts.tested[group] for group in np.flatnonzero(codes == code)] for code in np.unique(codes)]
-        return list(of_group.categories), codes[cases.group], [add_splits(counts.ledger, own) for own in members]
-    level = cases.table.patterns[cases.table.pattern, cases.table.index(covariate.name)]
-    labels = list(covariate.levels)
-    if not labels:
-        labels, level = _ranges(covariate, level)
-    found = tally(level, len(labels), cases.status)
-    restricted = prepared.settings.cases.restricted
-    return labels, level, [enter_split(counts.ledger, row[EXPOSED], row[UNEXPOSED], restricted) for row in found]
-
-
-def _ranges(covariate: Covariate, bins: Codes) -> tuple[list[str], Codes]:
-    """A number in fifths, named by cut points: these lie between cases, so none is one person's value."""
-    quantiles = np.quantile(bins[bins >= 0], np.arange(1, NUMBER_GROUPS) / NUMBER_GROUPS, method="lower")
-    last_bins = np.unique(quantiles[quantiles < len(covariate.cut_points)])
-    cuts = [f"{covariate.cut_points[index]:.4g}" for index in last_bins]
-    between = [f"{low} to {high}" for low, high in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
-    labels = [f"below {cuts[0]}", *between, f"above {cuts[-1]}"] if cuts else ["any value"]
-    return [*labels, MISSING], np.where(bins < 0, len(labels), np.searchsorted(last_bins, bins))
+    check = _check(exposed[0] / tested[0], fitted[0], misfits, len(rows) - 1)
+    return Part([table], [_chart(prepared, frame, surprise)], checks=[check])
 
 
 def _chart(prepared: Prepared, frame: pd.DataFrame, surprise: NDArray[np.float64]) -> Chart:

@@ -11,7 +11,8 @@ from obverse.engine.tables.ages import is_age
 from obverse.engine.wording import listed
 
 
-def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
+def strata_chart(prepared: Prepared) -> Chart:
+    """The main figure, whose layout the others share."""
     settings, unit, frame = prepared.settings, risk_unit(prepared.incidence), prepared.strata.frame
     along = max(prepared.strata.by, key=lambda one: (one.bands is not None, is_age(one.name)))
     rest = sorted((one.name for one in prepared.strata.by if one is not along), key=lambda name: -frame[name].nunique())
@@ -21,17 +22,20 @@ def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
         [
             f"Medians. {kind} are {settings.level * 100:g}% credible intervals.",
             *["Published method: incidence and prevalence are taken as known."] * (settings.method == "published"),
+            *["Incidence and prevalence are smoothed."] * settings.smooth,
+            *["Corrected for test error."] * (not (settings.case_test.perfect and settings.survey_test.perfect)),
+            *[f"Untested cases have {settings.unknown_odds:g} times the odds of exposure."]
+            * (settings.unknown_odds != 1),
             *["Fitted by pymc-bart."] * (settings.model.sampler == "pymc-bart"),
             *[f"For {held}."] * bool(prepared.held),
         ]
     )
-    risk = Axis("median", f"Risk ({unit.axis})", scale=unit.scale)
-    main = Chart(
+    return Chart(
         "risk",
         f"Risk of {settings.disease} with and without {settings.exposure}",
         "risk",
         Axis(along.name, _axis_title(along), positions=_positions(along)),
-        risk,
+        Axis("median", f"Risk ({unit.axis})", scale=unit.scale),
         "band" if along.bands and len(along.bands) > 1 else "interval",
         lower="lower",
         upper="upper",
@@ -46,6 +50,11 @@ def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
         caption=caption,
     )
 
+
+def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
+    settings, main = prepared.settings, strata_chart(prepared)
+    risk, rest = main.y, [*filter(None, [main.series]), *main.panels]
+
     def single(quantity: str, title: str, y: Axis) -> Chart:
         return replace(main, name=quantity, title=title, y=y, where={"quantity": (quantity,)}, panel_rows=None)
 
@@ -59,8 +68,10 @@ def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
     )
     charts = [
         main,
-        single("risk_exposed", f"Risk of {settings.disease} with {settings.exposure}", risk),
-        single("risk_unexposed", f"Risk of {settings.disease} without {settings.exposure}", risk),
+        *(
+            replace(single(name, f"Risk of {settings.disease} {word} {settings.exposure}", risk), in_report=False)
+            for name, word in (("risk_exposed", "with"), ("risk_unexposed", "without"))
+        ),
         replace(relative, reference=1.0),
         replace(attributable, reference=0.0, can_log=False),
     ]

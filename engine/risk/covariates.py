@@ -142,6 +142,15 @@ def distinct_rows(columns: Sequence[Codes]) -> tuple[Codes, Codes]:
     return np.column_stack([column[example] for column in columns]).astype(np.int64), position.astype(np.int64)
 
 
+def representative(weight: Floats, most: int) -> tuple[Codes, Floats]:
+    """All the rows if they are few, and else an evenly spaced sample by weight; with weights that sum to 1."""
+    if len(weight) <= most:
+        return np.arange(len(weight)), weight / weight.sum()
+    drawn = np.searchsorted(np.cumsum(weight), (np.arange(most) + 0.5) / most * weight.sum())
+    rows, times = np.unique(drawn, return_counts=True)
+    return rows.astype(np.int64), times / most
+
+
 def _is_amount(data: Dataset, name: str) -> bool:
     if data.is_number(name):
         return True

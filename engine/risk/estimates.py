@@ -1,156 +1,149 @@
-"""The risk table: every quantity's median and interval in every stratum, with what is thin said beside it."""
+"""Every quantity's draws, median and interval for some rows, with what is thin said beside it."""
 
-import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from obverse.engine.bart.problem import Posterior
 from obverse.engine.result import Column, Counts, Draws, Kind, Table
 from obverse.engine.risk.counts import RiskCounts
-from obverse.engine.risk.inversion import (
-    INCIDENCE,
-    PREVALENCE,
-    QUANTITIES,
-    SHARE,
-    SOURCES,
-    central_interval,
-    impossible,
-    invert,
-)
-from obverse.engine.risk.marks import Mark, stratum_marks
+from obverse.engine.risk.draws import SourceDraws
+from obverse.engine.risk.inversion import PREVALENCE, QUANTITIES, SHARE, SOURCES, impossible, invert
+from obverse.engine.risk.marks import Mark
 from obverse.engine.risk.prepare import Prepared
 from obverse.engine.risk.strata import Strata
-from obverse.engine.tables.levels import level_key
+from obverse.engine.summaries import LOWER, UPPER, central_interval, interval_columns
 
 type Floats = NDArray[np.float64]
 
 CONSTRAINED_ABOVE = 0.05
 DISAGREE_ABOVE = 0.5
-MEDIAN, LOWER, UPPER = 0, 1, 2
-# Where a survey found nobody exposed (prevalence 0) or unexposed (1), the prior alone would set one end of these.
+RISKS = ("risk_exposed", "risk_unexposed")
+# Where the data cannot rule out that nobody (0) or everybody (1) is exposed, the prior alone would set the other end.
 ONLY_BOUND = {
-    0: {"risk_exposed": LOWER, "relative_risk": LOWER, "risk_difference": LOWER},
-    1: {"risk_unexposed": LOWER, "relative_risk": UPPER, "risk_difference": UPPER, "attributable_fraction": UPPER},
+    (PREVALENCE, 0): {"risk_exposed": LOWER, "relative_risk": LOWER, "risk_difference": LOWER},
+    (PREVALENCE, 1): {
+        "risk_unexposed": LOWER,
+        "relative_risk": UPPER,
+        "risk_difference": UPPER,
+        "attributable_fraction": UPPER,
+    },
+    (SHARE, 0): {"risk_exposed": UPPER, "relative_risk": UPPER},
+    (SHARE, 1): {"risk_unexposed": UPPER, "relative_risk": LOWER},
 }
+
+
+@dataclass
+class Estimate:
+    """One quantity, for each row."""
+
+    draws: Floats
+    """NaN where a draw is impossible, or the row has no estimate or only a bound."""
+    limits: Floats
+    """Median, lower and upper."""
+    counts: list[Counts] = field(default_factory=list)
+    marks: list[list[Mark]] = field(default_factory=list)
+
+    @property
+    def marked(self) -> NDArray[np.bool_]:
+        return np.array([bool(own) for own in self.marks], bool)
+
+    @property
+    def notes(self) -> list[str]:
+        return ["; ".join(dict.fromkeys(mark.text for mark in own)) for own in self.marks]
 
 
 @dataclass(frozen=True)
 class Estimates:
-    table: Table
-    draws: tuple[Draws, ...]
+    quantities: dict[str, Estimate]
     dropped: Floats
-    """Each stratum's share of impossible draws."""
+    """Each row's share of impossible draws."""
+
+    def __getitem__(self, quantity: str) -> Estimate:
+        return self.quantities[quantity]
 
     def row(self, stratum: int, quantity: str) -> int:
-        return stratum * len(QUANTITIES) + [one.name for one in QUANTITIES].index(quantity)
+        """In their table."""
+        return stratum * len(self.quantities) + list(self.quantities).index(quantity)
 
 
 def label_columns(strata: Strata) -> tuple[Column, ...]:
     return tuple(Column(one.name, one.name, Kind.LABEL) for one in strata.by)
 
 
-def source_draws(prepared: Prepared, posterior: Posterior) -> tuple[Floats, Floats, Floats]:
-    """Exposed share, incidence and prevalence: stratum by draw."""
-    number = posterior.shares.shape[0] * posterior.shares.shape[1]
-    share, incidence, prevalence = np.full((3, len(prepared.strata), number), np.nan)
-    share[prepared.shares.stratum] = posterior.shares.reshape(number, -1).T
-    for stratum, levels in enumerate(prepared.strata.frame.itertuples(index=False)):
-        # Each stratum has its own stream, so that the order of a table's rows changes no number.
-        name = zlib.crc32("|".join(sorted(map(level_key, levels))).encode())
-        random = np.random.default_rng([prepared.settings.seed, name])
-        incidence[stratum] = prepared.incidence.draw(stratum, number, random)
-        prevalence[stratum] = prepared.prevalence.evidence.draw(stratum, number, random)
-    return share, incidence, prevalence
-
-
-def estimate(prepared: Prepared, posterior: Posterior, counts: RiskCounts) -> Estimates:
-    strata = prepared.strata
-    draws = invert(*source_draws(prepared, posterior))
-    wrong = impossible(draws) & (not prepared.incidence.yearly)
+def estimate(prepared: Prepared, sources: SourceDraws, wanted: tuple[str, ...] | None = None) -> Estimates:
+    draws = invert(*(sources.values[source] for source in SOURCES))
+    wrong = np.zeros(draws[SHARE].shape, bool) if prepared.incidence.yearly else impossible(draws)
     dropped = wrong.mean(axis=1)
     disagree = dropped > DISAGREE_ABOVE
-    marks = stratum_marks(prepared, counts)
-
-    limits = np.empty((len(strata), len(QUANTITIES), 3))
-    stored, notes, harmless, derived, quoted = [], [], [], [], []
-    for index, quantity in enumerate(QUANTITIES):
+    quantities = {}
+    for quantity in (one for one in QUANTITIES if wanted is None or one.name in wanted):
         # Where the sources disagree they are still shown, whole, so that the user can see how.
         drop = wrong & ~disagree[:, None] if quantity.name in SOURCES else wrong | disagree[:, None]
         kept = np.where(drop, np.nan, draws[quantity.name])
-        limits[:, index] = central_interval(kept, prepared.settings.level).T
-        own_counts = []
-        for stratum in range(len(strata)):
-            own = [mark for mark in marks[stratum] if mark.source in quantity.needs]
-            by_source = {
-                SHARE: counts.share(stratum),
-                INCIDENCE: counts.incidence[stratum],
-                PREVALENCE: counts.prevalence[stratum],
-            }
+        found = quantities[quantity.name] = Estimate(kept, central_interval(kept, prepared.settings.level))
+        for row, marks in enumerate(sources.marks):
+            own = [mark for mark in marks if mark.source in quantity.needs]
             # Dropping draws lets every source show through in every quantity.
-            needs = SOURCES if dropped[stratum] else quantity.needs
-            own_counts.append(tuple(entry for source in needs for entry in by_source[source]))
-            if dropped[stratum] > CONSTRAINED_ABOVE:
-                text = f"constrained: {dropped[stratum]:.0%} of the draws were impossible"
-                own.append(Mark(SHARE, "sources disagree" if disagree[stratum] else text, own_counts[-1]))
-            end = ONLY_BOUND.get(prepared.prevalence.evidence.estimate[stratum], {}).get(quantity.name)
-            if end is not None:
-                limits[stratum, index, np.arange(3) != end] = np.nan
-                kept[stratum] = np.nan
-                if np.isfinite(limits[stratum, index, end]):
-                    own.append(Mark(PREVALENCE, f"{'lower' if end == LOWER else 'upper'} bound only", own_counts[-1]))
-            notes.append("; ".join(mark.text for mark in own))
-            harmless.append("; ".join(filter(None, (mark.harmless if mark.counts else mark.text for mark in own))))
-            quoted.append(tuple(entry for mark in own for entry in mark.counts))
-        derived += own_counts
-        # The share's own draws stay whole, since convergence is judged on them.
-        values, behind = (
-            (draws[SHARE], [counts.share(stratum) for stratum in range(len(strata))])
-            if quantity.name == SHARE
-            else (kept, own_counts)
-        )
-        stored.append(Draws(quantity.name, values.T.reshape(*posterior.shares.shape[:2], -1), strata.labels, behind))
-
-    def by_stratum[T](by_quantity: list[T]) -> list[T]:
-        return [value for stratum in range(len(strata)) for value in by_quantity[stratum :: len(strata)]]
-
-    table = _table(
-        prepared, counts, limits, by_stratum(notes), by_stratum(harmless), by_stratum(derived), by_stratum(quoted)
-    )
-    return Estimates(table, tuple(stored), dropped)
+            needs = SOURCES if dropped[row] else quantity.needs
+            counts = tuple(entry for source in needs for entry in sources.counts[source][row])
+            if dropped[row] > CONSTRAINED_ABOVE:
+                text = f"constrained: {dropped[row]:.0%} of the draws were impossible"
+                own.append(Mark(SHARE, "sources disagree" if disagree[row] else text, counts))
+            if ends := {ONLY_BOUND[end].get(quantity.name) for end in sources.ends[row]} - {None}:
+                found.limits[row, [{place} != ends for place in range(3)]] = kept[row] = np.nan
+                if np.isfinite(found.limits[row]).any():
+                    own.append(Mark(PREVALENCE, f"{'lower' if LOWER in ends else 'upper'} bound only", counts))
+            found.counts.append(counts)
+            found.marks.append(own)
+    return Estimates(quantities, dropped)
 
 
-def _table(
-    prepared: Prepared,
-    counts: RiskCounts,
-    limits: Floats,
-    notes: list[str],
-    harmless: list[str],
-    derived: list[Counts],
-    quoted: list[Counts],
-) -> Table:
-    stratum = np.repeat(np.arange(len(prepared.strata)), len(QUANTITIES))
-    names = [quantity.name for quantity in QUANTITIES]
-    tested = [counts.tested[index] for index in stratum]
-    frame = prepared.strata.frame.iloc[stratum].reset_index(drop=True)
-    frame["quantity"] = pd.Categorical(names * len(prepared.strata), names)
-    frame[["median", "lower", "upper"]] = limits.reshape(-1, 3)
-    frame["note"] = notes
-    frame["marked"] = [bool(note) for note in notes]
-    frame["tested_cases"] = [counts.ledger.values[split.both] for split in tested]
-    frame["exposed_cases"] = [counts.ledger.values[split.yes] for split in tested]
-    level = f"{prepared.settings.level * 100:g}%"
+def estimates_table(name: str, title: str, labels: pd.DataFrame, estimates: Estimates, level: float) -> Table:
+    """A row for each quantity, under each row of `labels`."""
+    names, each = list(estimates.quantities), list(estimates.quantities.values())
+    places = [(row, one) for row in range(len(labels)) for one in each]
+    frame = labels.iloc[np.repeat(np.arange(len(labels)), len(names))].reset_index(drop=True)
+    frame["quantity"] = pd.Categorical(names * len(labels), names)
+    frame[["median", "lower", "upper"]] = np.stack([one.limits for one in each], axis=1).reshape(-1, 3)
+    frame["note"] = [note for notes in zip(*(one.notes for one in each), strict=True) for note in notes]
+    frame["marked"] = frame["note"] != ""
+    derived, marks = [one.counts[row] for row, one in places], [one.marks[row] for row, one in places]
+    quoted = [tuple(entry for mark in own for entry in mark.counts) for own in marks]
+    harmless = [
+        "; ".join(filter(None, dict.fromkeys(mark.harmless if mark.counts else mark.text for mark in own)))
+        for own in marks
+    ]
     columns = (
-        *label_columns(prepared.strata),
+        *(Column(str(label), str(label).replace("_", " "), Kind.LABEL) for label in labels),
         Column("quantity", "Quantity", Kind.LABEL),
-        Column("median", "Median", Kind.DERIVED, derived),
-        Column("lower", f"Lower {level}", Kind.DERIVED, derived),
-        Column("upper", f"Upper {level}", Kind.DERIVED, derived),
+        *interval_columns(level, derived),
         Column("note", "Note", Kind.DERIVED, quoted, instead=harmless),
         Column("marked", "Marked", Kind.DERIVED, derived),
+    )
+    return Table(name, title, frame, columns)
+
+
+def risk_table(prepared: Prepared, estimates: Estimates, counts: RiskCounts) -> Table:
+    table = estimates_table("risk", "Estimates", prepared.strata.frame, estimates, prepared.settings.level)
+    tested = [split for split in counts.tested[: len(prepared.strata)] for _ in QUANTITIES]
+    frame = table.frame.assign(
+        tested_cases=[counts.ledger.values[split.both] for split in tested],
+        exposed_cases=[counts.ledger.values[split.yes] for split in tested],
+    )
+    columns = (
         Column("tested_cases", "Tested cases", Kind.COUNT, [(split.both,) for split in tested]),
         Column("exposed_cases", "Exposed cases", Kind.COUNT, [(split.yes,) for split in tested]),
     )
-    return Table("risk", "Estimates", frame, columns)
+    return Table(table.name, table.title, frame, table.columns + columns)
+
+
+def stored_draws(prepared: Prepared, sources: SourceDraws, estimates: Estimates, chains: int) -> tuple[Draws, ...]:
+    """The share's own draws stay whole, since convergence is judged on them."""
+    whole = {SHARE: (sources.values[SHARE], sources.counts[SHARE])}
+    kept = {name: (one.draws, one.counts) for name, one in estimates.quantities.items()} | whole
+    return tuple(
+        Draws(name, values.T.reshape(chains, -1, len(values)), prepared.strata.labels, counts)
+        for name, (values, counts) in kept.items()
+    )

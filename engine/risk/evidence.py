@@ -22,6 +22,8 @@ class Evidence:
     """Person-years, people or respondents, as recorded."""
     gap: tuple[str, ...]
     yearly: bool = False
+    censored: Floats | None = None
+    """Where the source withheld counts: the fewest and most events, and the size, that each stratum can have."""
 
     @property
     def fixed(self) -> NDArray[np.bool_]:

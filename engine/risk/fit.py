@@ -14,9 +14,37 @@ from obverse.engine.work import Arrays, WorkFolder, checksum
 
 
 @dataclass(frozen=True)
+class Trees:
+    """The fitted trees, to ask new questions of."""
+
+    name: str
+    stored: Arrays
+    work: WorkFolder
+
+    def shares(self, targets: Targets, keep: bool = False, most: int | None = None) -> NDArray[np.float64]:
+        """Target by draw, from all the reported draws or about `most`. With `keep`, the answer is remembered."""
+        from obverse.engine.bart.gibbs import predict
+
+        def ask() -> NDArray[np.float64]:
+            return np.ascontiguousarray(predict(self.stored, targets, most).reshape(-1, targets.count).T)
+
+        name = checksum(self.name, self.stored["reported"], targets.question(most or 0)) if keep else ""
+        return self.work.derived(name, ask) if keep else ask()
+
+    def splits(self, columns: int) -> NDArray[np.int64]:
+        """How often the trees split on each column."""
+        from obverse.engine.bart.gibbs import split_counts
+
+        name = checksum(self.name, self.stored["reported"], "splits")
+        return self.work.derived(name, lambda: split_counts(self.stored, columns).sum(axis=(0, 1)))
+
+
+@dataclass(frozen=True)
 class Fit:
     posterior: Posterior
     holdout: Arrays
+    trees: Trees | None
+    """pymc-bart keeps none."""
 
 
 def options(prepared: Prepared) -> Options:
@@ -47,12 +75,17 @@ def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
     return work.has(f"trees-{_name(prepared)}")
 
 
-def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fit:
-    name, cells = _name(prepared), prepared.cases.cells
-    stored = work.load(f"trees-{name}")
-    posterior = sampler(prepared)(cells, prepared.shares.targets, options(prepared), task, stored)
+def sample(prepared: Prepared, work: WorkFolder, task: Task) -> Posterior:
+    name = f"trees-{_name(prepared)}"
+    stored = work.load(name)
+    posterior = sampler(prepared)(prepared.cases.cells, prepared.shares.targets, options(prepared), task, stored)
     if posterior.stored is not stored:
-        work.save(f"trees-{name}", posterior.stored)
+        work.save(name, posterior.stored)
+    return posterior
+
+
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fit:
+    name, cells, posterior = _name(prepared), prepared.cases.cells, sample(prepared, work, task)
 
     def bart(training: Cells, rows: NDArray[np.uint8]) -> NDArray[np.float64]:
         if prepared.settings.model.sampler == "gibbs":
@@ -70,7 +103,8 @@ def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fit:
         task.report("Checking on held-out cases")
         holdout = hold_out(cells, values, prepared.settings.seed, bart)
         work.save(holdout_name, holdout)
-    return Fit(posterior, holdout)
+    gibbs = prepared.settings.model.sampler == "gibbs"
+    return Fit(posterior, holdout, Trees(name, posterior.stored, work) if gibbs else None)
 
 
 def _covariate_values(prepared: Prepared) -> NDArray[np.float64]:

@@ -59,11 +59,12 @@ def _from_counts(source: Incidence, pooling: Pooling, strata: Strata) -> Evidenc
     refuse_excess(table, stratum, count, column)
     if source.rate:
         pooling.require_single_rows(strata, source.rate, "rate", "counts and person-years")
-    count, size = pooling.add(count), pooling.add(people_once(table, stratum, size, source.same_people))
+    size = pooling.add(people_once(table, stratum, size, source.same_people))
     size[size == 0] = np.nan
+    count, censored = pooling.add(count), pooling.censored(column, count, size, source.withheld_below)
     estimate = count / size
     gap = tuple(WITHHELD if np.isnan(value) else "" for value in estimate)
-    return Evidence(estimate, size, count, size, gap, yearly=not source.people)
+    return Evidence(estimate, size, count, size, gap, not source.people, censored)
 
 
 def _from_rates(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:

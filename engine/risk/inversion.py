@@ -49,15 +49,3 @@ def invert(share: Floats, incidence: Floats, prevalence: Floats) -> dict[str, Fl
 def impossible(draws: dict[str, Floats]) -> NDArray[np.bool_]:
     """Draws in which a risk, as a proportion, exceeds 1."""
     return np.logical_or(*((draws[risk] > 1) & np.isfinite(draws[risk]) for risk in ("risk_exposed", "risk_unexposed")))
-
-
-def central_interval(draws: Floats, level: float) -> Floats:
-    """Median, lower and upper limit of each row, skipping NaN. One sort is many times faster than `nanquantile`."""
-    ordered = np.sort(draws, axis=1)
-    last = np.maximum(np.sum(~np.isnan(ordered), axis=1) - 1, 0)
-    position = np.outer(last, [0.5, (1 - level) / 2, (1 + level) / 2])
-    below = np.take_along_axis(ordered, np.floor(position).astype(int), axis=1)
-    above = np.take_along_axis(ordered, np.ceil(position).astype(int), axis=1)
-    with np.errstate(invalid="ignore"):
-        limits = below + (above - below) * (position % 1)
-    return np.where(np.isfinite(limits), limits, np.nan).T

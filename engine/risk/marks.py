@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from obverse.engine.result import Counts
 from obverse.engine.risk.counts import RiskCounts, enter_split
@@ -14,6 +15,10 @@ from obverse.engine.tables.ages import Band, band_of
 
 FEW_CASES = 20
 FEW_RESPONDENTS = 5
+OWN_EVIDENCE = 0.005
+"""A stratum's own cases bear out an effect when they leave it no more than this chance of going the other way."""
+
+type Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,25 @@ class Mark:
     """The wording to use when they are withheld."""
 
 
+BORROWED = Mark(SHARE, "mostly borrowed from other strata")
+
+
+def borrowed_effects(prepared: Prepared, share: Floats, prevalence: Floats) -> NDArray[np.bool_]:
+    """The strata whose relative risk is clear of 1 only because the fit pooled their cases with others.
+
+    BART pulls a small stratum's share towards the rest, while its prevalence stays its own.
+    """
+    from scipy.special import betainc, logit, polygamma
+
+    exposed, unexposed = prepared.cases.by_group[: len(prepared.strata), :UNKNOWN].T + 0.5
+    lower = (share < prevalence).mean(axis=1)
+    clear = np.minimum(lower, (share > prevalence).mean(axis=1)) < (1 - prepared.settings.level) / 2
+    alone = betainc(exposed[:, None], unexposed[:, None], prevalence[:, :200]).mean(axis=1)
+    clear_alone = np.where(lower > 0.5, 1 - alone, alone) < OWN_EVIDENCE
+    pooled = polygamma(1, exposed) + polygamma(1, unexposed) > 1.5 * logit(share[:, :500]).var(axis=1)
+    return np.asarray(clear & ~clear_alone & pooled & np.isfinite(alone))
+
+
 def stratum_marks(prepared: Prepared, counts: RiskCounts) -> list[list[Mark]]:
     marks: list[list[Mark]] = [[] for _ in range(len(prepared.strata))]
     survey = prepared.prevalence.evidence
@@ -38,7 +62,7 @@ def stratum_marks(prepared: Prepared, counts: RiskCounts) -> list[list[Mark]]:
         elif not cases.any():
             own.append(Mark(SHARE, "no cases"))
         elif cases.sum() - cases[UNKNOWN] < FEW_CASES:
-            own.append(Mark(SHARE, "mostly borrowed from other strata"))
+            own.append(BORROWED)
         for source, evidence in ((INCIDENCE, prepared.incidence), (PREVALENCE, survey)):
             if evidence.gap[stratum]:
                 own.append(Mark(source, evidence.gap[stratum]))

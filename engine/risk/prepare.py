@@ -15,8 +15,9 @@ from obverse.engine.risk.incidence import NO_CASES, read_incidence
 from obverse.engine.risk.prevalence import PrevalenceEstimates, prevalence_from_records, prevalence_from_table
 from obverse.engine.risk.settings import RiskStudy
 from obverse.engine.risk.strata import Pooling, Strata, find_strata, pool_rows
-from obverse.engine.risk.stratifier import is_banded
+from obverse.engine.risk.stratifier import Stratifier, is_banded
 from obverse.engine.study import Study
+from obverse.engine.tables.ages import is_age
 from obverse.engine.tables.dataset import Dataset, FlowStep
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.load import load_records, load_table
@@ -35,6 +36,8 @@ class Prepared:
     shares: StratumTargets
     held: dict[str, str]
     """The covariates that are held at one value, and that value in words."""
+    fixed: dict[int, int]
+    """The same, by position and code."""
     incidence: Evidence
     prevalence: PrevalenceEstimates
     table_losses: dict[str, tuple[FlowStep, ...]]
@@ -44,19 +47,29 @@ class Prepared:
     def covariates(self) -> tuple[Covariate, ...]:
         return self.cases.table.covariates
 
+    @property
+    def age(self) -> Stratifier | None:
+        return next((one for one in self.strata.banded if is_age(one.name)), None)
 
-def prepare(study: Study, task: Task) -> Prepared:
+
+def read_sources(study: Study, task: Task) -> Prepared:
     settings = cast(RiskStudy, study.settings)
     records = settings.prevalence.exposure is not None
     loaders = {"cases": load_records, "incidence": load_table, "prevalence": load_records if records else load_table}
-    data = {key: loaders[key](getattr(settings, key), study.folder, task, key) for key in SECTIONS}
+    loaders |= {"mortality": load_table, "profiles": load_records}
+    sources = {key: source for key in loaders if (source := getattr(settings, key))}
+    return match(settings, {key: loaders[key](sources[key], study.folder, task, key) for key in sources}, task)
+
+
+def match(settings: RiskStudy, data: dict[str, Dataset], task: Task) -> Prepared:
+    records, main = settings.prevalence.exposure is not None, [data[key] for key in SECTIONS]
     task.report("Matching the strata")
     names = settings.strata
-    for dataset in data.values():
+    for dataset in main:
         for name in names:
             dataset.find(name, "columns")
     status = exposure_status(data["cases"], settings.cases)
-    banded = [name for name in names if is_banded(name, [dataset.labels(name) for dataset in data.values()])]
+    banded = [name for name in names if is_banded(name, [dataset.labels(name) for dataset in main])]
 
     incidence_table = read_groups(data["incidence"], names, banded, settings.incidence.pool)
     prevalence_table = None if records else read_groups(data["prevalence"], names, banded, settings.prevalence.pool)
@@ -86,7 +99,7 @@ def prepare(study: Study, task: Task) -> Prepared:
     cases = group_cases(data["cases"], status, table, strata)
     shares = stratum_targets(cases, strata, fixed, midpoints=settings.method == "published")
     losses = {key: _table_losses(pooling) for key, pooling in poolings.items()}
-    return Prepared(settings, data, strata, cases, shares, held, incidence, prevalence, losses)
+    return Prepared(settings, data, strata, cases, shares, held, fixed, incidence, prevalence, losses)
 
 
 def _held_covariates(settings: RiskStudy, table: CovariateTable) -> tuple[dict[int, int], dict[str, str]]:

@@ -121,7 +121,9 @@ def prevalence_from_table(source: Prevalence, pooling: Pooling, strata: Strata) 
         size = np.where(pooled_tested > 0, pooled_tested, np.nan)
         estimate = pooled_positive / size
     gap = tuple(ABSENT if np.isnan(value) else "" for value in estimate)
-    evidence = Evidence(estimate, size, pooled_positive, pooled_tested, gap)
+    from_counts = source.positive and not source.proportion
+    censored = pooling.censored(source.positive or "", positive, size, source.withheld_below) if from_counts else None
+    evidence = Evidence(estimate, size, pooled_positive, pooled_tested, gap, censored=censored)
     se = evidence.se if stated_se is None else np.where(np.isnan(stated_se), evidence.se, stated_se)
     return PrevalenceEstimates(evidence, se, pooling.covered)
 

@@ -122,6 +122,18 @@ def guess_prevalence(data: Dataset) -> dict[str, Any]:
     return _guess_exposure(data) | design
 
 
+def guess_mortality(data: Dataset) -> dict[str, Any]:
+    deaths, years = _amount(data, rf"(n |number of )?deaths|{_COUNT}"), _amount(data, f"{_PERSON_YEARS}|{_POPULATION}")
+    if deaths and years:
+        return {"deaths": deaths, "person_years": years}
+    rate = _amount(data, r"crude rate( per .*)?") or _amount(data, rf"{_RATE}|mx")
+    return {"rate": rate, **_stated_per(data, rate)} if rate else {}
+
+
+def guess_profiles(data: Dataset) -> dict[str, Any]:
+    return {"id": name} if (name := _named(data.columns, _IDENTIFIER)) else {}
+
+
 def guess_levels(data: Dataset, column: str) -> dict[str, list[str | int]]:
     """Which levels mean exposed, unexposed and unknown. Codes other than 0 and 1 mean different things in each file."""
     levels, heading = _few_levels(data, column), data.column(column).heading

@@ -3,7 +3,7 @@
 import numpy as np
 
 from obverse.engine.result import Cell, Check, Notes, Statement
-from obverse.engine.risk.estimates import CONSTRAINED_ABOVE, Estimates
+from obverse.engine.risk.estimates import CONSTRAINED_ABOVE, RISKS, Estimates
 from obverse.engine.risk.exposure import UNKNOWN
 from obverse.engine.risk.incidence import is_age_adjusted
 from obverse.engine.risk.prepare import SECTIONS, Prepared
@@ -14,38 +14,40 @@ from obverse.engine.wording import counted, listed
 HEADLINE_CANDIDATES = 30
 
 
-def headline(prepared: Prepared, estimates: Estimates, converged: bool) -> Statement:
-    """About the unmarked stratum with the most tested cases. Choosing the highest risk would flatter it."""
-    settings, unit, frame = prepared.settings, risk_unit(prepared.incidence), estimates.table.frame
+def by_evidence(prepared: Prepared, estimates: Estimates) -> list[int]:
+    """The unmarked strata, from the most tested cases down. Choosing the highest risk would flatter it."""
     tested = prepared.cases.by_group[: len(prepared.strata), :UNKNOWN].sum(axis=1)
-    rows = [
-        (stratum, estimates.row(stratum, "risk_exposed"), estimates.row(stratum, "risk_unexposed"))
-        for stratum in np.argsort(-tested, kind="stable").tolist()
-    ]
-    sound = (~frame["marked"] & frame["median"].notna()).to_numpy()
-    candidates = [row for row in rows if sound[row[1]] and sound[row[2]]][:HEADLINE_CANDIDATES]
+    sound = np.all([~estimates[risk].marked & np.isfinite(estimates[risk].limits[:, 0]) for risk in RISKS], axis=0)
+    return [stratum for stratum in np.argsort(-tested, kind="stable").tolist() if sound[stratum]]
+
+
+def headline(prepared: Prepared, estimates: Estimates, converged: bool) -> Statement:
+    settings, unit = prepared.settings, risk_unit(prepared.incidence)
+    candidates = by_evidence(prepared, estimates)[:HEADLINE_CANDIDATES]
     warning = "" if converged else "Provisional, as the fit has not converged. "
     statement = Statement(
         "Every stratum that could be quoted rests on counts that are withheld."
         if candidates
         else "No stratum has enough evidence for a summary; the notes beside the estimates say why."
     )
-    for stratum, exposed, unexposed in reversed(candidates):
-        (median, lower, upper), (other, other_lower, other_upper) = (
-            frame[["median", "lower", "upper"]].to_numpy()[[exposed, unexposed]].tolist()
-        )
+    for stratum in reversed(candidates):
+        (median, lower, upper), (other, other_lower, other_upper) = (estimates[risk].limits[stratum] for risk in RISKS)
         text = (
             f"{warning}For {described(prepared, stratum)}, the risk of {settings.disease} is {unit.spoken(median)} "
             f"with {settings.exposure} ({settings.level * 100:g}% credible interval {unit.number(lower)} to "
             f"{unit.number(upper)}) and {unit.spoken(other)} without it "
             f"({unit.number(other_lower)} to {unit.number(other_upper)})."
         )
-        statement = Statement(text, (Cell("risk", exposed, "median"), Cell("risk", unexposed, "median")), statement)
+        statement = Statement(
+            text, tuple(Cell("risk", estimates.row(stratum, risk), "median") for risk in RISKS), statement
+        )
     return statement
 
 
-def described(prepared: Prepared, stratum: int) -> str:
-    levels = {str(name): level for name, level in prepared.strata.frame.iloc[stratum].items()} | prepared.held
+def described(prepared: Prepared, stratum: int, without: str = "") -> str:
+    strata = prepared.strata
+    levels = {one.name: one.levels[code] for one, code in zip(strata.by, strata.codes[stratum], strict=True)}
+    levels = {name: level for name, level in (levels | prepared.held).items() if name != without}
     return ", ".join(
         sorted((_level_in_words(*pair) for pair in levels.items()), key=lambda words: words[:5] == "aged ")
     )
@@ -59,10 +61,9 @@ def _level_in_words(name: str, level: str) -> str:
 
 
 def evidence_check(estimates: Estimates) -> Check:
-    frame = estimates.table.frame
-    exposed = frame[frame["quantity"] == "risk_exposed"]
-    missing = exposed[["median", "lower"]].isna().all(axis=1)
-    marked, absent = int((exposed["marked"] & ~missing).sum()), int(missing.sum())
+    exposed = estimates["risk_exposed"].marked
+    missing = np.isnan(estimates["risk_exposed"].limits).all(axis=1)
+    marked, absent = int((exposed & ~missing).sum()), int(missing.sum())
     disagreeing = int(np.sum(estimates.dropped > CONSTRAINED_ABOVE))
     if not marked and not absent:
         return Check(
@@ -109,7 +110,8 @@ def notes(prepared: Prepared) -> tuple[Notes, ...]:
         "The three sources describe one population, one period and one definition of exposure.",
         "The risk is that of people who are exposed; it is not the chance that one infection or exposure progresses.",
         "Association is not cause: nothing is adjusted for beyond the strata.",
-        "Whether a case was tested depends only on its covariates.",
+        "Whether a case was tested depends only on its covariates"
+        + ("." if prepared.settings.unknown_odds == 1 else ", apart from the stated shift in the odds of exposure."),
     ]
     if prepared.held:
         held = listed(f"{name} {value}" for name, value in prepared.held.items())

@@ -1,40 +1,22 @@
 """The keys of a risk study."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from obverse.engine.risk.options import Accuracy, Cumulative, Model
 from obverse.engine.settings import Settings, choices
 from obverse.engine.study_settings import StudySettings
-from obverse.engine.tables.settings import Level, Levels, Names, Source
+from obverse.engine.tables.settings import Level, Levels, Names, Source, several
 from obverse.engine.wording import listed
 
-MOST_SWEEPS = 100_000_000
 # Result tables put these columns beside the strata's.
-RESERVED = frozenset(
-    [
-        "quantity",
-        "median",
-        "lower",
-        "upper",
-        "note",
-        "marked",
-        "tested_cases",
-        "exposed_cases",
-        "cases",
-        "tested",
-        "exposed",
-        "positive",
-        "estimate",
-        "se",
-        "people",
-        "person_years",
-        "rhat",
-        "ess_bulk",
-        "ess_tail",
-        "simulated",
-    ]
-)
+RESERVED = frozenset({
+    "quantity", "median", "lower", "upper", "note", "marked", "tested_cases", "exposed_cases", "cases", "tested",
+    "exposed", "positive", "estimate", "se", "people", "person_years", "rhat", "ess_bulk", "ess_tail", "simulated",
+    "analysis", "arising_from", "variance_share", "compared_by", "against", "chance_higher", "from_age", "to_age",
+    "unknown_share", "odds_factor", "risk_exposed", "risk_unexposed", "relative_risk",
+})  # fmt: skip
 
 
 class RiskSource(Source):
@@ -62,6 +44,13 @@ class Cases(ExposureSource):
 class GroupedSource(RiskSource):
     pool: Names = Field(
         (), title="Pool over", description="Columns, such as year or site, over which a table's counts are added up."
+    )
+    withheld_below: int = Field(
+        16,
+        ge=2,
+        le=1000,
+        title="Withheld below",
+        description="For smoothing: the source withholds counts below this. A cell such as <11 speaks for itself.",
     )
 
 
@@ -131,34 +120,22 @@ class Prevalence(ExposureSource, GroupedSource):
         return self
 
 
-class Model(Settings):
-    sampler: Literal["gibbs", "pymc-bart"] = Field(
-        "gibbs",
-        title="Sampler",
-        description="The program that fits BART.",
-        json_schema_extra=choices(
-            {
-                "gibbs": ("Obverse Gibbs", "Exact and fast. Runs until every reported estimate has converged."),
-                "pymc-bart": (
-                    "pymc-bart",
-                    "An independent second opinion, not for publication. In a simulation of 8,106 cases its 95% "
-                    "bands held the truth only 62-77% of the time, with over twice the error, and it is far slower.",
-                ),
-            }
-        ),
-    )
-    trees: int = Field(50, ge=1, le=500, title="Trees", description="How many trees are summed.")
-    shrinkage: float = Field(
-        2.0, ge=0.25, le=10, title="Shrinkage (k)", description="Higher values pull groups towards the overall share."
-    )
-    chains: int = Field(4, ge=4, le=16, title="Chains", description="Independent runs, compared to judge convergence.")
-    max_sweeps: int = Field(
-        200_000,
-        ge=100,
-        le=MOST_SWEEPS,
-        title="Most sweeps",
-        description="The cap for each chain. The fit stops sooner once it has converged.",
-    )
+class Mortality(Source):
+    """One row for each age band, and for any of the other strata."""
+
+    deaths: str | None = Field(None, title="Deaths", description="The column of deaths from other causes.")
+    person_years: str | None = Field(None, title="Person-years", description="The column of person-years.")
+    rate: str | None = Field(None, title="Rate", description="The column of yearly death rates.")
+    per: float | None = Field(None, gt=0, title="Rate per", description="What the rate is per, such as 100000 or 1.")
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        _require_layout(self, [("deaths", "person_years"), ("rate", "per")])
+        return self
+
+
+class Profiles(Source):
+    id: str | None = Field(None, title="Identifier", description="A column to carry over to the results.")
 
 
 class RiskStudy(StudySettings):
@@ -190,12 +167,62 @@ class RiskStudy(StudySettings):
     profile: dict[str, Level] = Field(
         {},
         title="Profile",
-        description="Covariates to hold at one value, such as marital = 'Married', rather than average over.",
+        description="Covariates to hold at one value, such as married, rather than average over the cases.",
+    )
+    smooth: bool = Field(
+        False,
+        title="Smooth",
+        description="Let incidence and prevalence borrow from nearby ages and like groups, for sparse strata and "
+        "year-by-year curves. Withheld counts enter as censored.",
+    )
+    standard: Literal["study", "world", "europe", "us"] = Field(
+        "study",
+        title="Standard",
+        description="The population to whose ages risks are standardised.",
+        json_schema_extra=choices(
+            {
+                "study": ("The incidence table's own population", ""),
+                "world": ("WHO world standard", ""),
+                "europe": ("European standard, 2013", ""),
+                "us": ("US standard, 2000", ""),
+            }
+        ),
+    )
+    reference: dict[str, Level] = Field(
+        {}, title="Reference", description="The level of each stratifier that contrasts compare the others with."
+    )
+    unknown_odds: float = Field(
+        1,
+        ge=0.001,
+        le=1000,
+        title="Unknown exposure",
+        description="The odds of exposure in untested cases, relative to tested ones with the same covariates.",
+    )
+    compare: Annotated[tuple[Literal["published", "pymc-bart"], ...], BeforeValidator(several)] = Field(
+        (),
+        title="Compare with",
+        description="Other analyses to show beside this one.",
+        json_schema_extra=choices(
+            {"published": ("The published method", ""), "pymc-bart": ("pymc-bart, which takes minutes", "")}
+        ),
     )
     cases: Cases = Field(title="Cases", description="One row for each person with the disease.")
     incidence: Incidence = Field(title="Incidence", description="How often the disease occurs in each group.")
     prevalence: Prevalence = Field(title="Prevalence", description="How common the exposure is in each group.")
     model: Model = Field(Model(), title="Model", description="The BART fit.")
+    cumulative: Cumulative = Field(Cumulative(), title="Cumulative risk", description="The risk between two ages.")
+    case_test: Accuracy = Field(Accuracy(), title="The test in the cases", description="Its errors are corrected for.")
+    survey_test: Accuracy = Field(
+        Accuracy(), title="The test in the prevalence source", description="Its errors are corrected for."
+    )
+    mortality: Mortality | None = Field(
+        None, title="Mortality", description="Death rates by age, which compete with the disease in cumulative risks."
+    )
+    profiles: Profiles | None = Field(
+        None,
+        title="Profiles",
+        description="New profiles to give risks for: a row each, with a column for each stratifier.",
+    )
 
     @field_validator("strata")
     @classmethod
@@ -211,6 +238,20 @@ class RiskStudy(StudySettings):
         if self.cases.exposure.casefold() in {name.casefold() for name in (*self.strata, *self.cases.covariates)}:
             raise ValueError(f"'{self.cases.exposure}' is the exposure, so it cannot be a covariate or a stratum too.")
         return self
+
+    @field_validator("smooth")
+    @classmethod
+    def _not_as_published(cls, smooth: bool, known: ValidationInfo) -> bool:
+        if smooth and known.data.get("method") == "published":
+            raise ValueError("the published method takes the tables as known, so it cannot smooth them.")
+        return smooth
+
+    @field_validator("model")
+    @classmethod
+    def _keeps_trees(cls, model: Model, known: ValidationInfo) -> Model:
+        if model.sampler != "gibbs" and (known.data.get("compare") or known.data.get("unknown_odds", 1) != 1):
+            raise ValueError("comparisons and 'unknown_odds' need the Gibbs sampler, whose trees are kept.")
+        return model
 
 
 def _with_errors(value: str) -> list[tuple[str, ...]]:

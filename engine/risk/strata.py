@@ -1,5 +1,6 @@
 """The strata: the finest grouping that the sources share, and each source's rows placed in them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,6 +53,12 @@ class Strata:
         """Each stratum's band."""
         assert stratifier.bands is not None
         return [stratifier.bands[code] for code in self.codes[:, self.by.index(stratifier)]]
+
+    def groups(self, apart_from: Stratifier | None) -> tuple[Codes, Codes]:
+        """The distinct combinations of the other stratifiers' levels, and each stratum's."""
+        others = [index for index, one in enumerate(self.by) if one is not apart_from]
+        groups, group = np.unique(self.codes[:, others], axis=0, return_inverse=True)
+        return groups, group.ravel()
 
     def locate(self, placed: pd.DataFrame) -> Codes:
         """The stratum of each row that `place` has given its levels, or -1."""
@@ -132,6 +139,18 @@ class Pooling:
         """NaN where a stratum lacks a row or a value."""
         inside = self.stratum >= 0
         return np.where(self.complete, np.bincount(self.stratum[inside], values[inside], len(self.complete)), np.nan)
+
+    def censored(self, column: str, count: Floats, size: Floats, below: int) -> Floats | None:
+        """The fewest and most events, and the size, of each stratum with a withheld count; NaN for the others."""
+        cells = self.table.data.column(column)
+        withheld = self.table.data.withheld(column)
+        if not withheld[self.stratum >= 0].any():
+            return None
+        stated = [re.fullmatch(r"(<=|≤|<) ?(\d+)", text) for text in cells.cells.text.to_pylist()]
+        most = np.array([int(found[2]) - (found[1] == "<") if found else below - 1 for found in stated])[cells.codes]
+        fewest = int((count == 0).any())  # a table that shows zeros does not withhold them
+        ends = [self.add(np.where(withheld, end, count)) for end in (fewest, most)]
+        return np.where(self.add(withheld.astype(float)) > 0, [*ends, size], np.nan)
 
     def require_single_rows(self, strata: Strata, column: str, role: str, needed: str) -> None:
         crowded = np.bincount(self.stratum[self.stratum >= 0], minlength=len(strata)) > 1

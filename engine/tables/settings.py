@@ -10,13 +10,13 @@ from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.ranges import parse_ranges
 
 
-def _several(value: object) -> object:
+def several(value: object) -> object:
     return (value,) if isinstance(value, str | int | float) else value
 
 
 Level = str | int | float | bool
-Levels = Annotated[tuple[Level, ...], BeforeValidator(_several)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
+Levels = Annotated[tuple[Level, ...], BeforeValidator(several)]
+Names = Annotated[tuple[str, ...], BeforeValidator(several)]
 
 BY_COLUMN = ("recode", "bands", "keep", "drop", "ranges")
 """The steps that are stated for each column, under its new name."""
@@ -146,7 +146,7 @@ class Source(Reading):
         title="Recode",
         description="For a column, each new level with the values that it gathers. Other values stay as they are.",
     )
-    bands: dict[str, Annotated[tuple[float, ...], BeforeValidator(_several)]] = Field(
+    bands: dict[str, Annotated[tuple[float, ...], BeforeValidator(several)]] = Field(
         default_factory=dict,
         title="Cut into bands",
         description="For a column of numbers or ages, where each band starts: 15, 35, 65 gives 15-34, 35-64 and 65+.",

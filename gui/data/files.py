@@ -139,7 +139,10 @@ class FilesTab(QWidget):
         joined = FilesField(document, f"{join}.file", "Join", "Join another table…", join)
         joined.add_note("A join adds another table's columns, matching rows by an identifier.")
         joined.setContentsMargins(0, 10, 0, 0)
-        files = FilesField(document, f"{section}.file", "Files", "Choose file…", f"{section}.file")
+        optional = not document.analysis.settings.model_fields[section].is_required()
+        files = FilesField(
+            document, f"{section}.file", "Files", "Choose file…", section if optional else f"{section}.file"
+        )
         column = column_of(files, *self._options, joined, self._on, *self._join_options, spacing=8)
         QVBoxLayout(self).addWidget(column)
         document.changed.connect(self._refresh)

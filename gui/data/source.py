@@ -184,6 +184,8 @@ class SourcePanel(QWidget):
 
     def _find_problem(self) -> InputError | None:
         document, section = self._document, self.section
+        if not self._info.is_required() and document.get(section) is None:
+            return None
         if not self.has_file or section not in document.sources:
             return Unfinished("Choose a file.", f"{section}.file")
         if (problem := document.sources[section].problem) is not None:

@@ -140,7 +140,15 @@ class ExportPage(QWidget):
 
         sizes = [NumberField(document, f"export.{key}") for key in ("width_mm", "height_mm", "dpi")]
         log_axis = FlagField(document, "export.log_axis")
-        fields = [formats("export.figures"), *sizes, log_axis, formats("export.tables"), self.draws, self.records]
+        fields = [
+            formats("export.figures"),
+            *sizes,
+            log_axis,
+            formats("export.tables"),
+            formats("export.report"),
+            self.draws,
+            self.records,
+        ]
         form, shown = Card(), Card()
         form.setFixedWidth(max(360, 52 * self.fontMetrics().averageCharWidth()))
         left = QVBoxLayout(form)

@@ -1,9 +1,13 @@
 """The Results step: the finding in one sentence, its figure, and the checks beside it."""
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QStackedLayout, QTabWidget, QVBoxLayout, QWidget
+import textwrap
+from collections.abc import Sequence
+from typing import Any
 
-from obverse.engine.result import Result
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QStackedLayout, QTabWidget, QVBoxLayout, QWidget
+
+from obverse.engine.result import Notes, Offer, Result
 from obverse.gui.results.checks import ChecksView
 from obverse.gui.results.plot import ChartView
 from obverse.gui.table_view import TableView
@@ -20,13 +24,18 @@ from obverse.gui.widgets import (
     scrolling,
 )
 
+PREFIXES = {"Sensitivity": "Sensitivity: ", "The fit": "The fit: ", "Checks": "Check: "}
+
 
 class ResultsPage(QWidget):
     run_requested = Signal()
-    continue_requested = Signal()
+    change_requested = Signal(object)
+    """Dotted keys to set before running again."""
 
-    def __init__(self) -> None:
+    def __init__(self, own_tabs: Sequence[Any] = ()) -> None:
         super().__init__()
+        self._awaited = ""
+        self.own_tabs, self._offers = own_tabs, QVBoxLayout()
         self.result: Result | None = None
         self._title, self.headline = ElidedLabel(role="title"), label(role="finding")
         self.headline.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -55,23 +64,36 @@ class ResultsPage(QWidget):
         if result.continuation:
             self.capped.show_message("The fit stopped at its cap before it had converged.", "caution")
         self.checks.show_checks(result.checks)
-        charts = [(f"{'Check: ' * (one.group == 'Checks')}{one.title}", one.name) for one in result.charts]
+        charts = [(PREFIXES.get(one.group, "") + one.title, one.name) for one in result.charts]
         tables = [(one.title, one.name) for one in result.tables if not one.plot_only]
         for choice, entries in ((self.chart_choice, charts), (self.table_choice, tables)):
             names = [name for _, name in entries]
             choice.offer(entries, choice.value() if choice.value() in names else next(iter(names), None))
         self.tabs.setTabVisible(0, bool(charts))
-        if charts:
+        if self._awaited in [name for _, name in charts]:
+            self.show_chart(self._awaited)
+        elif charts:
             self._choose_chart(self.chart_choice.value())
+        self._awaited = ""
         self._show_table()
+        for tab in self.own_tabs:
+            self.tabs.setTabVisible(self.tabs.indexOf(tab), tab.show_result(result))
+        clear_layout(self._offers)
+        for offer in result.offers:
+            self._offers.addWidget(button := QPushButton(textwrap.fill(offer.title, 30)))
+            button.clicked.connect(lambda _=False, offer=offer: self._take(offer))
         clear_layout(self._notes)
-        for notes in result.notes:
+        for notes in (*[Notes("Further findings", result.findings)] * bool(result.findings), *result.notes):
             self._notes.addWidget(label(notes.heading, "heading"))
             for statement in notes.statements:
                 self._notes.addWidget(text := label(statement.text))
                 text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             self._notes.addSpacing(10)
         self._notes.addStretch()
+
+    def _take(self, offer: Offer) -> None:
+        self._awaited = offer.chart
+        self.change_requested.emit(offer.changes)
 
     def set_outdated(self, outdated: bool) -> None:
         if outdated:
@@ -104,22 +126,26 @@ class ResultsPage(QWidget):
         first_run, again, go_on = primary_button("Run the study"), link_button("Run again"), link_button("Continue")
         for button in (first_run, again):
             button.clicked.connect(self.run_requested)
-        go_on.clicked.connect(self.continue_requested)
+        go_on.clicked.connect(lambda: self.change_requested.emit(self.result and self.result.continuation))
         self.outdated.row.addWidget(again)
         self.capped.row.addWidget(go_on)
         self.chart_choice.setAccessibleName("Figure")
         self.table_choice.setAccessibleName("Table")
         self.tabs.addTab(_under(self.chart, self.chart_choice, self.log_axis), "Figures")
         self.tabs.addTab(_under(self.table, self.table_choice, label("Click a heading to sort", "muted")), "Tables")
+        for tab in self.own_tabs:
+            self.tabs.addTab(tab, tab.title)
         notes = QWidget()
         notes.setLayout(self._notes)
-        self.tabs.addTab(scrolling(notes), "Notes")
+        self.tabs.addTab(scrolling(notes), "Findings and methods")
         main, side = Card(), Card()
         side.setFixedWidth(max(270, 40 * self.fontMetrics().averageCharWidth()))
         for card, content, margin in ((main, self.tabs, 8), (side, scrolling(self.checks), 2)):
             inside = QVBoxLayout(card)
             inside.setContentsMargins(margin, 4, margin, margin)
             inside.addWidget(content)
+        self._offers.setContentsMargins(8, 0, 8, 8)
+        inside.addLayout(self._offers)
         heading, body = QHBoxLayout(), QHBoxLayout()
         heading.addWidget(self._title, 1)
         heading.addWidget(self.simulated, alignment=Qt.AlignmentFlag.AlignVCenter)

@@ -57,7 +57,11 @@ class MatchPage(QWidget):
 
     def _refresh(self) -> None:
         document = self._document
-        datasets, prepared, problem = dict(document.datasets), document.prepared, document.problem
+        datasets, prepared, problem = (
+            {key: one for key, one in document.datasets.items() if key in SOURCES},
+            document.prepared,
+            document.problem,
+        )
         self.suggestion.clear()
         self.pool.hide()
         if not all(key in datasets for key in SOURCES):

@@ -12,15 +12,17 @@ from obverse.gui.data.roles import ColumnField, Layout, RolesTab, columns
 from obverse.gui.data.source import SourcePanel
 from obverse.gui.document import Document
 from obverse.gui.form import ChecklistField, Field, FlagField, ListField, NumberField
+from obverse.gui.risk.calculator import CalculatorTab
 from obverse.gui.risk.exposure import STATUSES, ExposureField, LevelsField
 from obverse.gui.risk.match import MatchPage
-from obverse.gui.risk.profile import ProfileField
+from obverse.gui.risk.match_columns import SOURCES
+from obverse.gui.risk.profile import profile_field, reference_field
 from obverse.gui.settings_page import SettingsPage
 from obverse.gui.sources import as_dict, as_list
 from obverse.gui.steps import Readiness, Step, top_key
 
 ERRORS = ("se", "lower", "upper")
-POOLING = ("pool", "same_people")
+POOLING = ("pool", "same_people", "withheld_below")
 DESIGN = ("design.weight", "design.stratum", "design.cluster")
 
 CASES = [Layout("One row for each case", ("exposure",), (*STATUSES, "covariates"))]
@@ -32,18 +34,23 @@ INCIDENCE = [
 ]
 PREVALENCE = [
     Layout("Survey records, one row for each person", ("exposure",), (*STATUSES, *DESIGN)),
-    Layout("Numbers positive and tested", ("positive", "tested"), ("pool",)),
+    Layout("Numbers positive and tested", ("positive", "tested"), ("pool", "withheld_below")),
     Layout("Proportions or percentages", ("proportion",), ("per", *ERRORS, "positive", "tested")),
 ]
 
 
 def input_steps(document: Document) -> list[Step]:
     panels = [_cases(document), _incidence(document), _prevalence(document)]
-    data = DataPage(document, panels)
+    data = DataPage(document, panels, {"mortality": _mortality, "profiles": _profiles})
     match = MatchPage(document)
-    settings = SettingsPage(document, [*data.panels, "strata"], {"profile": ProfileField(document)})
+    special = {"profile": profile_field(document), "reference": reference_field(document)}
+    settings = SettingsPage(document, [*data.sections, "strata"], special)
     StrataGuess(document, data)
     return [data.step(), Step("Match", match, lambda: _match_readiness(document, data), ("strata",)), settings.step()]
+
+
+def result_tabs(document: Document) -> list[CalculatorTab]:
+    return [CalculatorTab()]
 
 
 class StrataGuess(QObject):
@@ -58,9 +65,9 @@ class StrataGuess(QObject):
     def _guess(self) -> None:
         document = self._document
         chosen = document.get("strata") is not None and "strata" not in document.guessed
-        if chosen or document.datasets.keys() != self._panels.keys():
+        if chosen or not document.datasets.keys() >= SOURCES.keys():
             return
-        with_roles = [name for panel in self._panels.values() for name in panel.roles.named_columns()]
+        with_roles = [name for key in SOURCES for name in self._panels[key].roles.named_columns()]
         strata = roles.guess_strata(
             [document.datasets[key] for key in ("incidence", "cases", "prevalence")], with_roles
         )
@@ -98,6 +105,7 @@ def _incidence(document: Document) -> SourcePanel:
         FlagField(document, "incidence.age_adjusted"),
         _pool_field(document, "incidence"),
         ListField(document, "incidence.same_people", lambda: [("Detect", None), ("Yes", True), ("No", False)]),
+        NumberField(document, "incidence.withheld_below"),
     ]
     tab = RolesTab(document, "incidence", INCIDENCE, fields, roles.guess_incidence)
     return SourcePanel(document, tab, ("period", "credit"))
@@ -113,9 +121,26 @@ def _prevalence(document: Document) -> SourcePanel:
         NumberField(document, "prevalence.per"),
         *_column_fields(document, "prevalence", (*ERRORS, "positive", "tested")),
         _pool_field(document, "prevalence"),
+        NumberField(document, "prevalence.withheld_below"),
     ]
     tab = RolesTab(document, "prevalence", PREVALENCE, fields, roles.guess_prevalence)
     return SourcePanel(document, tab, ("period", "credit", "definition"))
+
+
+def _mortality(document: Document) -> SourcePanel:
+    layouts = [Layout("Death rates", ("rate", "per")), Layout("Deaths and person-years", ("deaths", "person_years"))]
+    fields = [
+        *_column_fields(document, "mortality", ("deaths", "person_years", "rate")),
+        NumberField(document, "mortality.per"),
+    ]
+    return SourcePanel(document, RolesTab(document, "mortality", layouts, fields, roles.guess_mortality), ())
+
+
+def _profiles(document: Document) -> SourcePanel:
+    identifier = ColumnField(document, "profiles.id")
+    identifier.add_note("Columns are matched to the strata and covariates by name. Blanks are averaged over.")
+    layouts = [Layout("One row for each profile", (), ("id",))]
+    return SourcePanel(document, RolesTab(document, "profiles", layouts, [identifier], roles.guess_profiles), ())
 
 
 def _pool_field(document: Document, section: str) -> Field:

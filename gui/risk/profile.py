@@ -1,5 +1,6 @@
-"""Holding covariates at one value, rather than averaging over them."""
+"""Choosing a level for each of some columns: the profile's covariates, or the strata that contrasts refer to."""
 
+from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
@@ -9,11 +10,27 @@ from obverse.gui.form import Field, number_or_text
 from obverse.gui.sources import as_dict
 from obverse.gui.widgets import Choice, clear_layout, label
 
-AVERAGED = "Averaged"
+type Offered = Callable[[Any], dict[str, tuple[str, ...]]]
+"""From a prepared study, each column's levels; none for a number."""
 
 
-class ProfileField(Field):
-    def __init__(self, document: Document) -> None:
+def profile_field(document: Document) -> Field:
+    def covariates(prepared: Any) -> dict[str, tuple[str, ...]]:
+        strata = prepared.settings.strata
+        return {one.name: one.levels for one in prepared.covariates if not (one.levels and one.name in strata)}
+
+    return LevelsByColumn(document, "profile", covariates, "Averaged")
+
+
+def reference_field(document: Document) -> Field:
+    return LevelsByColumn(
+        document, "reference", lambda prepared: {one.name: one.levels for one in prepared.strata.by}, "Most cases"
+    )
+
+
+class LevelsByColumn(Field):
+    def __init__(self, document: Document, key: str, offered: Offered, unset: str) -> None:
+        self._offered, self._unset = offered, unset
         holder = QWidget()
         self._rows = QGridLayout(holder)
         self._rows.setContentsMargins(0, 0, 0, 0)
@@ -21,29 +38,21 @@ class ProfileField(Field):
         self._known: dict[str, tuple[str, ...]] = {}
         self._shown: dict[str, tuple[str, ...]] | None = None
         self.editors: dict[str, Choice | QLineEdit] = {}
-        super().__init__(document, "profile", holder, wide=True)
+        super().__init__(document, key, holder, wide=True)
         document.checked.connect(self.refresh)
         self.refresh()
-
-    def help(self) -> str:
-        return "Hold a covariate at one value, such as married, rather than average over the cases."
 
     def display(self, value: Any) -> None:
         held = as_dict(value)
         # While a held value is refused there is no list of covariates, and the last one is needed to correct it.
         if (prepared := self.document.prepared) is not None:
-            strata = self.document.get("strata", [])
-            self._known = {
-                covariate.name: covariate.levels
-                for covariate in prepared.covariates
-                if not (covariate.levels and covariate.name in strata)
-            }
+            self._known = self._offered(prepared)
         covariates = self._known | {name: () for name in held if name not in self._known}
         if covariates != self._shown:
             self._lay_out(covariates)
         for name, editor in self.editors.items():
             if isinstance(editor, Choice):
-                editor.offer([(AVERAGED, None), *((level, level) for level in covariates[name])], held.get(name))
+                editor.offer([(self._unset, None), *((level, level) for level in covariates[name])], held.get(name))
             elif number_or_text(editor.text()) != held.get(name):
                 editor.setText(str(held.get(name, "")))
 
@@ -56,7 +65,7 @@ class ProfileField(Field):
             self._rows.addWidget(label(name), row, 0)
             self._rows.addWidget(editor, row, 1)
         if not covariates:
-            self._rows.addWidget(label("No covariate to hold yet. Choose them under Data."), 0, 0, 1, 2)
+            self._rows.addWidget(label("Nothing to choose until the data are matched."), 0, 0, 1, 2)
 
     def _level_editor(self, name: str) -> Choice:
         choice = Choice()
@@ -64,10 +73,10 @@ class ProfileField(Field):
         return choice
 
     def _number_editor(self, name: str) -> QLineEdit:
-        line = QLineEdit(placeholderText=AVERAGED)
+        line = QLineEdit(placeholderText=self._unset)
         line.textEdited.connect(lambda text: self._hold(name, number_or_text(text)))
         return line
 
     def _hold(self, name: str, value: Any) -> None:
-        held = as_dict(self.document.get("profile")) | {name: value}
+        held = as_dict(self.document.get(self.key)) | {name: value}
         self.store({name: value for name, value in held.items() if value is not None} or None)

@@ -4,8 +4,9 @@ import pytest
 from scipy import stats
 
 from obverse.engine import build_study, run_study
-from obverse.engine.risk.inversion import central_interval, invert
+from obverse.engine.risk.inversion import invert
 from obverse.engine.risk.survey import estimate_domains
+from obverse.engine.summaries import central_interval
 from support.simulated_risk import EXAMPLE, STRATA, example_cases, write_study
 from support.small_risk import INCIDENCE, PREVALENCE, SmallStudy, estimates, small_cases
 
@@ -26,7 +27,7 @@ def test_inverting_a_cohorts_margins_returns_its_risks():
 def test_intervals_equal_numpys_quantiles():
     draws = np.random.default_rng(3).normal(size=(5, 401))
     draws[1, ::3] = np.nan
-    np.testing.assert_allclose(central_interval(draws, 0.9), np.nanquantile(draws, [0.5, 0.05, 0.95], axis=1))
+    np.testing.assert_allclose(central_interval(draws, 0.9), np.nanquantile(draws, [0.5, 0.05, 0.95], axis=1).T)
     assert np.isnan(central_interval(np.full((1, 9), np.nan), 0.9)).all()
 
 

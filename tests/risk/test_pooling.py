@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from obverse.engine import InputError, Task, load_study
-from obverse.engine.risk.prepare import prepare
+from obverse.engine.risk.analysis import prepare
 from support.shared import shared_file
 from support.small_risk import SmallStudy, small_cases
 

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from obverse.engine import Task, load_study, run_study
+from obverse.engine.risk.analysis import prepare
 from obverse.engine.risk.inversion import invert
-from obverse.engine.risk.prepare import prepare
 from support.shared import shared_file
 
 KEYS = ["age", "sex", "race"]

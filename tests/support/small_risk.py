@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine import Task, build_study, run_study
-from obverse.engine.risk.prepare import prepare
+from obverse.engine.risk.analysis import prepare
 from obverse.engine.study import set_value
 
 INCIDENCE = """age,sex,count,years

@@ -1,0 +1,143 @@
+"""The report of any analysis, as one HTML file and as PDF. Both are filled from the same plain data."""
+
+import base64
+import json
+import re
+from functools import cached_property
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.export.disclosure import Release
+from obverse.engine.export.settings import ExportSettings
+from obverse.engine.export.writers import figure_bytes
+from obverse.engine.result import Column, Kind, Table
+from obverse.engine.task import Task
+from obverse.engine.wording import figure
+
+MOST_ROWS = 300
+FIGURE_MM = {"width_mm": 170, "height_mm": 108}
+_TEMPLATES = resources.files("obverse.resources") / "report"
+_GROUPS = {
+    "Estimates": "Figures",
+    "Sensitivity": "Uncertainty and sensitivity",
+    "The fit": "Understanding the fit",
+}
+_STATUSES = {"pass": "Passed", "caution": "Caution", "fail": "Failed"}
+
+type Block = dict[str, Any]
+
+
+class Report:
+    def __init__(self, release: Release, settings: ExportSettings, task: Task) -> None:
+        self._release, self._task = release, task
+        self._settings = settings.model_copy(update=FIGURE_MM)
+
+    def write_html(self, path: Path) -> None:
+        import jinja2
+
+        environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        # As an image, a drawing can run no script and fetch nothing.
+        environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+        template = environment.from_string((_TEMPLATES / "report.html").read_text(encoding="utf-8"))
+        path.write_text(template.render(self._content), encoding="utf-8")
+
+    def write_pdf(self, path: Path) -> None:
+        import matplotlib
+        import typst
+
+        content = json.dumps(self._content, ensure_ascii=False)
+        # Searching the system's fonts is slow, and only scripts beyond Latin, Greek and Cyrillic need them.
+        usual = not re.search("[\u0530-\u1dff\u2e80-\U0010ffff]", content)
+        fonts = typst.Fonts(not usual, False, [Path(matplotlib.get_data_path(), "fonts", "ttf")])
+        template = (_TEMPLATES / "report.typ").read_bytes()
+        path.write_bytes(typst.compile(template, font_paths=fonts, sys_inputs={"report": content}))
+
+    @cached_property
+    def _content(self) -> dict[str, Any]:
+        release = self._release
+        result, provenance = release.result, release.result.provenance
+        checks = [[check.title, _STATUSES[check.status], check.statement.text] for check in result.checks]
+        sections: dict[str, list[Block]] = {
+            "Findings": [_text(result.headline.text, "lead"), *(_text(one.text) for one in result.findings)],
+            **{heading: self._figures(group) for group, heading in _GROUPS.items()},
+            "Tables": [_table(table) for table in result.tables if table.in_report and len(table.frame)],
+            "Checks": [_grid("", ["Check", "Result", "Details"], checks, wide=2), *self._figures("Checks")],
+            **{notes.heading: [_text(one.text) for one in notes.statements] for notes in result.notes},
+            "Disclosure control": [
+                _text(line) for line in (release.rule, *(release.withheld or ["Nothing was withheld."]))
+            ],
+            "Versions and inputs": [
+                _text(", ".join(f"{name} {version}" for name, version in provenance.versions.items())),
+                *(
+                    _text(f"{name}\nSHA-256 {digest}" if digest else name, "small")
+                    for name, digest in provenance.inputs
+                ),
+            ],
+        }
+        return {
+            "title": result.title,
+            "simulated": result.simulated,
+            "sections": [{"heading": heading, "blocks": blocks} for heading, blocks in sections.items() if blocks],
+        }
+
+    def _figures(self, group: str) -> list[Block]:
+        blocks = []
+        for chart in self._release.result.charts:
+            if chart.group == group and chart.in_report and self._settings.wants(chart.name):
+                self._task.check()
+                drawing = figure_bytes(self._release, chart.name, self._settings, "svg").decode()
+                blocks.append({"kind": "figure", "title": chart.title, "svg": drawing[drawing.index("<svg") :]})
+        return blocks
+
+
+def _text(text: str, kind: str = "text") -> Block:
+    return {"kind": kind, "text": text}
+
+
+def _grid(title: str, headings: list[str], rows: list[list[str]], wide: int, **more: Any) -> Block:
+    """The column `wide` takes the spare width."""
+    plain = {"numeric": [False] * len(headings), "caption": ""}
+    return {"kind": "table", "title": title, "headings": headings, "rows": rows, "wide": wide, **plain, **more}
+
+
+def _table(table: Table) -> Block:
+    frame = table.frame.head(MOST_ROWS)
+    # In print a withheld cell speaks for itself.
+    notes = frame["note"].astype("str").fillna("") if "note" in frame else pd.Series("", frame.index)
+    gone = notes.str.partition("withheld: ")[2].str.split(", ")
+    frame = frame.assign(note=notes.str.partition("withheld: ")[0].str.rstrip("; "))
+    columns = [column for column in table.columns if column.name != "note" or frame["note"].any()]
+    cells = [
+        [
+            "withheld" if column.name in hidden else _cell(value, column)
+            for value, hidden in zip(frame[column.name], gone, strict=True)
+        ]
+        for column in columns
+    ]
+    numeric = [frame[column.name].dtype.kind in "iuf" for column in columns]
+    widths = [0 if number else max(map(len, own)) for own, number in zip(cells, numeric, strict=True)]
+    more = f"The first {MOST_ROWS} of {len(table.frame):,} rows." if len(table.frame) > MOST_ROWS else ""
+    return _grid(
+        table.title,
+        [column.title[:1].upper() + column.title[1:] for column in columns],
+        [list(row) for row in zip(*cells, strict=True)],
+        widths.index(max(widths)),
+        numeric=numeric,
+        caption=f"{table.caption} {more}".strip(),
+    )
+
+
+def _cell(value: Any, column: Column) -> str:
+    if pd.isna(value):
+        return ""
+    if pd.api.types.is_bool(value):
+        return "Yes" if value else "No"
+    if not isinstance(value, int | float | np.integer | np.floating):
+        return str(value)
+    if column.percent:
+        return f"{100 * value:.1f}%"
+    return figure(float(value)) if value % 1 else f"{value:,.0f}" if column.kind == Kind.COUNT else f"{value:.0f}"

@@ -1,0 +1,111 @@
+"""The methods paragraph, written from what was really done, and the works that it cites."""
+
+from obverse.engine.bart.problem import Posterior
+from obverse.engine.provenance import version
+from obverse.engine.result import Notes, Statement
+from obverse.engine.risk.options import Accuracy
+from obverse.engine.risk.prepare import Prepared
+from obverse.engine.risk.settings import RiskStudy
+from obverse.engine.wording import listed
+
+WORKS = {
+    "Tewari et al. 2021": "Tewari P, et al. Estimating the conditional probability of developing human papilloma "
+    "virus related oropharyngeal cancer by combining machine learning and inverse Bayesian modelling. PLoS Comput "
+    "Biol 2021;17:e1009289. doi:10.1371/journal.pcbi.1009289",
+    "Chipman et al. 2010": "Chipman HA, George EI, McCulloch RE. BART: Bayesian additive regression trees. "
+    "Ann Appl Stat 2010;4:266-298. doi:10.1214/09-AOAS285",
+    "Vehtari et al. 2021": "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner P-C. Rank-normalization, folding, and "
+    "localization: an improved R-hat for assessing convergence of MCMC. Bayesian Anal 2021;16:667-718. "
+    "doi:10.1214/20-BA1221",
+    "Korn and Graubard 1998": "Korn EL, Graubard BI. Confidence intervals for proportions with small expected "
+    "number of positive counts estimated from survey data. Surv Methodol 1998;24:193-201.",
+    "Abril-Pla et al. 2023": "Abril-Pla O, et al. PyMC: a modern, and comprehensive probabilistic programming "
+    "framework in Python. PeerJ Comput Sci 2023;9:e1516. doi:10.7717/peerj-cs.1516",
+    "Quiroga et al. 2022": "Quiroga M, et al. Bayesian additive regression trees for probabilistic programming. "
+    "arXiv:2206.03619.",
+}
+_STANDARDS = {
+    "study": "the pooled population of the incidence table",
+    "world": "the WHO world standard population (2000-2025)",
+    "europe": "the 2013 European standard population",
+    "us": "the 2000 US standard population",
+}
+
+
+def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple[Notes, Notes]:
+    """`tables` are the names of the result's tables, which say what could be computed."""
+    settings, model = prepared.settings, prepared.settings.model
+    sampler = "Obverse's Gibbs sampler" if model.sampler == "gibbs" else "pymc-bart (Quiroga et al. 2022)"
+    published = settings.method == "published"
+    held = listed(f"{name} {value}" for name, value in prepared.held.items())
+    sentences = [
+        f"We estimated the risk of {settings.disease} with and without {settings.exposure} in strata of "
+        f"{listed(settings.strata, 20)} by Bayes' theorem (Tewari et al. 2021): the risk in the exposed is s·r/q, and "
+        "in "
+        "the unexposed (1−s)·r/(1−q), where s is the exposed share of cases, r the incidence and q the prevalence.",
+        f"Exposure among cases was modelled on {listed((one.name for one in prepared.covariates), 40)} by probit "
+        f"Bayesian additive regression trees (Chipman et al. 2010) with {model.trees} trees"
+        f"{f' and k = {model.shrinkage:g}' if model.sampler == 'gibbs' else ''}, fitted by {sampler} in "
+        f"{len(posterior.shares)} chains of {posterior.sweeps:,} sweeps, which "
+        f"{'converged' if posterior.converged else 'did not converge'} by rank-normalised R-hat and effective sample "
+        "size (Vehtari et al. 2021).",
+        "s was predicted at the middle of each band."
+        if published
+        else "s was averaged over each stratum's cases, those of unknown exposure included.",
+        f"Covariates were held at {held}." * bool(prepared.held),
+        "r and the unweighted q were taken as known." if published else _sources(prepared),
+        _test(settings.case_test, "cases"),
+        _test(settings.survey_test, "the prevalence source"),
+        f"The odds of exposure among cases of unknown exposure were multiplied by {settings.unknown_odds:g}."
+        * (settings.unknown_odds != 1),
+        "Draws in which a risk exceeded 1 were dropped." * (not prepared.incidence.yearly),
+        _further(settings, tables),
+        f"We report medians and central {settings.level * 100:g}% credible intervals, computed draw by draw in "
+        f"Obverse {version('obverse')} with seed {settings.seed}.",
+    ]
+    text = " ".join(filter(None, sentences))
+    cited = tuple(Statement(work) for key, work in WORKS.items() if key in text)
+    return Notes("Methods", (Statement(text),)), Notes("References", cited)
+
+
+def _sources(prepared: Prepared) -> str:
+    settings, survey = prepared.settings, prepared.prevalence.evidence
+    design = (
+        "Prevalence was estimated with the survey's design, and given the effective sample size of Korn and Graubard "
+        "1998, capped at the number of respondents. "
+    ) * bool(settings.prevalence.design)
+    fixed = [name for name, one in (("r", prepared.incidence), ("q", survey)) if one.fixed.any()]
+    known = f" Where its source gave no count or error, {listed(fixed, last='or')} was taken as known." * bool(fixed)
+    if settings.smooth:
+        kinds = "Poisson and binomial" if prepared.incidence.yearly else "binomial"
+        over = "with Gaussian-process curves over age" if prepared.age else "with an effect of each level"
+        censored = ", and withheld counts as censored" * any(
+            one.censored is not None for one in (prepared.incidence, survey)
+        )
+        return (
+            f"{design}r and q were smoothed by hierarchical {kinds} models in PyMC (Abril-Pla et al. 2023), "
+            f"{over}{censored}.{known}"
+        )
+    family = "gamma and beta" if prepared.incidence.yearly else "beta"
+    return f"{design}r and q were drawn from their {family} posteriors under Jeffreys priors.{known}"
+
+
+def _test(test: Accuracy, source: str) -> str:
+    sensitivity, specificity = (
+        f"{share:g}" + (f" (beta-distributed, from {people:,} people)" if people else "")
+        for share, people in ((test.sensitivity, test.known_exposed), (test.specificity, test.known_unexposed))
+    )
+    return (
+        f"Exposure in {source} was corrected, by likelihood within (0, 1), for a sensitivity of {sensitivity} and a "
+        f"specificity of {specificity}."
+    ) * (not test.perfect)
+
+
+def _further(settings: RiskStudy, tables: set[str]) -> str:
+    competing = "with" if settings.mortality else "without"
+    sentences = {
+        "cumulative": "Cumulative risks assume constant exposure and constant rates within bands, "
+        f"{competing} competing mortality.",
+        "totals": f"Risks were standardised directly to {_STANDARDS[settings.standard]}.",
+    }
+    return " ".join(text for table, text in sentences.items() if table in tables)

@@ -1,0 +1,49 @@
+"""From draws to medians and intervals, and the pieces that an analysis's result is put together from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.engine.figures.chart import Chart
+from obverse.engine.result import Check, Column, Counts, Kind, Statement, Table
+
+type Floats = NDArray[np.float64]
+
+MEDIAN, LOWER, UPPER = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one piece of an analysis adds to its result."""
+
+    tables: Sequence[Table] = ()
+    charts: Sequence[Chart] = ()
+    findings: Sequence[Statement] = ()
+    checks: Sequence[Check] = ()
+
+    @staticmethod
+    def join(parts: "Sequence[Part]") -> "Part":
+        return Part(*(tuple(one for part in parts for one in getattr(part, name)) for name in Part.__annotations__))
+
+
+def central_interval(draws: Floats, level: float) -> Floats:
+    """Row by median, lower and upper limit, skipping NaN. One sort is many times faster than `nanquantile`."""
+    ordered = np.sort(draws, axis=1)
+    last = np.maximum(np.sum(~np.isnan(ordered), axis=1) - 1, 0)
+    position = np.outer(last, [0.5, (1 - level) / 2, (1 + level) / 2])
+    below = np.take_along_axis(ordered, np.floor(position).astype(int), axis=1)
+    above = np.take_along_axis(ordered, np.ceil(position).astype(int), axis=1)
+    with np.errstate(invalid="ignore"):
+        limits = below + (above - below) * (position % 1)
+    return np.where(np.isfinite(limits), limits, np.nan)
+
+
+def interval_columns(level: float, counts: Sequence[Counts], percent: bool = False) -> tuple[Column, ...]:
+    titles = {"median": "Median", "lower": f"Lower {level * 100:g}%", "upper": f"Upper {level * 100:g}%"}
+    return tuple(Column(name, title, Kind.DERIVED, counts, percent=percent) for name, title in titles.items())
+
+
+def together(counts: Iterable[Counts]) -> Counts:
+    return tuple(dict.fromkeys(entry for own in counts for entry in own))
