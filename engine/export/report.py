@@ -19,7 +19,7 @@ from obverse.engine.task import Task
 from obverse.engine.wording import figure
 
 MOST_ROWS = 300
-FIGURE_MM = {"width_mm": 170, "height_mm": 108}
+FIGURE_MM = {"width_mm": 170, "height_mm": 116}
 _TEMPLATES = resources.files("obverse.resources") / "report"
 _GROUPS = {
     "Estimates": "Figures",

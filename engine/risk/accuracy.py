@@ -14,6 +14,8 @@ from obverse.engine.risk.settings import RiskStudy
 type Floats = NDArray[np.float64]
 
 _EDGE = 1e-9
+_CONTRADICTED = 1e-6
+"""Where the data leave the test's whole range less chance than this, they contradict its stated accuracy."""
 
 
 def correct_tests(sources: SourceDraws, settings: RiskStudy) -> SourceDraws:
@@ -23,13 +25,18 @@ def correct_tests(sources: SourceDraws, settings: RiskStudy) -> SourceDraws:
             continue
         positive = sources.values[source]
         lowest, highest = _reach(test, positive.shape[1], np.random.default_rng([settings.seed, 11, stream]))
-        ends, marks = list(sources.ends), list(sources.marks)
+        exposed, ends, marks = true_share(positive, lowest, highest), list(sources.ends), list(sources.marks)
         for end, beyond in enumerate((positive <= lowest, positive >= highest)):
             for row in np.flatnonzero(beyond.mean(axis=1) > (1 - settings.level) / 2):
-                text = f"the test's errors could explain all the {('positive', 'negative')[end]} {people}"
+                found = f"{('positive', 'negative')[end]} {people}"
+                text = (
+                    f"there are fewer {found} than a test with these errors could give"
+                    if np.isnan(exposed[row, 0])
+                    else f"the test's errors could explain all the {found}"
+                )
                 ends[row] |= {(source, end)}
                 marks[row] = [*marks[row], Mark(source, text, sources.counts[source][row])]
-        sources = replace(sources.with_values(source, true_share(positive, lowest, highest)), ends=ends, marks=marks)
+        sources = replace(sources.with_values(source, exposed), ends=ends, marks=marks)
     return sources
 
 
@@ -62,4 +69,9 @@ def true_share(positive: Floats, lowest: Floats, highest: Floats) -> Floats:
             # Each draw keeps its rank, and so its ties to the other rows.
             rank = (positive[row].argsort().argsort() + 0.5) / positive.shape[1]
             possible[row] = np.where(high - low > _EDGE, betaincinv(*shape, low + rank * (high - low)), mean)
+            credible = np.mean(high - low) > _CONTRADICTED
+        else:
+            credible = bool(((lowest <= mean) & (mean <= highest)).any())
+        if not credible:
+            possible[row] = np.nan
     return np.asarray(np.clip((possible - lowest) / (highest - lowest), _EDGE, 1 - _EDGE))

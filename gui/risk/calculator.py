@@ -116,6 +116,7 @@ class CalculatorTab(QWidget):
         self.cards = [ProfileCard(self._calculator) for _ in range(2)]
         for card in self.cards:
             self._beside.addWidget(card, 1)
+            card.show()
             card.refresh()
             card.changed.connect(self._compare)
         self._compare()

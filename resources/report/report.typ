@@ -26,7 +26,7 @@
   if part.title != "" { block(above: 1.6em, below: 0.7em, sticky: true, strong(part.title)) }
   set text(size: if count > 7 { 6.8pt } else { 7.8pt })
   table(
-    columns: range(count).map(at => if at == part.wide and count < 6 { 1fr } else { auto }),
+    columns: range(count).map(at => if at == part.wide and count < 8 { 1fr } else { auto }),
     align: part.numeric.map(number => if number { right } else { left }),
     inset: (x: 5pt, y: 3.5pt),
     stroke: (_, y) => if y == 0 { (y: 0.6pt) },

@@ -17,8 +17,8 @@ from obverse.engine.result import Column, Kind, Table
 from obverse.engine.settings import validate
 from obverse.engine.task import Cancelled, Task
 
-TABLES = ExportSettings(figures=())
-CSV = ExportSettings(figures=(), tables=("csv",))
+TABLES = ExportSettings(report=(), figures=())
+CSV = ExportSettings(report=(), figures=(), tables=("csv",))
 
 
 def contents(folder):
@@ -41,6 +41,8 @@ def test_the_default_export(result, tmp_path):
         "sites.csv",
         "summary.json",
         "tables.xlsx",
+        "report.html",
+        "report.pdf",
         "about.txt",
     ]
     assert [path.name for path in exported.files] == names

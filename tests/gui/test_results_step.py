@@ -51,3 +51,44 @@ def test_every_figure_and_table_can_be_shown(user, page):
     for table in (table for table in page.result.tables if not table.plot_only):
         user.pick(page.table_choice, table.title)
         assert page.table.model().rowCount() == len(table.frame)
+
+
+def test_the_calculator_answers_as_a_profile_is_typed(user, study):
+    user.open(study)
+    result = user.run()
+    user.tab("Calculator")
+    (tab,) = user.view.results.own_tabs
+    card = tab.cards[0]
+    user.type(card.editors["age"], "65")
+    user.pick(card.editors["sex"], "Male")
+    user.pick(card.editors["marital"], "Single")
+    assert (
+        card.answers[0].text()[1:-1] == result.calculator.risk(age=65, sex="Male", marital="Single").exposed.words[1:]
+    )
+    user.click("Compare with a second profile")
+    assert "probability that the first" in tab.chance.text()
+    user.type(card.editors["age"], "20")
+    assert "outside the data" in card.problem.text() and not card.answers[0].isVisible()
+
+
+def test_one_click_compares_with_the_published_method_and_pymc_bart(user, study, monkeypatch):
+    monkeypatch.setattr("obverse.engine.bart.pymc_sampler.SWEEPS", 100)
+    user.open(study)
+    user.run()
+    user.click("Compare with the published\nmethod and pymc-bart")
+    user.settle()
+    assert user.view.results.chart_choice.value() == "comparison"
+    assert user.view.runner.result["comparison"].dropna()["analysis"].nunique() == 3
+
+
+def test_mortality_is_added_and_removed_in_the_window(user, study):
+    (study.parent / "deaths.csv").write_text("age,deaths,population\n0+,20,1000\n")
+    user.open(study)
+    user.click("Add mortality")
+    user.drop(user.panel("mortality"), study.parent / "deaths.csv")
+    assert "allowing for death" in user.run().chart("cumulative").caption
+    user.view.buttons["Data"].click()
+    user.tab("Files")
+    user.click("Remove", user.panel("mortality"))
+    user.settle()
+    assert user.document.get("mortality") is None and user.document.problem is None

@@ -3,7 +3,9 @@
 import pytest
 from PySide6.QtWidgets import QLabel
 
-from obverse.engine.risk.settings import Model, RiskStudy
+from obverse.engine.risk.options import Model
+from obverse.engine.risk.settings import RiskStudy
+from obverse.engine.settings import nested_model
 
 
 @pytest.fixture
@@ -14,8 +16,10 @@ def settings(user, study):
 
 
 def test_every_setting_has_a_field_and_every_choice_its_help(user, settings):
-    keys = set(RiskStudy.model_fields) - {"format", "analysis", "export", "strata", "model", *user.document.datasets}
-    assert all(user.field(key).isVisible() for key in [*keys, *(f"model.{name}" for name in Model.model_fields)])
+    sections = {key: nested_model(field.annotation) for key, field in RiskStudy.model_fields.items()}
+    for key in sections.keys() - {"format", "analysis", "export", "strata", *user.view.steps[0].keys}:
+        for field in [f"{key}.{name}" for name in sections[key].model_fields] if sections[key] else [key]:
+            assert user.field(field).isVisible()
     words = [label.text() for label in settings.findChildren(QLabel) if label.isVisible()]
     assert Model.model_fields["sampler"].json_schema_extra["choices"]["pymc-bart"][1] in words
     assert any("From 1 to 500; normally 50" in text for text in words)
