@@ -31,7 +31,8 @@ class Part:
 def central_interval(draws: Floats, level: float) -> Floats:
     """Row by median, lower and upper limit, skipping NaN. One sort is many times faster than `nanquantile`."""
     ordered = np.sort(draws, axis=1)
-    last = np.maximum(np.sum(~np.isnan(ordered), axis=1) - 1, 0)
+    last, gaps = np.full(len(ordered), ordered.shape[1] - 1), np.isnan(ordered[:, -1])
+    last[gaps] = np.maximum(np.count_nonzero(~np.isnan(ordered[gaps]), axis=1) - 1, 0)
     position = np.outer(last, [0.5, (1 - level) / 2, (1 + level) / 2])
     below = np.take_along_axis(ordered, np.floor(position).astype(int), axis=1)
     above = np.take_along_axis(ordered, np.ceil(position).astype(int), axis=1)

@@ -17,6 +17,7 @@ from obverse.engine.risk.inversion import INCIDENCE, PREVALENCE, SHARE
 from obverse.engine.risk.prepare import Prepared
 from obverse.engine.risk.smoothed import Smoothed
 from obverse.engine.risk.stratifier import Stratifier
+from obverse.engine.risk.units import Unit, risk_unit
 from obverse.engine.risk.untested import Untested, shift_odds
 from obverse.engine.tables.ages import Band, band_of
 from obverse.engine.tables.levels import level_key
@@ -70,13 +71,13 @@ class Calculator:
     def risk(self, profile: Profile | None = None, /, **more: Level) -> Answer:
         """Name a level of every stratifier. Other covariates that are left out are averaged over."""
         found = self.answer([self.understand({**(profile or {}), **more})])
-        yearly, risks = self.prepared.incidence.yearly, []
+        unit, risks = risk_unit(self.prepared.incidence), []
         for name in ANSWERED:
             limits, note = found[name].limits[0].tolist(), found[name].notes[0]
             words = (
                 _in_words(limits, " times the risk without it", 2)
                 if name == "relative_risk"
-                else _risk_in_words(limits, yearly)
+                else _risk_in_words(limits, unit)
             )
             risks.append(Risk(limits[0], limits[1], limits[2], note, words or f"no estimate ({note})"))
         return Answer(*risks)
@@ -185,13 +186,10 @@ def _level_of(one: Stratifier, value: Level) -> int:
     raise InputError(f"{one.name} '{value}' {problem}.", "profile")
 
 
-def _risk_in_words(limits: list[float], yearly: bool) -> str:
-    """Among as few people as make the risk five or more."""
-    known = [value for value in limits if value > 0]
-    if not known:
-        return ""
-    people = 10 ** max(2, math.ceil(math.log10(5 / known[0])))
-    return _in_words([value * people for value in limits], f" in {people:,}{' a year' if yearly else ''}", 1)
+def _risk_in_words(limits: list[float], unit: Unit) -> str:
+    """Every profile is put among the same number of people, so that any two can be compared."""
+    scaled = [value * unit.scale for value in limits]
+    return _in_words(scaled, f" in {unit.scale:,}{' a year' if unit.yearly else ''}", 1 if scaled[0] >= 5 else 2)
 
 
 def _in_words(limits: list[float], after: str, digits: int) -> str:

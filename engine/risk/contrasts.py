@@ -36,7 +36,7 @@ def reference_levels(prepared: Prepared) -> list[int]:
 def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
     strata, level = prepared.strata, prepared.settings.level
     row_of = {tuple(codes): row for row, codes in enumerate(strata.codes.tolist())}
-    frames, behind = [], []
+    numbers, described, behind = [], [], []
     charts: list[Chart] = []
     for index, (one, reference) in enumerate(zip(strata.by, reference_levels(prepared), strict=True)):
         partner = np.array([row_of.get((*codes[:index], reference, *codes[index + 1 :]), -1) for codes in row_of])
@@ -46,15 +46,20 @@ def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
             with np.errstate(divide="ignore", invalid="ignore"):
                 ratio = own.draws[rows] / own.draws[partner[rows]]
                 higher = (ratio > 1).sum(axis=1) / (~np.isnan(ratio)).sum(axis=1)
-            frame = strata.frame.iloc[rows].assign(compared_by=one.name, against=one.levels[reference], quantity=name)
-            frame[["median", "lower", "upper"]] = central_interval(ratio, level)
-            frames.append(frame.assign(chance_higher=higher, marked=own.marked[rows] | own.marked[partner[rows]]))
+            numbers.append(np.column_stack([central_interval(ratio, level), higher]))
+            marked = own.marked[rows] | own.marked[partner[rows]]
+            described += [
+                (row, one.name, one.levels[reference], name, thin) for row, thin in zip(rows, marked, strict=True)
+            ]
             behind += [own.counts[row] + own.counts[partner[row]] for row in rows]
         if len(rows) and one.name != strata_chart(prepared).x.column:
             charts.append(_chart(prepared, len(charts) + 1, one.name, one.levels[reference]))
-    if not frames:
+    if not numbers:
         return Part()
     labels = {"compared_by": "Compared by", "against": "Against", "quantity": "Ratio of"}
+    about = pd.DataFrame(described, columns=["row", *labels, "marked"])
+    values = pd.DataFrame(np.vstack(numbers), columns=["median", "lower", "upper", "chance_higher"])
+    frame = pd.concat([strata.frame.iloc[about.pop("row")].reset_index(drop=True), about, values], axis=1)
     columns = (
         *label_columns(strata),
         *(Column(name, title, Kind.LABEL) for name, title in labels.items()),
@@ -62,7 +67,7 @@ def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
         Column("chance_higher", "Probability that it is higher", Kind.DERIVED, behind, percent=True),
         Column("marked", "Marked", Kind.DERIVED, behind),
     )
-    return Part([Table("contrasts", "Contrasts between strata", pd.concat(frames, ignore_index=True), columns)], charts)
+    return Part([Table("contrasts", "Contrasts between strata", frame, columns)], charts)
 
 
 def _chart(prepared: Prepared, number: int, name: str, reference: str) -> Chart:

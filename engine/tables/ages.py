@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from obverse.engine.tables.levels import level_key
 
@@ -56,6 +57,7 @@ def is_age(name: str) -> bool:
     return re.search(r"(?<![a-z])age|^ridage", name.casefold()) is not None
 
 
+@lru_cache(4096)
 def band_of(label: str) -> Band | None:
     """A label's band; an exact age such as 60.4 lies in its completed year."""
     if re.fullmatch(r"\d+\.\d+", label):

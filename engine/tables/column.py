@@ -124,6 +124,10 @@ class Column:
         return pc.if_else(self.spellings.is_null(), None, level_keys(self.spellings.fill_null("")))
 
     def labels(self) -> pd.Categorical:
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> pd.Categorical:
         level_of_cell, levels = self._levels
         return pd.Categorical.from_codes(
             level_of_cell[self.codes], pd.Index(pd.array(levels, dtype="str")), validate=False

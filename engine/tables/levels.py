@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -36,7 +37,12 @@ def level_text(value: object) -> str:
 
 def level_key(value: object) -> str:
     """Equal for 1, 1.0 and '1', and for ' MALE ' and 'Male'; different for '007' and '7'."""
-    return _IDLE.sub("", level_text(value).translate(_DASHES).replace("’", "'")).casefold()
+    return _key_of_text(str(value))
+
+
+@lru_cache(4096)
+def _key_of_text(text: str) -> str:
+    return _IDLE.sub("", level_text(text).translate(_DASHES).replace("’", "'")).casefold()
 
 
 def is_total(label: object) -> bool:
