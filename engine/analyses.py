@@ -51,6 +51,7 @@ class Analysis:
 
 ANALYSES = (
     Analysis("risk", "Risk", "What is the risk of the disease given an exposure, when no cohort was followed?"),
+    Analysis("surveillance", "Surveillance", "In which months should survivors be scanned?"),
 )
 
 

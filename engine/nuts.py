@@ -39,7 +39,9 @@ def modelling(task: Task) -> Iterator[Any]:
         _BUSY.release()
 
 
-def sample(model: Any, names: Sequence[str], seed: int, stage: str, task: Task, tune: int, draws: int) -> Run:
+def sample(
+    model: Any, names: Sequence[str], seed: int, stage: str, task: Task, tune: int, draws: int, target: float = 0.85
+) -> Run:
     import pymc as pm
 
     done = 0
@@ -59,7 +61,7 @@ def sample(model: Any, names: Sequence[str], seed: int, stage: str, task: Task, 
         random_seed=seed,
         nuts_sampler="pymc",
         init="adapt_diag",
-        target_accept=0.85,
+        target_accept=target,
         var_names=list(names),
         callback=watch,
         progressbar=False,

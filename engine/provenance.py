@@ -18,5 +18,5 @@ def describe(settings: "StudySettings", data: "Iterable[Dataset]", libraries: It
     from obverse.engine.result import Provenance
 
     versions = {name: version(name) for name in ("obverse", "numpy", "scipy", "pandas", *libraries)}
-    inputs = tuple((file.name, file.sha256) for dataset in data for file in dataset.inputs)
+    inputs = tuple(dict.fromkeys((file.name, file.sha256) for dataset in data for file in dataset.inputs))
     return Provenance({**versions, "python": platform.python_version()}, inputs, settings.model_dump(mode="json"))

@@ -6,7 +6,7 @@ The screen shows a result whole. Files get it only through `export.disclosure`, 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, SupportsFloat
 
 import numpy as np
 import pandas as pd
@@ -31,8 +31,8 @@ class Ledger:
     sums: list[tuple[int, Counts]] = field(default_factory=list)
     """(total, parts). A sum of one part says that two entries are the same count."""
 
-    def enter(self, value: float, restricted: bool) -> int:
-        self.values.append(round(value))
+    def enter(self, value: SupportsFloat, restricted: bool) -> int:
+        self.values.append(round(float(value)))
         self.restricted.append(restricted)
         return len(self.values) - 1
 
@@ -184,6 +184,11 @@ class Result:
     offers: tuple[Offer, ...] = ()
     calculator: Any = None
     """The analysis's way to answer new questions from its fit. It never leaves."""
+
+    @classmethod
+    def of_tables(cls, tables: Sequence[Table]) -> "Result":
+        """Only enough to draw a figure of them."""
+        return cls("", Statement(""), tuple(tables), (), (), (), (), Ledger(), Provenance({}, (), {}))
 
     def table(self, name: str) -> Table:
         return {table.name: table for table in self.tables}[name]

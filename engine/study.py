@@ -69,14 +69,17 @@ def work_folder(study_path: Path) -> Path:
 
 
 def set_value(values: MutableMapping[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key; None removes it, which restores its default."""
+    """Set a dotted key; None removes it, which restores its default. A number picks one of a list of sections."""
     *sections, name = key.split(".")
+    inner: Any = values
     for section in sections:
-        values = values.setdefault(section, {})
-    if value is None:
-        values.pop(name, None)
+        inner = inner[int(section)] if isinstance(inner, list) else inner.setdefault(section, {})
+    if isinstance(inner, list):
+        inner[int(name) : int(name) + 1] = [] if value is None else [value]
+    elif value is None:
+        inner.pop(name, None)
     else:
-        values[name] = value
+        inner[name] = value
 
 
 def read_values(path: Path) -> dict[str, Any]:
@@ -136,5 +139,13 @@ def _update(document: MutableMapping[str, Any], values: Mapping[str, Any]) -> No
     for key, value in values.items():
         if isinstance(value, Mapping) and isinstance(document.get(key), MutableMapping):
             _update(document[key], value)
+        elif _same_sections(document.get(key), value):
+            for section, own in zip(document[key], value, strict=True):
+                _update(section, own)
         elif key not in document or document[key] != value:
             document[key] = value
+
+
+def _same_sections(old: Any, new: Any) -> bool:
+    both = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
+    return both and all(isinstance(section, Mapping) for section in (*old, *new))

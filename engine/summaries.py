@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from obverse.engine.figures.chart import Chart
@@ -44,6 +45,11 @@ def central_interval(draws: Floats, level: float) -> Floats:
 def interval_columns(level: float, counts: Sequence[Counts], percent: bool = False) -> tuple[Column, ...]:
     titles = {"median": "Median", "lower": f"Lower {level * 100:g}%", "upper": f"Upper {level * 100:g}%"}
     return tuple(Column(name, title, Kind.DERIVED, counts, percent=percent) for name, title in titles.items())
+
+
+def in_order(frame: pd.DataFrame, *labels: str) -> pd.DataFrame:
+    """With these columns' labels kept, in figures, in the order in which they first appear."""
+    return frame.assign(**{name: pd.Categorical(frame[name], frame[name].unique()) for name in labels})
 
 
 def together(counts: Iterable[Counts]) -> Counts:

@@ -19,7 +19,7 @@ from obverse.engine.study import Study, build_study, read_values, relative_path,
 from obverse.engine.task import Task
 from obverse.engine.work import Arrays, WorkFolder
 from obverse.gui.background import Worker
-from obverse.gui.sources import SourceTables, file_states, read_sources, source_sections
+from obverse.gui.sources import SourceTables, file_states, read_sources, source_sections, value_at
 
 if TYPE_CHECKING:
     from obverse.engine.tables.dataset import Dataset
@@ -109,12 +109,7 @@ class Document(QObject):
 
     def get(self, key: str, default: Any = None) -> Any:
         """A copy of what the study states, or else `default`."""
-        value: Any = self.values
-        for name in key.split("."):
-            if not isinstance(value, Mapping) or name not in value:
-                return default
-            value = value[name]
-        return copy.deepcopy(value)
+        return copy.deepcopy(value_at(self.values, key, default))
 
     def set(self, key: str, value: Any) -> None:
         """None removes the key, which restores its default."""
@@ -123,15 +118,24 @@ class Document(QObject):
     def update(self, changes: Mapping[str, Any], guess: bool = False) -> None:
         """Set several keys before anyone hears of the first."""
         earlier = self.guessed
-        self.guessed = earlier - changes.keys() | {key for key in changes if guess and changes[key] is not None}
+        # Removing one of a list of sections renumbers the rest.
+        moved = {
+            key
+            for key in earlier
+            for gone in changes
+            if gone[-1].isdecimal() and key.startswith(gone.rpartition(".")[0])
+        }
+        self.guessed = earlier - moved - changes.keys() | {key for key in changes if guess and changes[key] is not None}
         changes = {key: _plain(value) for key, value in changes.items() if _plain(value) != self.get(key)}
         for key, value in changes.items():
             section = key
             while "." in section:
-                if not isinstance(self.get(section := section.rpartition(".")[0], {}), dict):
+                if not isinstance(self.get(section := section.rpartition(".")[0], {}), dict) and not _is_sections(
+                    self.get(section)
+                ):
                     set_value(self.values, section, None)  # a mistyped section gives way to the key set inside it
             set_value(self.values, key, value)
-            while "." in key and self.get(key := key.rpartition(".")[0]) == {}:
+            while "." in key and self.get(key := key.rpartition(".")[0]) == {} and not key[-1].isdecimal():
                 set_value(self.values, key, None)
         if any(map(affects_results, changes)):
             self.recheck()
@@ -153,7 +157,7 @@ class Document(QObject):
         return file.resolve().as_posix() if self.is_example else relative_path(file, self.folder)
 
     def file_states(self) -> list[object]:
-        return [file_states(self.values.get(section), self.folder) for section in source_sections(self.analysis)]
+        return [file_states(self.get(section), self.folder) for section in source_sections(self.analysis, self.values)]
 
     def save(self, path: Path) -> None:
         """Write the study, finished or not, and keep its fits beside it from now on."""
@@ -222,6 +226,10 @@ def _copy_example_data(analysis: Analysis, folder: Path) -> Path:
             if (copied := folder / original.name).exists():  # with their dates, results do not look outdated
                 os.utime(copied, ns=(original.stat().st_atime_ns, original.stat().st_mtime_ns))
     return folder
+
+
+def _is_sections(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(section, dict) for section in value)
 
 
 def _plain(value: Any) -> Any:

@@ -27,8 +27,9 @@ from PySide6.QtWidgets import (
 )
 
 from obverse.engine.errors import InputError
-from obverse.engine.settings import Settings, nested_model
+from obverse.engine.settings import Settings, nested_model, walk
 from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.settings import Source
 from obverse.gui.document import Document
 from obverse.gui.sources import as_list
 from obverse.gui.widgets import Banner, Card, Choice, clear_layout, label, link_button, plain_caption, plain_tip
@@ -38,15 +39,21 @@ BOUNDS = {"ge": "from {}", "gt": "above {}", "le": "to {}", "lt": "below {}"}
 
 def describe(document: Document, key: str) -> FieldInfo | None:
     """None for a key that the analysis does not know."""
-    model: type[Settings] | None = document.analysis.settings
     info = None
-    for name in key.split("."):
-        if model is None:
-            break
-        if (info := model.model_fields.get(name)) is None:
+    for name, model in walk(document.analysis.settings, key.split(".")):
+        if model is not None and (info := model.model_fields.get(str(name))) is None:
             return None
-        model = nested_model(info.annotation)
     return info
+
+
+def section_of(document: Document, key: str) -> str:
+    """The table that a key belongs to."""
+    parts = key.split(".")
+    for depth in range(1, len(parts)):
+        info = describe(document, ".".join(parts[:depth]))
+        if info is not None and issubclass(nested_model(info.annotation) or Settings, Source):
+            return ".".join(parts[:depth])
+    return parts[0]
 
 
 class Field(QWidget):
@@ -205,14 +212,16 @@ class OptionsField(Field):
 class ListField(Field):
     """One of some entries, given as (caption, value), that may change with the data."""
 
-    def __init__(self, document: Document, key: str, entries: Callable[[], list[tuple[str, Any]]]) -> None:
+    def __init__(
+        self, document: Document, key: str, entries: Callable[[], list[tuple[str, Any]]], wide: bool = False
+    ) -> None:
         self.choice, self._entries = Choice(), entries
-        super().__init__(document, key, self.choice)
+        super().__init__(document, key, self.choice, wide)
         self.choice.activated.connect(lambda: self.store(self.choice.value()))
         self.refresh()
 
     def display(self, value: Any) -> None:
-        self.choice.offer(self._entries(), value)
+        self.choice.offer(self._entries(), self.default if value is None else value)
 
 
 class ChecklistField(Field):
@@ -323,6 +332,12 @@ def number_or_text(text: str) -> int | float | str | None:
         except (ValueError, OverflowError):
             continue
     return text.strip() or None
+
+
+def choice_field(document: Document, key: str) -> Field:
+    """The compact field for a key with a few options."""
+    entries = [(title, value) for value, (title, _) in choices(describe(document, key)).items()]
+    return ListField(document, key, lambda: entries)
 
 
 def field_for(document: Document, key: str) -> Field:

@@ -8,6 +8,7 @@ from obverse.engine.errors import InputError
 from obverse.engine.settings import nested_model
 from obverse.gui.document import Document
 from obverse.gui.form import Field, StrayProblem, field_for, place_problem, scroll_to, titled_card
+from obverse.gui.grid_field import GridField
 from obverse.gui.steps import Readiness, Step, top_key
 from obverse.gui.widgets import column_of, label, scrolling
 
@@ -28,10 +29,15 @@ class SettingsPage(QWidget):
         for key, info in document.analysis.settings.model_fields.items():
             if key in elsewhere or key in NOT_IN_FORM:
                 continue
-            if key in special:
+            if isinstance(special.get(key), GridField):
+                special[key].title.hide()
+                sections.append(titled_card(info.title or key, special[key]))
+            elif key in special:
                 analysis.append(special[key])
             elif (model := nested_model(info.annotation)) is not None:
-                fields = [field_for(document, f"{key}.{name}") for name in model.model_fields]
+                fields = [
+                    special.get(f"{key}.{name}") or field_for(document, f"{key}.{name}") for name in model.model_fields
+                ]
                 sections.append(titled_card(info.title or key, *fields))
             else:
                 (wording if info.annotation is str else analysis).append(field_for(document, key))

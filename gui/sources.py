@@ -1,13 +1,13 @@
 """Reading a study's tables one by one, so that each can be shown while the study is still unfinished."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from obverse.engine.analyses import Analysis
 from obverse.engine.errors import InputError
-from obverse.engine.settings import nested_model, validate
+from obverse.engine.settings import Settings, nested_model, validate
 from obverse.engine.tables.formats.neighbours import companions, file_state
 from obverse.engine.tables.settings import BY_COLUMN, Reading, Source
 from obverse.engine.task import Task
@@ -44,9 +44,32 @@ class SourceTables:
         return next((table for table in stages if table is not None), None)
 
 
-def source_sections(analysis: Analysis) -> list[str]:
-    models = {key: nested_model(field.annotation) for key, field in analysis.settings.model_fields.items()}
-    return [key for key, model in models.items() if model is not None and issubclass(model, Source)]
+def source_sections(analysis: Analysis, values: Mapping[str, Any]) -> list[str]:
+    """The dotted key of every table that the study has, or must have."""
+
+    def within(model: type[Settings], prefix: str) -> Iterator[str]:
+        for name, field in model.model_fields.items():
+            inner, stated = nested_model(field.annotation), value_at(values, prefix + name)
+            if inner is not None and issubclass(inner, Source):
+                yield from [prefix + name] * (stated is not None or field.is_required())
+            elif inner is not None and isinstance(stated, list):
+                for place in range(len(stated)):
+                    yield from within(inner, f"{prefix}{name}.{place}.")
+            elif inner is not None and stated is not None:
+                yield from within(inner, f"{prefix}{name}.")
+
+    return list(within(analysis.settings, ""))
+
+
+def value_at(values: Any, key: str, default: Any = None) -> Any:
+    for name in key.split("."):
+        if isinstance(values, list) and name.isdecimal() and int(name) < len(values):
+            values = values[int(name)]
+        elif isinstance(values, Mapping) and name in values:
+            values = values[name]
+        else:
+            return default
+    return values
 
 
 def as_list(value: Any) -> list[Any]:
@@ -66,8 +89,8 @@ def read_sources(
     from obverse.engine.tables.description import open_questions
 
     sources = {}
-    for key in source_sections(analysis):
-        options = _only(as_dict(values.get(key)), Source.model_fields)
+    for key in source_sections(analysis, values):
+        options = _only(as_dict(value_at(values, key)), Source.model_fields)
         if not options.get("file"):
             continue
         basis = repr((_only(options, options.keys() - {"restricted", "simulated"}), file_states(options, folder)))

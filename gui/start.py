@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from obverse.engine.analyses import ANALYSES, Analysis
 from obverse.engine.examples import example_study
@@ -19,14 +19,17 @@ class StartPage(QWidget):
     def __init__(self) -> None:
         super().__init__()
         column = QWidget()
-        column.setMaximumWidth(760)
+        column.setMaximumWidth(860)
         layout = QVBoxLayout(column)
         layout.setSpacing(12)
         layout.addStretch(2)
         layout.addLayout(self._masthead())
         layout.addSpacing(18)
-        for analysis in ANALYSES:
-            layout.addWidget(self._analysis_card(analysis))
+        cards = QGridLayout()
+        cards.setSpacing(12)
+        for place, analysis in enumerate(ANALYSES):
+            cards.addWidget(self._analysis_card(analysis), *divmod(place, 2))
+        layout.addLayout(cards)
         layout.addWidget(self._studies_card())
         layout.addWidget(label("Obverse works offline. Your data stay on this computer.", "muted"))
         layout.addStretch(3)
@@ -65,6 +68,8 @@ class StartPage(QWidget):
         new, example = primary_button("New study"), QPushButton("Open example")
         new.clicked.connect(lambda: self.new_requested.emit(analysis))
         example.clicked.connect(lambda: self.open_requested.emit(example_study(analysis)))
+        new.setAccessibleName(f"New {analysis.title.lower()} study")
+        example.setAccessibleName(f"Open the {analysis.title.lower()} example")
         buttons = QHBoxLayout()
         buttons.setSpacing(8)
         buttons.addWidget(new)
@@ -72,10 +77,10 @@ class StartPage(QWidget):
         buttons.addStretch()
         card = Card()
         layout = QVBoxLayout(card)
-        layout.setContentsMargins(24, 20, 24, 22)
+        layout.setContentsMargins(24, 14, 24, 16)
         layout.addWidget(label(analysis.title, "title"))
         layout.addWidget(label(analysis.question))
-        layout.addSpacing(10)
+        layout.addStretch()
         layout.addLayout(buttons)
         return card
 

@@ -1,7 +1,7 @@
 """Small widgets that every page shares."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QTabWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -185,6 +186,25 @@ def clear_layout(layout: QLayout) -> None:
             widget.deleteLater()
         elif (inner := item.layout()) is not None:
             clear_layout(inner)
+
+
+class LazyTabs(QTabWidget):
+    """Each page is made when it is first shown."""
+
+    def __init__(self, pages: Mapping[str, Callable[[], QWidget]], current: int = 0) -> None:
+        super().__init__()
+        self._waiting = dict(enumerate(pages.values()))
+        for title in pages:
+            self.addTab(holder := QWidget(), title)
+            QVBoxLayout(holder).setContentsMargins(0, 0, 0, 0)
+        self.setCurrentIndex(current)
+        self.currentChanged.connect(self._make)
+        self._make(current)
+
+    def _make(self, index: int) -> None:
+        if index in self._waiting and (holder := self.widget(index)) and (layout := holder.layout()):
+            layout.addWidget(page := self._waiting.pop(index)())
+            page.show()
 
 
 def column_of(*widgets: QWidget, spacing: int = 12, margin: int = 0) -> QWidget:

@@ -103,7 +103,7 @@ def figure_bytes(release: Release, name: str, settings: ExportSettings, kind: st
 
 def _labelled(release: Release, name: str) -> pd.DataFrame:
     frame = release.result[name].copy(deep=False)
-    if release.result.simulated:
+    if release.result.simulated and "simulated" not in frame:
         frame.insert(frame.shape[1], "simulated", True, allow_duplicates=True)
     return frame
 

@@ -17,6 +17,8 @@ class Axis:
     """After scaling. Otherwise they follow the data."""
     from_zero: bool = True
     """Whether a linear y axis reaches down to zero."""
+    lanes: bool = False
+    """Places below zero are only rows of points, and have no ticks."""
     positions: Mapping[str, float] | None = None
     """Where each label of a text column stands, such as an age band's middle. Otherwise they are evenly spaced."""
 
@@ -34,8 +36,9 @@ class Chart:
     table: str
     x: Axis
     y: Axis
-    mark: Literal["band", "interval", "line", "bar"]
-    """A line through points inside a shaded band; points with whiskers, side by side; a bare line; stacked bars."""
+    mark: Literal["band", "interval", "line", "step", "bar", "tile", "diagram"]
+    """A line through points inside a shaded band; points with whiskers, side by side; a bare line; one that holds each
+    value until the next; stacked bars; a heat map; or a drawing."""
     group: Literal["Estimates", "Sensitivity", "The fit", "Checks"] = "Estimates"
     lower: str | None = None
     upper: str | None = None

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.figures.chart import Axis, Chart
+from obverse.engine.figures.diagram import lay_out_diagram
 from obverse.engine.figures.marks import BAR_OPACITY, MARKS, MOST_POINTS_ON_A_LINE, Series
 from obverse.engine.figures.scales import Scale, named_scale, number_scale
 from obverse.engine.figures.scene import (
@@ -24,8 +25,10 @@ from obverse.engine.figures.scene import (
     Style,
     Symbol,
 )
+from obverse.engine.figures.tiles import lay_out_tiles
 from obverse.engine.result import Result
 
+_WHOLE_FIGURES = {"tile": lay_out_tiles, "diagram": lay_out_diagram}
 MOST_PANELS = 24
 MOST_KEYS = 14
 THIN_ROOM = 0.6
@@ -36,6 +39,8 @@ FAR = 3.0
 
 def lay_out(chart: Chart, result: Result, hidden: Collection[str] = ()) -> Scene:
     """`hidden` are series to leave out; the others keep their styles."""
+    if chart.mark in _WHOLE_FIGURES:
+        return _WHOLE_FIGURES[chart.mark](chart, result[chart.table])
     layers = [_rows(layer, result, place) for place, layer in enumerate(chart.layers)]
     rows = pd.concat(layers, ignore_index=True)
     names = _series_names(chart, result, layers)
@@ -167,7 +172,8 @@ def _y_scale(chart: Chart, rows: pd.DataFrame) -> Scale:
     if len(firm):
         room = THIN_ROOM * np.ptp(firm)
         firm = np.append(firm, thin[(firm.min() - room <= thin) & (thin <= firm.max() + room)])
-    return number_scale(firm, chart.y.log, chart.y.limits, chart.y.from_zero)
+    scale = number_scale(firm, chart.y.log, chart.y.limits, chart.y.from_zero)
+    return replace(scale, ticks=tuple(tick for tick in scale.ticks if tick[0] >= 0 or not chart.y.lanes))
 
 
 def _reference(chart: Chart) -> list[float]:
@@ -213,12 +219,14 @@ def _keys(chart: Chart, rows: pd.DataFrame, styles: dict[str, Style]) -> tuple[K
         longest = own.groupby(["layer", "strip", "panel"]).size().max()
         points = "interval" in marks or ("band" in marks and int(longest) <= MOST_POINTS_ON_A_LINE)
         area = Area.opacity if marks != {"interval"} and own["lower"].notna().any() else 0
-        style = replace(style, dash=()) if longest > 150 and marks == {"line"} else style
+        style = replace(style, dash=()) if (longest > 150 and marks == {"line"}) or "step" in marks else style
         if name and marks == {"bar"}:
             keys.append(Key(name, style, area=BAR_OPACITY[style.symbol], series=name))
         elif name:
             keys.append(Key(name, style, marks != {"interval"}, area, points, series=name))
-    with_points = rows["layer"].isin([place for place, layer in enumerate(chart.layers) if layer.mark != "line"])
+    with_points = rows["layer"].isin(
+        [place for place, layer in enumerate(chart.layers) if layer.mark in ("band", "interval")]
+    )
     if (rows["marked"] & rows["y"].notna() & with_points).any():
         keys.append(Key(chart.marked_as, Style(), point=True, hollow=True))
     for end, other, symbol in (("lower", "upper", "up"), ("upper", "lower", "down")):

@@ -58,6 +58,15 @@ def line(series: Series) -> list[Shape]:
     return [area, Line(series.x, series.y, style, weight)]
 
 
+def step(series: Series) -> list[Shape]:
+    x, y, lower, upper = (
+        np.repeat(series.x, 2)[1:],
+        *(np.repeat(own, 2)[:-1] for own in (series.y, series.lower, series.upper)),
+    )
+    area = _area(x, lower, upper, _runs(np.isfinite(lower + upper)), series.style)
+    return [replace(area, opacity=0.1), Line(x, y, replace(series.style, dash=()), 0.7)]
+
+
 def bar(series: Series) -> list[Shape]:
     """`lower` and `upper` are where each piece of a stack begins and ends."""
     x, rows = series.x[:, None] + series.width * np.array([-0.5, 0.5, 0.5, -0.5, np.nan]), series.bounded
@@ -65,7 +74,7 @@ def bar(series: Series) -> list[Shape]:
     return [Area(x[rows].ravel(), y[rows].ravel(), series.style, BAR_OPACITY[series.style.symbol])]
 
 
-MARKS = {"band": band, "interval": interval, "line": line, "bar": bar}
+MARKS = {"band": band, "interval": interval, "line": line, "step": step, "bar": bar}
 
 
 def joined(pieces: list[Floats]) -> Floats:

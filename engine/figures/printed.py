@@ -231,7 +231,9 @@ class _Page:
         else:
             align = {"left": "right", "centre": "center", "right": "left"}[shape.side]
             for x, y, text in zip(shape.x, shape.y, shape.texts, strict=True):
-                self.figure.text(x, y, text, size=0.85 * self.size, color=colour, ha=align, va="center", **common)
+                self.figure.text(
+                    x, y, text, size=0.9 * self.size * shape.size, color=colour, ha=align, va="center", **common
+                )
             return
         self.figure.add_artist(artist)
         if clip is not None:

@@ -21,6 +21,7 @@ COLOURS = (
     ("#5b4bb0", "#b0a4ff"),
     ("#3a97c9", "#a5dcf7"),
 )
+INK = ("#1a2230", "#e7ebf1")
 NEUTRAL = ("#596577", "#9ea9b9")
 DASHES: tuple[tuple[float, ...], ...] = ((), (4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (8, 2))
 SYMBOLS: tuple[Symbol, ...] = ("circle", "square", "diamond", "triangle", "star", "hexagon")
@@ -73,6 +74,7 @@ class Words:
     style: Style
     side: Literal["left", "centre", "right"] = "centre"
     """The side of the point on which the text stands."""
+    size: float = 1.0
 
 
 type Shape = Line | Area | Points | Words

@@ -2,28 +2,13 @@
 
 from obverse.engine.bart.problem import Posterior
 from obverse.engine.provenance import version
-from obverse.engine.result import Notes, Statement
+from obverse.engine.references import with_references
+from obverse.engine.result import Notes
 from obverse.engine.risk.options import Accuracy
 from obverse.engine.risk.prepare import Prepared
 from obverse.engine.risk.settings import RiskStudy
 from obverse.engine.wording import listed
 
-WORKS = {
-    "Tewari et al. 2021": "Tewari P, et al. Estimating the conditional probability of developing human papilloma "
-    "virus related oropharyngeal cancer by combining machine learning and inverse Bayesian modelling. PLoS Comput "
-    "Biol 2021;17:e1009289. doi:10.1371/journal.pcbi.1009289",
-    "Chipman et al. 2010": "Chipman HA, George EI, McCulloch RE. BART: Bayesian additive regression trees. "
-    "Ann Appl Stat 2010;4:266-298. doi:10.1214/09-AOAS285",
-    "Vehtari et al. 2021": "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner P-C. Rank-normalization, folding, and "
-    "localization: an improved R-hat for assessing convergence of MCMC. Bayesian Anal 2021;16:667-718. "
-    "doi:10.1214/20-BA1221",
-    "Korn and Graubard 1998": "Korn EL, Graubard BI. Confidence intervals for proportions with small expected "
-    "number of positive counts estimated from survey data. Surv Methodol 1998;24:193-201.",
-    "Abril-Pla et al. 2023": "Abril-Pla O, et al. PyMC: a modern, and comprehensive probabilistic programming "
-    "framework in Python. PeerJ Comput Sci 2023;9:e1516. doi:10.7717/peerj-cs.1516",
-    "Quiroga et al. 2022": "Quiroga M, et al. Bayesian additive regression trees for probabilistic programming. "
-    "arXiv:2206.03619.",
-}
 _STANDARDS = {
     "study": "the pooled population of the incidence table",
     "world": "the WHO world standard population (2000-2025)",
@@ -63,9 +48,7 @@ def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple
         f"We report medians and central {settings.level * 100:g}% credible intervals, computed draw by draw in "
         f"Obverse {version('obverse')} with seed {settings.seed}.",
     ]
-    text = " ".join(filter(None, sentences))
-    cited = tuple(Statement(work) for key, work in WORKS.items() if key in text)
-    return Notes("Methods", (Statement(text),)), Notes("References", cited)
+    return with_references(sentences)
 
 
 def _sources(prepared: Prepared) -> str:

@@ -10,6 +10,7 @@ from obverse.engine.risk.nhanes import meaning
 from obverse.engine.tables.ages import looks_like_date
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.names import IDENTIFIER, is_named, only_named, words_of
 
 MOST_GUESSED_LEVELS = 12
 
@@ -33,10 +34,6 @@ _STRATIFIERS = {
         r".*(white|black).*",
     ),
 }
-_IDENTIFIER = (
-    r"(.* )?(id|identifier|seqn|mrn|ssn|uid|key|name|initials|dob|zip|postcode)( .*)?|no|nr|row|index"
-    r"|(pat|patient|case|subject|record|person|study) ?(id|no|nr|num|number|code)"
-)
 _COUNT = r"(new |incident |number of |n )?(cases|events)|(case )?count|numbers?"
 _PERSON_YEARS = r"(person|woman|women) ?(years|yrs)( at risk)?|py|pyrs?|pyears"
 _POPULATION = r"pop|population( at risk| size)?"
@@ -78,7 +75,7 @@ def guess_incidence(data: Dataset) -> dict[str, Any]:
         roles = {"rate": rate, **_stated_per(data, rate)}
         if crude and count:
             return {"count": count, **roles}
-        several_rates = sum(_is(_RATE, name) for name in data.columns if name not in errors.values()) > 1
+        several_rates = sum(is_named(_RATE, name) for name in data.columns if name not in errors.values()) > 1
         adjusted = not crude and any(re.search(r"(?i)rates .*are age.adjusted", note) for note in data.notes)
         return roles | ({} if several_rates else errors) | ({"age_adjusted": True} if adjusted else {})
     return {"count": count} if count else _unnamed_counts(data)
@@ -87,7 +84,7 @@ def guess_incidence(data: Dataset) -> dict[str, Any]:
 def _stated_per(data: Dataset, rate: str) -> dict[str, int]:
     """Only the file can say what a rate is per; a wrong guess would scale every risk."""
     notes = (re.search(r"(?i)rates (?:are )?per:? (1[0,]*0)\b()", note) for note in data.notes)
-    per = re.search(r"per (1[0 ]*0)( ?k)?$", _words(rate)) or next(filter(None, notes), None)
+    per = re.search(r"per (1[0 ]*0)( ?k)?$", words_of(rate)) or next(filter(None, notes), None)
     return {"per": int(re.sub(r"\D", "", per[1])) * (1000 if per[2] else 1)} if per else {}
 
 
@@ -108,16 +105,16 @@ def guess_prevalence(data: Dataset) -> dict[str, Any]:
     counts = {"positive": positive, "tested": tested} if positive and tested else {}
     errors = _guess_errors(data)
     if (proportion := _amount(data, _PROPORTION)) and (errors or not counts):
-        per = {"per": 100} if "percent" in _words(proportion) and not _is_fraction(data, proportion) else {}
+        per = {"per": 100} if "percent" in words_of(proportion) and not _is_fraction(data, proportion) else {}
         return {"proportion": proportion, **per, **errors, **counts}
     if counts:
         return counts
     design = {
         f"design.{role}": column
         for role, patterns in _DESIGN.items()
-        if (column := next(filter(None, (_named(data.columns, pattern) for pattern in patterns)), None))
+        if (column := next(filter(None, (only_named(data.columns, pattern) for pattern in patterns)), None))
     }
-    if _is("weight", design.get("design.weight", "")) and len(design) == 1:
+    if is_named("weight", design.get("design.weight", "")) and len(design) == 1:
         design = {}  # on its own it may as well be body weight
     return _guess_exposure(data) | design
 
@@ -131,7 +128,7 @@ def guess_mortality(data: Dataset) -> dict[str, Any]:
 
 
 def guess_profiles(data: Dataset) -> dict[str, Any]:
-    return {"id": name} if (name := _named(data.columns, _IDENTIFIER)) else {}
+    return {"id": name} if (name := only_named(data.columns, IDENTIFIER)) else {}
 
 
 def guess_levels(data: Dataset, column: str) -> dict[str, list[str | int]]:
@@ -156,14 +153,14 @@ def guess_strata(sources: Sequence[Dataset], with_roles: Collection[str] = ()) -
     """The columns that every source has, in the first one's order, apart from identifiers and those `with_roles`."""
     taken = set(map(level_key, with_roles))
     shared = [name for name in sources[0].columns if all(source.has(name) for source in sources)]
-    return [name for name in shared if level_key(name) not in taken and not _is(_IDENTIFIER, name)]
+    return [name for name in shared if level_key(name) not in taken and not is_named(IDENTIFIER, name)]
 
 
 def guess_stratifiers(data: Dataset) -> dict[str, str]:
     """The columns that seem to hold age, sex and race."""
     found = {}
     for stratifier, (names, levels) in _STRATIFIERS.items():
-        named = [name for pattern in names for name in data.columns if _is(pattern, name)]
+        named = [name for pattern in names for name in data.columns if is_named(pattern, name)]
         if data.how_read.get("header row") == "none":
             named += [name for name in data.columns if _mostly(levels, data, name)]
         if named:
@@ -177,7 +174,7 @@ def _mostly(pattern: str, data: Dataset, name: str) -> bool:
 
 
 def _guess_exposure(data: Dataset) -> dict[str, Any]:
-    named = [name for name in data.columns if _is(_EXPOSURE, name) and len(_few_levels(data, name)) > 1]
+    named = [name for name in data.columns if is_named(_EXPOSURE, name) and len(_few_levels(data, name)) > 1]
     worded = [name for name in named or data.columns if not data.is_number(name) and guess_levels(data, name)]
     candidates = worded or named
     return {"exposure": candidates[0], **guess_levels(data, candidates[0])} if len(candidates) == 1 else {}
@@ -196,9 +193,9 @@ def _guess_errors(data: Dataset) -> dict[str, str]:
 
 
 def _is_covariate(data: Dataset, name: str) -> bool:
-    if _is(_IDENTIFIER, name) or _is(_EXPOSURE, name):
+    if is_named(IDENTIFIER, name) or is_named(_EXPOSURE, name):
         return False
-    if _is(_AGE, name):
+    if is_named(_AGE, name):
         return True
     levels = _few_levels(data, name)
     return 1 < len(levels) <= len(data) / 2 and not any(map(looks_like_date, levels))
@@ -213,24 +210,9 @@ def _few_levels(data: Dataset, name: str) -> list[str]:
 
 
 def _amount(data: Dataset, pattern: str, apart_from: Collection[str] = ()) -> str | None:
-    named = [name for name in data.columns if _is(pattern, name) and name not in apart_from]
-    return _named([name for name in named if np.isfinite(data.column(name).cells.number).any()], pattern)
-
-
-def _named(columns: Sequence[str], pattern: str) -> str | None:
-    """The one column with such a name."""
-    found = [name for name in columns if _is(pattern, name)]
-    return found[0] if len(found) == 1 else None
+    named = [name for name in data.columns if is_named(pattern, name) and name not in apart_from]
+    return only_named([name for name in named if np.isfinite(data.column(name).cells.number).any()], pattern)
 
 
 def _is_negated(level: str) -> bool:
     return re.fullmatch(r"(not|non|never|false)[ -](pos|neg)\w*", level_key(level)) is not None
-
-
-def _is(pattern: str, name: str) -> bool:
-    return re.fullmatch(pattern, _words(name)) is not None
-
-
-def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("%", " percent ")
-    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from obverse.engine.bart.problem import ESS_NEEDED, RHAT_LIMIT
+from obverse.engine.convergence import check_sampling
 from obverse.engine.errors import InputError
 from obverse.engine.provenance import version
-from obverse.engine.result import Check, Statement
+from obverse.engine.result import Check
 from obverse.engine.risk.counts import MANY_GROUPS
 from obverse.engine.risk.draws import Codes, Floats, SourceDraws
 from obverse.engine.risk.evidence import Evidence
@@ -29,7 +29,6 @@ OPEN_YEARS = 10
 """An open band stands for this many years from its start."""
 NOMINAL_EVENTS = 400
 """A value that comes without an error guides the curve as if it were good to 5%."""
-MOST_DIVERGENT = 0.01
 
 
 @dataclass(frozen=True)
@@ -154,10 +153,4 @@ def with_smoothing(prepared: Prepared, sources: SourceDraws, smoothed: Smoothed)
 
 
 def check_smoothing(smoothed: Smoothed) -> Check:
-    rhat, ess, divergent = np.array([fit["diagnosis"] for fit in smoothed.fits.values()]).T
-    good = rhat.max() <= RHAT_LIMIT and ess.min() >= ESS_NEEDED and divergent.max() <= MOST_DIVERGENT
-    text = (
-        f"The smoothing models {'converged' if good else 'did not converge'}: the highest R-hat is {rhat.max():.3f}, "
-        f"the lowest effective sample size {ess.min():,.0f}, and {divergent.max():.1%} of the steps diverged."
-    )
-    return Check("Smoothing", "pass" if good else "fail", Statement(text), "smooth_prevalence")
+    return check_sampling("Smoothing", [fit["diagnosis"] for fit in smoothed.fits.values()], "smooth_prevalence")

@@ -1,6 +1,5 @@
 """Renaming a column, correcting its type, and gathering its values into new levels or bands."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +12,9 @@ from obverse.engine.tables.levels import level_key
 from obverse.gui.data.by_column import ByColumn, spelling
 from obverse.gui.data.levels import ListedLevel, list_levels
 from obverse.gui.document import Document
-from obverse.gui.form import Field, number_or_text
-from obverse.gui.sources import SourceTables, as_dict, as_list
+from obverse.gui.form import Field
+from obverse.gui.grid_field import as_line, numbers_in
+from obverse.gui.sources import SourceTables, as_dict
 from obverse.gui.widgets import Choice, label
 
 MOST_LEVELS = 300
@@ -120,7 +120,7 @@ class ColumnsTab(QWidget):
             self.name.setText("" if self._new_name(column) == column else self._new_name(column))
         self.name.setPlaceholderText(column)
         if not self.bands.isModified():
-            self.bands.setText(", ".join(map(str, as_list(self._entries.get("bands", self._new_name(column))))))
+            self.bands.setText(as_line(self._entries.get("bands", self._new_name(column))))
         key, heading = self._types_key(column)
         stated = self._entries.get(key, heading)
         detected = "" if stated or found is None else f" ({type_of(found)})"
@@ -174,7 +174,7 @@ class ColumnsTab(QWidget):
     def _set_bands(self) -> None:
         if self.bands.isModified():
             self.bands.setModified(False)
-            starts = [number_or_text(start) for start in re.findall(r"[^,;\s]+", self.bands.text())]
+            starts = numbers_in(self.bands.text())
             self._entries.put("bands", self._new_name(self.column.value()), starts or None)
 
     def _set_type(self) -> None:

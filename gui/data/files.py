@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from pydantic.fields import FieldInfo
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
@@ -11,7 +12,7 @@ from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.formats.neighbours import stem
 from obverse.engine.tables.settings import SEPARATORS
 from obverse.gui.document import Document
-from obverse.gui.form import ChecklistField, Field, ListField, NumberField, row_of
+from obverse.gui.form import ChecklistField, Field, ListField, NumberField, describe, row_of
 from obverse.gui.sources import SourceTables, as_list
 from obverse.gui.widgets import (
     ElidedLabel,
@@ -72,7 +73,7 @@ class DropZone(QFrame):
         layout.setSpacing(8)
         layout.addStretch()
         for line in (
-            label(f"Drop the {title.lower()} file here", "title"),
+            label(f"Drop the {title.lower()} file here" if title else "Drop a file here", "title"),
             label(description),
             label("Text, Excel, SAS, Stata, SPSS, Parquet or a registry's export. Several files are stacked.", "muted"),
         ):
@@ -139,7 +140,7 @@ class FilesTab(QWidget):
         joined = FilesField(document, f"{join}.file", "Join", "Join another table…", join)
         joined.add_note("A join adds another table's columns, matching rows by an identifier.")
         joined.setContentsMargins(0, 10, 0, 0)
-        optional = not document.analysis.settings.model_fields[section].is_required()
+        optional = not (describe(document, section) or FieldInfo()).is_required()
         files = FilesField(
             document, f"{section}.file", "Files", "Choose file…", section if optional else f"{section}.file"
         )

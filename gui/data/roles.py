@@ -11,7 +11,7 @@ from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import level_key
 from obverse.gui.background import Worker
 from obverse.gui.document import Document
-from obverse.gui.form import ChecklistField, Field, ListField
+from obverse.gui.form import ChecklistField, Field, ListField, section_of
 from obverse.gui.sources import as_list
 from obverse.gui.widgets import Banner, Choice, label, link_button
 
@@ -22,11 +22,11 @@ class Unfinished(InputError):
 
 class ColumnField(ListField):
     def __init__(self, document: Document, key: str) -> None:
-        section = key.partition(".")[0]
+        self._section = section = section_of(document, key)
         super().__init__(document, key, lambda: [("—", None), *((name, name) for name in columns(document, section))])
 
     def display(self, value: Any) -> None:
-        data = self.document.datasets.get(self.key.partition(".")[0])
+        data = self.document.datasets.get(self._section)
         super().display(data.find(value) if data is not None and isinstance(value, str) and data.has(value) else value)
 
 
@@ -57,7 +57,7 @@ class RolesTab(QWidget):
         super().__init__()
         self.document, self.section = document, section
         self._layouts, self._layout, self._guess = layouts, layouts[0], guess
-        self._fields = {field.key.partition(".")[2]: field for field in fields}
+        self._fields = {field.key.removeprefix(f"{section}."): field for field in fields}
         self._roles = list(dict.fromkeys(role for layout in layouts for role in layout.roles))
         self._guessed_from: Dataset | None = None
         self._worker = Worker(self)
@@ -82,6 +82,7 @@ class RolesTab(QWidget):
         document.guesses_changed.connect(self._refresh)
         document.datasets_changed.connect(self._start_guess)
         self._refresh()
+        self._start_guess()
 
     def guessed(self) -> frozenset[str]:
         return self.document.guessed & {self._key(role) for role in self._roles}
@@ -112,7 +113,7 @@ class RolesTab(QWidget):
         try:
             for field in self._column_fields():
                 for name in as_list(self.document.get(field.key)):
-                    data.find(str(name), field.key.partition(".")[2])
+                    data.find(str(name), field.key.removeprefix(f"{self.section}."))
         except InputError as problem:
             return problem
         return next(filter(None, (field.unfinished() for field in self._fields.values())), None)

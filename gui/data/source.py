@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 import pandas as pd
+from pydantic.fields import FieldInfo
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QIcon
 from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QPushButton, QStackedLayout, QTabWidget, QVBoxLayout, QWidget
@@ -23,9 +24,17 @@ from obverse.gui.data.files import DropZone, FilesTab, choose_files, file_name, 
 from obverse.gui.data.roles import RolesTab, Unfinished
 from obverse.gui.data.rows import RowsTab
 from obverse.gui.document import Document
-from obverse.gui.form import Field, FlagField, StrayProblem, TextField, is_unknown_key, place_problem, scroll_to
+from obverse.gui.form import (
+    Field,
+    FlagField,
+    StrayProblem,
+    TextField,
+    describe,
+    is_unknown_key,
+    place_problem,
+    scroll_to,
+)
 from obverse.gui.sources import SourceTables, as_dict, as_list
-from obverse.gui.steps import top_key
 from obverse.gui.table_view import TableView
 from obverse.gui.widgets import Banner, Card, ElidedLabel, column_of, dropped_files, label, scrolling, status_icon
 
@@ -38,13 +47,13 @@ class SourcePanel(QWidget):
     def __init__(self, document: Document, roles: RolesTab, about: Sequence[str]) -> None:
         super().__init__(acceptDrops=True)
         self._document, self.section, self.roles = document, roles.section, roles
-        self._info = document.analysis.settings.model_fields[self.section]
+        self._info = describe(document, self.section) or FieldInfo()
         self.title = self._info.title or self.section
         self.problem: InputError | None = None
         self._concerned: Field | None = None
         self._shown: Dataset | None = None
 
-        self.drop_zone = DropZone(self.title, self._info.description or "")
+        self.drop_zone = DropZone(self.title if self._info.is_required() else "", self._info.description or "")
         self.preview, self.stray = TableView(), StrayProblem(document)
         self.replace = QPushButton("Replace…")
         self.summary, self.question = label(role="muted"), Banner()
@@ -75,6 +84,8 @@ class SourcePanel(QWidget):
         document.datasets_changed.connect(self._show_table)
         document.checked.connect(self._assess)
         self._show_table()
+        if self.section in document.sources:
+            self._assess()
 
     @property
     def has_file(self) -> bool:
@@ -197,7 +208,7 @@ class SourcePanel(QWidget):
                 validate(model, as_dict(document.get(section)), section)
         except InputError as invalid:
             return invalid if is_unknown_key(document, invalid.field) else self.roles.problem() or invalid
-        own = document.problem if document.problem is not None and top_key(document.problem) == section else None
+        own = document.problem if document.problem and f"{document.problem.field}.".startswith(f"{section}.") else None
         # The table has been read, so a column that it still lacks is one that a later step asks for, and mends.
         return self.roles.problem() or (None if own and own.field == f"{section}.columns" else own)
 

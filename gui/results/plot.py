@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPoint, QPointF, QSize, Qt
+from PySide6.QtCore import QEvent, QPoint, QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QLabel, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QListWidget, QListWidgetItem, QSizePolicy, QVBoxLayout, QWidget
 
 from obverse.engine.figures.chart import Chart
 from obverse.engine.figures.layout import lay_out
@@ -65,11 +65,14 @@ class Legend(QListWidget):
 
 
 class ChartView(QWidget):
+    drawn = Signal()
+
     def __init__(self) -> None:
         super().__init__()
         self.legend, self.caption = Legend(), label(role="muted")
         self.canvas = pg.GraphicsLayoutWidget()
         self.canvas.setMinimumHeight(200)
+        self.canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.readout = QLabel(self.canvas, textFormat=Qt.TextFormat.PlainText)
         self.readout.hide()
         self.readout.setObjectName("readout")
@@ -145,6 +148,7 @@ class ChartView(QWidget):
             grid.layout.setColumnStretchFactor(column, 1)
             grid.layout.setColumnPreferredWidth(column, 100)
         self.caption.setText(scene.caption)
+        self.drawn.emit()
         return scene
 
     def _add(self, grid: Any, panel: Panel, gutter: int) -> Any:

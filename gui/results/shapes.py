@@ -44,6 +44,10 @@ def items_of(shape: Shape) -> list[Any]:
     texts = [pg.TextItem(text, ink, anchor=ANCHORS[shape.side]) for text in shape.texts]
     for text, x, y in zip(texts, shape.x, shape.y, strict=True):
         text.setPos(x, y)
+        if shape.size != 1:
+            font = text.textItem.font()
+            font.setPointSizeF(font.pointSizeF() * shape.size)
+            text.setFont(font)
     return texts
 
 

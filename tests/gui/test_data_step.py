@@ -11,7 +11,7 @@ from support.shared import shared_file
 
 
 def start(user):
-    user.click("New study")
+    user.click("New risk study")
     user.settle()
 
 

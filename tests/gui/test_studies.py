@@ -19,7 +19,7 @@ from support.shared import shared_file
 
 
 def test_from_files_to_an_exported_figure(user, files, tmp_path):
-    user.click("New study")
+    user.click("New risk study")
     user.settle()
     assert user.run() is None
     assert "Add cases, incidence and prevalence" in user.view.notice.text()
@@ -74,7 +74,7 @@ def test_the_shared_studies_run_as_written(user, tmp_path, name, strata):
 def test_the_example_takes_two_clicks_and_is_saved_with_its_data(user, tmp_path, monkeypatch):
     installed = example_study(find_analysis("risk")).parent
     before = {file: file.read_bytes() for file in installed.iterdir()}
-    user.click("Open example")
+    user.click("Open the risk example")
     user.settle()
     assert user.run().simulated
     assert user.view.current.title == "Results"
@@ -164,7 +164,7 @@ def test_changes_are_not_discarded_without_asking(user, study):
 
 
 def test_an_unfinished_study_is_saved_and_opened(user, files):
-    user.click("New study")
+    user.click("New risk study")
     user.settle()
     user.drop(user.panel("cases"), files / "cases.csv")
     user.save_as(files / "begun.obverse")

@@ -33,7 +33,7 @@ def test_a_sheet_and_a_date_order_are_asked_for_and_stored(user, tmp_path):
     with pd.ExcelWriter(tmp_path / "cases.xlsx") as book:
         for title in ("First", "Second"):
             pd.DataFrame({"seen": ["03/04/2010"] * 2, title: [1, 2]}).to_excel(book, sheet_name=title, index=False)
-    user.click("New study")
+    user.click("New risk study")
     user.settle()
     panel = user.panel("cases")
     user.drop(panel, tmp_path / "cases.xlsx")
@@ -63,7 +63,7 @@ def test_ticks_can_leave_rows_out_and_a_filter_can_be_removed(user, study):
 
 def test_a_large_file_shows_its_first_rows_while_it_is_read(user, tmp_path, monkeypatch):
     (tmp_path / "large.csv").write_text("id,sex\n" + "12345,Male\n" * 300_000)
-    user.click("New study")
+    user.click("New risk study")
     user.settle()
     monkeypatch.setattr(user.document, "recheck", lambda: None)
     user.drop(user.panel("cases"), tmp_path / "large.csv")

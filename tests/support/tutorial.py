@@ -2,7 +2,7 @@
 
 
 def follow_tutorial(user, listing, archive, nhanes, pause=lambda: None):
-    user.click("New study")
+    user.click("New risk study")
     user.settle()
     cases, incidence, prevalence = map(user.panel, ("cases", "incidence", "prevalence"))
     user.drop(cases, listing)

@@ -63,7 +63,9 @@ class User:
 
     def click(self, text, within=None):
         buttons = (within or self.window).findChildren(QAbstractButton)
-        (button,) = [button for button in buttons if button.text() == text and button.isVisible()]
+        (button,) = [
+            button for button in buttons if text in (button.text(), button.accessibleName()) and button.isVisible()
+        ]
         assert button.isEnabled()
         QTest.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
 

@@ -1,0 +1,33 @@
+"""The works that methods paragraphs cite."""
+
+from collections.abc import Iterable
+
+from obverse.engine.result import Notes, Statement
+
+WORKS = {
+    "Tewari et al. 2021": "Tewari P, et al. Estimating the conditional probability of developing human papilloma "
+    "virus related oropharyngeal cancer by combining machine learning and inverse Bayesian modelling. PLoS Comput "
+    "Biol 2021;17:e1009289. doi:10.1371/journal.pcbi.1009289",
+    "Chipman et al. 2010": "Chipman HA, George EI, McCulloch RE. BART: Bayesian additive regression trees. "
+    "Ann Appl Stat 2010;4:266-298. doi:10.1214/09-AOAS285",
+    "Vehtari et al. 2021": "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner P-C. Rank-normalization, folding, and "
+    "localization: an improved R-hat for assessing convergence of MCMC. Bayesian Anal 2021;16:667-718. "
+    "doi:10.1214/20-BA1221",
+    "Korn and Graubard 1998": "Korn EL, Graubard BI. Confidence intervals for proportions with small expected "
+    "number of positive counts estimated from survey data. Surv Methodol 1998;24:193-201.",
+    "Abril-Pla et al. 2023": "Abril-Pla O, et al. PyMC: a modern, and comprehensive probabilistic programming "
+    "framework in Python. PeerJ Comput Sci 2023;9:e1516. doi:10.7717/peerj-cs.1516",
+    "Quiroga et al. 2022": "Quiroga M, et al. Bayesian additive regression trees for probabilistic programming. "
+    "arXiv:2206.03619.",
+    "Nair et al. 2022": "Nair et al. JAMA Netw Open 2022. doi:10.1001/jamanetworkopen.2022.7240",
+    "Guyot et al. 2012": "Guyot P, Ades AE, Ouwens MJNM, Welton NJ. Enhanced secondary analysis of survival data: "
+    "reconstructing the data from published Kaplan-Meier survival curves. BMC Med Res Methodol 2012;12:9. "
+    "doi:10.1186/1471-2288-12-9",
+}
+
+
+def with_references(sentences: Iterable[str]) -> tuple[Notes, Notes]:
+    """A methods paragraph, without its empty sentences, and the works that it names."""
+    text = " ".join(filter(None, sentences))
+    cited = sorted((key for key in WORKS if key in text), key=text.index)
+    return Notes("Methods", (Statement(text),)), Notes("References", tuple(Statement(WORKS[key]) for key in cited))

@@ -1,0 +1,1 @@
+"""In which months should survivors be scanned?"""

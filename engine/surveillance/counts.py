@@ -1,0 +1,77 @@
+"""The counts of patients that a surveillance result shows or implies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from obverse.engine.flow import FlowRow, flow_of_people
+from obverse.engine.result import Counts, Ledger
+from obverse.engine.surveillance.patients import NONE, Followed
+from obverse.engine.surveillance.prepare import Prepared
+
+USES = {"estimate": "estimation", "calibrate": "calibration", "validate_on": "validation"}
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Entries for some patients, by the horizon."""
+
+    patients: int
+    deaths: int
+    survivors: int
+    recurrences: int | None
+
+    @property
+    def mortality(self) -> Counts:
+        return self.patients, self.deaths, self.survivors
+
+
+class CohortCounts:
+    def __init__(self, prepared: Prepared) -> None:
+        self.ledger = ledger = Ledger()
+        self.flow: list[FlowRow] = []
+        self.outcomes: dict[tuple[str, str], Outcomes] = {}
+        self.events: dict[tuple[str, int], list[int]] = {}
+        """For each cohort and estimated transition, the events in each period."""
+        for group in prepared.groups:
+            for use, patients in group.patients.items():
+                self.outcomes[group.name, use] = own = self._enter(patients.until(prepared.clock.horizon))
+                if patients.data is not None and getattr(group.settings, use) is not None:
+                    source = f"{group.name}, {USES[use]}"
+                    self.flow += flow_of_people(
+                        source, patients.data, [("Used", own.patients)], ledger, patients.restricted
+                    )
+            from_curves = [
+                row for row, use in enumerate(("locoregional_curve", "distant_curve")) if use in group.curves
+            ]
+            for row, tally in group.tallies.items():
+                restricted = row not in from_curves and group.patients["estimate"].restricted
+                self.events[group.name, row] = [ledger.enter(events, restricted) for events in tally.events]
+
+    def _enter(self, patients: Followed) -> Outcomes:
+        deaths, survivors = (
+            self.ledger.enter(own.sum(), patients.restricted) for own in (patients.died, ~patients.died)
+        )
+        everyone, recurrences = self.ledger.total((deaths, survivors)), None
+        if patients.kind is not None:
+            parts = [
+                self.ledger.enter(np.sum((patients.kind == NONE) == free), patients.restricted)
+                for free in (False, True)
+            ]
+            self.ledger.equate(everyone, parts)
+            recurrences = parts[0]
+        return Outcomes(everyone, deaths, survivors, recurrences)
+
+    def calibration(self, cohort: str) -> Counts:
+        """What a multiplier gives away."""
+        own = self.outcomes.get((cohort, "calibrate"))
+        return () if own is None else (own.deaths if own.recurrences is None else own.recurrences, own.patients)
+
+    def model(self, cohort: str) -> Counts:
+        """What a cohort's probabilities, and so its curves, give away. Its schedules pool them all."""
+        estimated = (entry for (name, _), entries in self.events.items() if name == cohort for entry in entries)
+        return (*self.calibration(cohort), *estimated)
+
+    def schedules(self, cohort: str) -> Counts:
+        own = self.outcomes.get((cohort, "estimate"))
+        return (*self.calibration(cohort), *([] if own is None or own.recurrences is None else [own.recurrences]))

@@ -1,0 +1,84 @@
+"""Curves of real people as result tables: whole for the screen, and coarse for what may leave."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.figures.chart import Chart
+from obverse.engine.result import Column, Counts, Kind, Ledger, Table
+from obverse.engine.summaries import in_order, interval_columns
+from obverse.engine.survival.curves import Curve, Floats
+
+MOST_STEPS = 400
+
+
+@dataclass(frozen=True)
+class Observed:
+    labels: Mapping[str, str]
+    curve: Curve
+    restricted: bool
+    total: int | None = None
+    """The ledger's entry for all its events, if the result gives that elsewhere."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    tables: tuple[Table, ...]
+
+    def overlays(self, main: Chart) -> tuple[Chart, ...]:
+        return tuple(
+            replace(main, table=table.name, mark="step" if table.plot_only else "interval", overlays=())
+            for table in self.tables
+        )
+
+
+def observed_curves(
+    name: str,
+    title: str,
+    curves: Sequence[Observed],
+    labels: Sequence[Column],
+    time: Column,
+    grid: Floats,
+    level: float,
+    ledger: Ledger,
+) -> Shown:
+    """Each step of a whole curve is somebody's event, so where the data are restricted it counts as a record."""
+    if not curves:
+        return Shown(())
+
+    def rows(one: Observed, curve: Curve) -> pd.DataFrame:
+        lower, upper = curve.limits(level)
+        return pd.DataFrame(
+            {**one.labels, time.name: curve.time, "median": curve.value, "lower": lower, "upper": upper}
+        )
+
+    def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+        return in_order(pd.concat(frames, ignore_index=True), *(column.name for column in labels))
+
+    steps = stacked([rows(one, one.curve.at(np.append(_thinned(one.curve.time), one.curve.end))) for one in curves])
+    restricted = any(one.restricted for one in curves)
+    whole = (
+        *labels,
+        replace(time, kind=Kind.RECORD) if restricted else time,
+        *interval_columns(level, [()] * len(steps), True),
+    )
+    tables = [Table(f"{name}_steps", f"{title}, step by step", steps, whole, plot_only=True)]
+    if restricted:
+        frames, behind = [], list[Counts]()
+        for one in curves:
+            coarse = one.curve.coarse(grid)
+            entries = [ledger.enter(events, one.restricted) for events in coarse.events]
+            if entries and one.total is not None:
+                rest = ledger.enter(ledger.values[one.total] - coarse.events.sum(), one.restricted)
+                ledger.equate(one.total, (*entries, rest))
+            frames.append(rows(one, coarse))
+            behind += [tuple(entries[: last + 1]) for last in range(len(entries))]
+        tables.append(Table(name, title, stacked(frames), (*labels, time, *interval_columns(level, behind, True))))
+    return Shown(tuple(tables))
+
+
+def _thinned(times: Floats) -> Floats:
+    """No screen or page can show more steps than this."""
+    return np.take(times, np.unique(np.linspace(0, len(times) - 1, MOST_STEPS).astype(int)))

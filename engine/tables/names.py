@@ -1,0 +1,24 @@
+"""Recognising a column by its name. Patterns match all of it, in lower case and with single spaces."""
+
+import re
+from collections.abc import Sequence
+
+IDENTIFIER = (
+    r"(.* )?(id|identifier|seqn|mrn|ssn|uid|key|name|initials|dob|zip|postcode)( .*)?|no|nr|row|index"
+    r"|(pat|patient|case|subject|record|person|study) ?(id|no|nr|num|number|code)"
+)
+
+
+def only_named(columns: Sequence[str], pattern: str) -> str | None:
+    """The one column with such a name."""
+    found = [name for name in columns if is_named(pattern, name)]
+    return found[0] if len(found) == 1 else None
+
+
+def is_named(pattern: str, name: str) -> bool:
+    return re.fullmatch(pattern, words_of(name)) is not None
+
+
+def words_of(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("%", " percent ")
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))

@@ -1,0 +1,76 @@
+"""A cohort's monthly probabilities, as a table and as a state diagram."""
+
+from typing import Any
+
+from PySide6.QtWidgets import QTableWidgetItem, QVBoxLayout, QWidget
+
+from obverse.engine.result import Result
+from obverse.engine.surveillance.cohort_settings import TRANSITIONS, Cohort
+from obverse.engine.surveillance.diagram import state_diagram
+from obverse.engine.surveillance.evidence import period_names
+from obverse.engine.surveillance.model import Clock
+from obverse.engine.surveillance.presets import PRESETS
+from obverse.engine.wording import figure
+from obverse.gui.document import Document
+from obverse.gui.form import Field, TextField, number_or_text
+from obverse.gui.grid_field import fill_table, small_table, table_texts
+from obverse.gui.results.plot import ChartView
+from obverse.gui.sources import as_dict, as_list
+
+ROWS = (*TRANSITIONS, "multiplier")
+
+
+class ProbabilitiesField(Field):
+    def __init__(self, document: Document, section: str) -> None:
+        self.table = small_table("Monthly probabilities")
+        super().__init__(document, section, self.table, above=True)
+        self.title.setText("Monthly probabilities")
+        self.setToolTip("")
+        self.add_note(
+            "Leave a row empty to estimate it from patients or a curve. A value in the first column alone stands for "
+            "all periods."
+        )
+        self.table.itemChanged.connect(self._edited)
+        self.refresh()
+
+    def display(self, value: Any) -> None:
+        stated, periods = as_dict(value), as_list(self.document.get("periods", [12, 24]))
+        stated = PRESETS.get(str(stated.get("preset")), {}) | stated
+        names = period_names(Clock(1, tuple(month for month in periods if isinstance(month, int))))
+        rows = [as_list(stated.get(name)) for name in ROWS]
+        headings = [f"Months {name}" for name in names] + ["Spare"] * (max(map(len, rows)) - len(names))
+        fill_table(self.table, [[*row, *[None] * (len(headings) - len(row))] for row in rows], headings)
+        self.table.setVerticalHeaderLabels([Cohort.model_fields[name].title or name for name in ROWS])
+
+    def _edited(self, item: QTableWidgetItem) -> None:
+        cells = table_texts(self.table)[item.row()]
+        while cells and not cells[-1]:
+            cells.pop()
+        self.document.set(
+            f"{self.key}.{ROWS[item.row()]}", [number_or_text(cell) or 0 if cell else "" for cell in cells] or None
+        )
+
+
+class ProbabilitiesTab(QWidget):
+    def __init__(self, document: Document, section: str) -> None:
+        super().__init__()
+        self._document, self._index = document, int(section.partition(".")[2])
+        self.field, self.diagram = ProbabilitiesField(document, section), ChartView()
+        layout = QVBoxLayout(self)
+        for widget in (TextField(document, f"{section}.name"), TextField(document, f"{section}.credit"), self.field):
+            layout.addWidget(widget)
+        layout.addWidget(self.diagram, 1)
+        document.checked.connect(self._draw)
+        self._draw()
+
+    def _draw(self) -> None:
+        prepared = self._document.prepared
+        if prepared is None or self._index >= len(prepared.groups):
+            part = state_diagram()
+        else:
+            rows = 100 * prepared.groups[self._index].probabilities[0]
+            words = [" / ".join(figure(value, 2) for value in row) + "%" for row in rows]
+            part = state_diagram(
+                words, "Percent a month in each period, with the multiplier but before any calibration."
+            )
+        self.diagram.show_chart(part.charts[0], Result.of_tables(part.tables))

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from obverse.engine import InputError, build_study, run_study
+from obverse.engine.export.disclosure import release
+from support.simulated_surveillance import NEGATIVE, patients
+
+SURVIVAL = {"file": "p.csv", "time": "months", "died": "died"}
+SOURCE = SURVIVAL | {"first_event": "first_event", "first_event_time": "first_event_months"}
+PEOPLE = patients(400, 1, 4)
+
+
+def run(folder, changes, people=PEOPLE):
+    people.to_csv(folder / "p.csv", index=False)
+    return run_study(
+        build_study({"analysis": "surveillance", "cohort": [{"name": "A", **NEGATIVE}]}, folder).changed(changes)
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "people", "cause"),
+    [
+        ({"cohort.0.to_distant": [0.5, 0.99, 0]}, PEOPLE, "period 2 of 'A'.* add up to 1.008"),
+        ({"cohort.0.multiplier": 40}, PEOPLE, "more than 1"),
+        ({"cohort.0.other_death": [0.1, 0.2]}, PEOPLE, "2 values for 'other_death'"),
+        ({"cohort.0.other_death": -0.1}, PEOPLE, "'cohort.0.other_death' is -0.1"),
+        ({"cohort.0.other_deth": 0.1}, PEOPLE, "Did you mean 'other_death'"),
+        ({"cohort.0.multiplier": 0}, PEOPLE, "no recurrences"),
+        ({"horizon": 8}, PEOPLE, "7 scans do not fit.* room for 6"),
+        ({"search.min_gap": 12}, PEOPLE, "room for 3"),
+        ({"search.test": "mri"}, PEOPLE, "no test 'mri'"),
+        ({"compare": {"long": [3, 48]}}, PEOPLE, "month 48, which is past the horizon"),
+        (
+            {"cohort.0.calibrate": SURVIVAL},
+            PEOPLE.assign(months=PEOPLE["months"] - 2),
+            "column 'months', rows .* negative",
+        ),
+        ({"cohort.0.calibrate": SURVIVAL}, PEOPLE.assign(died=0), "no deaths by month 36"),
+        ({"cohort.0.calibrate": SURVIVAL}, PEOPLE.assign(died=PEOPLE["died"] + 1), "whether '2' means yes or no"),
+        ({"cohort.0.calibrate": SOURCE}, PEOPLE.assign(first_event_months=99), "after the end of follow-up"),
+        (
+            {"cohort.0.distant_curve": {"points": [[5, 90], [15, 50]], "at_risk_times": [0, 10], "at_risk": [100, 99]}},
+            PEOPLE,
+            "Between months 0 and 10",
+        ),
+    ],
+)
+def test_bad_input_names_its_cause(tmp_path, changes, people, cause):
+    with pytest.raises(InputError, match=cause):
+        run(tmp_path, changes, people)
+
+
+def test_days_and_a_time_for_each_kind_give_the_same_result(tmp_path):
+    days = PEOPLE[["died"]].assign(days=PEOPLE["months"] * 30.4375)
+    for kind in ("locoregional", "distant"):
+        days[kind] = (PEOPLE["first_event_months"] * 30.4375).where(PEOPLE["first_event"] == kind)
+    source = {
+        "file": "p.csv",
+        "time": "days",
+        "died": "died",
+        "unit": "days",
+        "locoregional_time": "locoregional",
+        "distant_time": "distant",
+    }
+    one, other = run(tmp_path, {"cohort.0.calibrate": SOURCE}), run(tmp_path, {"cohort.0.calibrate": source}, days)
+    assert other["calibration"]["median"].item() == pytest.approx(one["calibration"]["median"].item(), rel=1e-9)
+
+
+def test_a_curve_gives_its_transition(tmp_path):
+    points = [[month, 0.97**month] for month in np.arange(0.25, 40, 0.25).tolist()]
+    result = run(tmp_path, {"cohort.0.locoregional_curve": {"points": points, "at_risk": 5000}})
+    assert result["probabilities"].query("transition == 'to_locoregional'")["probability"].tolist() == pytest.approx(
+        [0.03] * 3, rel=0.01
+    )
+    assert result.chart("reconstruction").series == "series"
+
+
+def test_validation_tells_a_like_cohort_from_an_unlike_one(tmp_path):
+    for multiplier, status in ((1, "pass"), (2.5, "fail")):
+        patients(400, multiplier, 9).to_csv(tmp_path / "other.csv", index=False)
+        result = run(tmp_path, {"cohort.0.calibrate": SOURCE, "cohort.0.validate_on": SURVIVAL | {"file": "other.csv"}})
+        assert {check.title: check.status for check in result.checks}["Validation: A"] == status
+        assert (result["validation"]["p_between_cohorts"].item() < 0.05) == (status == "fail")
+
+
+def test_no_patients_own_time_leaves(tmp_path):
+    result = run(tmp_path, {"cohort.0": {"name": "A", "estimate": SOURCE, "validate_on": SURVIVAL}})
+    times = {time for time in PEOPLE.query("died == 1")["months"] if time % 1}
+
+    def shows_times(tables):
+        return any(
+            times & set(table.frame.select_dtypes("number").to_numpy(float, na_value=0).ravel()) for table in tables
+        )
+
+    released = release(result).result
+    assert shows_times(result.tables) and not shows_times(released.tables)
+    assert [layer.table for layer in released.chart("survival").layers] == ["curves", "observed"]
+    months = released["observed"].query("outcome == 'survival'")["month"].unique()
+    assert len(months) >= 4
+    assert np.diff([0, *((PEOPLE["died"] * (PEOPLE["months"] <= month)).sum() for month in months)]).min() > 10
+    assert (
+        not released["probabilities"]["events"].between(1, 10).any() and released["schedules"]["latency"].notna().all()
+    )
