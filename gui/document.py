@@ -118,13 +118,11 @@ class Document(QObject):
     def update(self, changes: Mapping[str, Any], guess: bool = False) -> None:
         """Set several keys before anyone hears of the first."""
         earlier = self.guessed
-        # Removing one of a list of sections renumbers the rest.
-        moved = {
-            key
-            for key in earlier
-            for gone in changes
-            if gone[-1].isdecimal() and key.startswith(gone.rpartition(".")[0])
-        }
+        # Removing one of a list of sections renumbers the rest, so what was known of them no longer applies.
+        lists = tuple(key.rpartition(".")[0] + "." for key in changes if key.rpartition(".")[2].isdecimal())
+        moved = {key for key in (*earlier, *self.sources) if key.startswith(lists)}
+        self.sources = {key: tables for key, tables in self.sources.items() if key not in moved}
+        self.datasets = {key: dataset for key, dataset in self.datasets.items() if key not in moved}
         self.guessed = earlier - moved - changes.keys() | {key for key in changes if guess and changes[key] is not None}
         changes = {key: _plain(value) for key, value in changes.items() if _plain(value) != self.get(key)}
         for key, value in changes.items():

@@ -98,7 +98,7 @@ def one_multiplier(likelihood: Likelihood, draws: int) -> Arrays:
         fits = np.array([likelihood(node) for node in grid])
     density = fits - grid**2 / 2
     mass = cumulative_trapezoid(np.exp(density - density.max()), grid, initial=0)
-    logs = np.interp((np.arange(draws) + 0.5) / draws, mass / mass[-1], grid)
+    logs = np.interp(np.linspace(0, 1, draws).clip(0.25 / (draws + 1), 1 - 0.25 / (draws + 1)), mass / mass[-1], grid)
     return {"best": np.exp([best.x]), "fit": np.array([-best.fun]), "draws": np.exp(logs)[:, None]}
 
 

@@ -158,6 +158,8 @@ class RolesTab(QWidget):
             self._worker.start(lambda _: guess(data), lambda roles: self._apply_guess(roles, added), lambda _: None)
 
     def _apply_guess(self, roles: dict[str, Any], added: list[str]) -> None:
+        if self._value("file") is None:  # the table was removed meanwhile
+            return
         if self._may_guess():
             self._layout = min(self._layouts, key=lambda layout: len(roles.keys() - set(layout.roles)))
             self.document.update({self._key(role): roles.get(role) for role in self._roles}, guess=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPoint, QPointF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QListWidget, QListWidgetItem, QSizePolicy, QVBoxLayout, QWidget
 
@@ -120,7 +120,12 @@ class ChartView(QWidget):
         self.readout.hide()
 
     def changeEvent(self, event: QEvent) -> None:
+        # Later, because Qt is walking its list of widgets, and crashes if drawing frees one of them.
         if event.type() == QEvent.Type.PaletteChange and self._shown is not None:
+            QTimer.singleShot(0, self, self._follow_theme)
+
+    def _follow_theme(self) -> None:
+        if self._shown is not None and self.canvas.backgroundBrush().color() != colour("surface"):
             self.show_chart(*self._shown)
 
     def _toggle(self, item: QListWidgetItem) -> None:

@@ -1,6 +1,5 @@
 """Whole studies in the window: running, cancelling, saving and opening again."""
 
-import shutil
 import tomllib
 
 import pandas as pd
@@ -15,7 +14,7 @@ from obverse.engine.run import run_study
 from obverse.engine.study import load_study, work_folder
 from obverse.gui.background import stop_jobs
 from obverse.gui.sidebar import time_left
-from support.shared import shared_file
+from support.shared import copied_study
 
 
 def test_from_files_to_an_exported_figure(user, files, tmp_path):
@@ -59,11 +58,7 @@ def test_a_saved_study_reopens_on_its_results_without_a_refit(user, study, tmp_p
 
 @pytest.mark.parametrize(("name", "strata"), [("risk-oropharynx", 30), ("risk-wilms", 12)])
 def test_the_shared_studies_run_as_written(user, tmp_path, name, strata):
-    # A copy, so that no work folder appears beside the reference files.
-    (tmp_path / "studies").mkdir()
-    for folder in ("example", "nhanes", "nwtco"):
-        shutil.copytree(shared_file(f"data/risk/{folder}"), tmp_path / "data/risk" / folder)
-    user.open(shutil.copy(shared_file(f"studies/{name}.obverse"), tmp_path / "studies"))
+    user.open(copied_study(name, tmp_path))
     assert [user.readiness(step).kind for step in ("Data", "Match", "Settings")] == ["pass"] * 3
     result = user.run()
     assert (result["risk"].quantity == "risk_exposed").sum() == strata

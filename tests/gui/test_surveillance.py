@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog
 from obverse.engine import load_study, run_study
 from obverse.gui.surveillance.curves import CurveTab
 from obverse.gui.surveillance.digitiser import Digitiser
-from support.shared import shared_file
+from support.shared import copied_study, shared_file
 from support.simulated_surveillance import patients
 
 
@@ -50,8 +50,8 @@ def test_a_study_is_built_run_saved_and_exported(user, tmp_path):
     assert [group.name for group in user.document.prepared.groups] == ["HPV-positive III (reconstructed)"]
 
 
-def test_dragging_a_scan_updates_its_measures(user):
-    user.open(shared_file("studies/surveillance.obverse"))
+def test_dragging_a_scan_updates_its_measures(user, tmp_path):
+    user.open(copied_study("surveillance", tmp_path))
     planner = user.run().calculator
     user.tab("Try a schedule")
     user.qtbot.wait(50)

@@ -37,14 +37,19 @@ def _tables(model: type[Settings], section: str, listed: tuple[type[Settings], .
     yield f"{f'`[{section}]`{also}\n\n' if section else ''}| Key | Default | Meaning |\n|---|---|---|{rows}"
     for name, field in fields.items():
         if inner := nested_model(field.annotation):
-            yield from _tables(inner, f"{section}.{name}".lstrip("."), (*listed, Reading))
+            key = f"{section}.{name}".lstrip(".")
+            twin = next(other for other, own in fields.items() if nested_model(own.annotation) is inner)
+            yield from (
+                _tables(inner, key, (*listed, Reading)) if twin == name else [f"`[{key}]` takes the keys of `{twin}`."]
+            )
 
 
 def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
     value = field.get_default(call_default_factory=True)
-    return "" if value in (None, "", (), {}) or isinstance(value, Settings) else f"`{json.dumps(value)}`"
+    nested = isinstance(value, Settings) or (isinstance(value, dict) and nested_model(field.annotation))
+    return "" if value in (None, "", (), {}) or nested else f"`{json.dumps(value, default=Settings.model_dump)}`"
 
 
 def _meaning(field: FieldInfo) -> str:

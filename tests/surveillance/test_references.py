@@ -137,7 +137,7 @@ def test_curves_and_log_rank_tests_match_r():
 def test_the_bonner_curves_are_reconstructed():
     arms = []
     for arm, events, median in (("radiotherapy", 134, 14.8), ("radiotherapy_cetuximab", 111, 24.6)):
-        points, at_risk = (table(name).query("arm == @arm") for name in ("bonner2006_curve", "bonner2006_at_risk"))
+        points, at_risk = (table(name).query(f"arm == {arm!r}") for name in ("bonner2006_curve", "bonner2006_at_risk"))
         found = reconstruct(
             points["months"].to_numpy(),
             points["percent"].to_numpy() / 100,
@@ -150,7 +150,7 @@ def test_the_bonner_curves_are_reconstructed():
         assert [(found.time >= month).sum() for month in at_risk["months"]] == at_risk["at_risk"].tolist()
         lowest = points.query("months > 0").groupby("months")["percent"].min().cummin() / 100
         assert_allclose(curve.at(lowest.index.to_numpy()).value, lowest, atol=0.02)
-        assert len(found.repairs) >= 3
+        assert any("lowered" in repair for repair in found.repairs)
         arms.append(found)
     test = log_rank(
         *(np.concatenate([getattr(arm, name) for arm in arms]) for name in ("time", "event")),
