@@ -52,6 +52,7 @@ class Analysis:
 ANALYSES = (
     Analysis("risk", "Risk", "What is the risk of the disease given an exposure, when no cohort was followed?"),
     Analysis("surveillance", "Surveillance", "In which months should survivors be scanned?"),
+    Analysis("late_effects", "Late effects", "Which treatments lead to which later diagnoses?"),
 )
 
 

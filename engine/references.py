@@ -20,6 +20,9 @@ WORKS = {
     "Quiroga et al. 2022": "Quiroga M, et al. Bayesian additive regression trees for probabilistic programming. "
     "arXiv:2206.03619.",
     "Nair et al. 2022": "Nair et al. JAMA Netw Open 2022. doi:10.1001/jamanetworkopen.2022.7240",
+    "Holst et al. 2022": "Holst et al. Commun Med 2022.",
+    "Benjamini and Hochberg 1995": "Benjamini Y, Hochberg Y. Controlling the false discovery rate: a practical and "
+    "powerful approach to multiple testing. J R Stat Soc B 1995;57:289-300. doi:10.1111/j.2517-6161.1995.tb02031.x",
     "Guyot et al. 2012": "Guyot P, Ades AE, Ouwens MJNM, Welton NJ. Enhanced secondary analysis of survival data: "
     "reconstructing the data from published Kaplan-Meier survival curves. BMC Med Res Methodol 2012;12:9. "
     "doi:10.1186/1471-2288-12-9",

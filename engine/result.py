@@ -186,9 +186,9 @@ class Result:
     """The analysis's way to answer new questions from its fit. It never leaves."""
 
     @classmethod
-    def of_tables(cls, tables: Sequence[Table]) -> "Result":
+    def of_tables(cls, tables: Sequence[Table], charts: Sequence[Chart] = ()) -> "Result":
         """Only enough to draw a figure of them."""
-        return cls("", Statement(""), tuple(tables), (), (), (), (), Ledger(), Provenance({}, (), {}))
+        return cls("", Statement(""), tuple(tables), tuple(charts), (), (), (), Ledger(), Provenance({}, (), {}))
 
     def table(self, name: str) -> Table:
         return {table.name: table for table in self.tables}[name]

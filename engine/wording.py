@@ -4,6 +4,8 @@ import difflib
 import math
 from collections.abc import Iterable
 
+SMALLEST_P = 1e-300
+
 
 def listed(items: Iterable[object], most: int = 6, last: str = "and") -> str:
     """'a, b and c', cut short after `most` items."""
@@ -29,8 +31,10 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def figure(value: float, digits: int = 3) -> str:
-    """A number to so many significant digits, never in exponent form, which epidemiologists do not print."""
+    """A number to so many significant digits, in exponent form only when as tiny as a p-value."""
     if not math.isfinite(value) or value == 0:
         return "0" if value == 0 else ""
+    if abs(value) < 1e-7:
+        return f"< {SMALLEST_P}" if 0 < value <= SMALLEST_P else f"{value:.1e}"
     magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
     return f"{value:,.{max(0, digits - 1 - magnitude)}f}"

@@ -130,7 +130,7 @@ class TextField(Field):
     def __init__(self, document: Document, key: str, wide: bool = False) -> None:
         self.line = QLineEdit()
         super().__init__(document, key, self.line, wide)
-        if self.default not in (None, ""):
+        if self.default not in (None, "", ()):
             self.line.setPlaceholderText(f"{self.default}")
         self.line.textEdited.connect(lambda text: self.store(self.parse(text)))
         self.refresh()

@@ -21,7 +21,7 @@ def lay_out_diagram(chart: Chart, frame: pd.DataFrame) -> Scene:
     panel.shapes.sort(key=lambda shape: {Line: 0, Area: 1, Points: 2}.get(type(shape), 3))
     if chart.details:
         links = frame[frame["shape"] == "link"]
-        for along in (0.15, 0.5, 0.85):
+        for along in np.linspace(0.05, 0.95, 13):
             eased = along**2 * (3 - 2 * along)
             x, y = links["x"] * (1 - along) + links["to_x"] * along, links["y"] * (1 - eased) + links["to_y"] * eased
             panel.probes.append(Probes(x.to_numpy(float), y.to_numpy(float), 0, links.index.to_numpy()))

@@ -33,6 +33,11 @@ class Shown:
             for table in self.tables
         )
 
+    def chart(self, main: Chart) -> Chart:
+        """A figure of these curves alone. It rests on the coarse table, so that it can leave without the whole one."""
+        *over, base = self.overlays(main)
+        return replace(base, overlays=tuple(over))
+
 
 def observed_curves(
     name: str,

@@ -49,6 +49,7 @@ class ResultsPage(QWidget):
         self._lay_out()
         self.chart_choice.activated.connect(lambda: self.show_chart(self.chart_choice.value()))
         self.checks.chart_requested.connect(self.show_chart)
+        self.chart.picked.connect(self._pick)
         self.log_axis.clicked.connect(self._draw)
         self.table_choice.activated.connect(self._show_table)
 
@@ -90,6 +91,11 @@ class ResultsPage(QWidget):
                 text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             self._notes.addSpacing(10)
         self._notes.addStretch()
+
+    def _pick(self, table: str, row: int) -> None:
+        for tab in self.own_tabs:
+            if hasattr(tab, "pick") and tab.pick(table, row):
+                self.tabs.setCurrentWidget(tab)
 
     def _take(self, offer: Offer) -> None:
         self._awaited = offer.chart

@@ -66,6 +66,8 @@ class Legend(QListWidget):
 
 class ChartView(QWidget):
     drawn = Signal()
+    picked = Signal(str, int)
+    """The table and row of a value that was clicked."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -89,6 +91,7 @@ class ChartView(QWidget):
         layout.addWidget(self.caption)
         self.legend.itemChanged.connect(self._toggle)
         self.canvas.scene().sigMouseMoved.connect(self.point_at)
+        self.canvas.scene().sigMouseClicked.connect(self._click)
 
     def show_chart(self, chart: Chart, result: Result) -> None:
         if self._shown is None or self._shown[0].series != chart.series:
@@ -96,9 +99,9 @@ class ChartView(QWidget):
         self._shown = chart, result
         self.legend.show_keys(self._draw().keys, self._hidden)
 
-    def point_at(self, place: QPointF) -> None:
-        """Read out the value nearest to a place in the canvas."""
-        nearest, lines = float(REACH), []
+    def _nearest(self, place: QPointF) -> tuple[Chart, Result, int] | None:
+        """The layer and row of the value nearest to a place in the canvas."""
+        nearest, found = float(REACH), None
         for panel, box in self.panels:
             if self._shown is None or not box.sceneBoundingRect().contains(place):
                 continue
@@ -107,8 +110,15 @@ class ChartView(QWidget):
                 apart = np.hypot((probes.x - pointer.x()) / wide, (probes.y - pointer.y()) / high)
                 if apart.min() < nearest:
                     chart, result = self._shown
-                    nearest = apart.min()
-                    lines = read_out(chart.layers[probes.layer], result, int(probes.rows[apart.argmin()]))
+                    nearest, found = apart.min(), (chart.layers[probes.layer], result, int(probes.rows[apart.argmin()]))
+        return found
+
+    def _click(self, event: Any) -> None:
+        if found := self._nearest(event.scenePos()):
+            self.picked.emit(found[0].table, found[2])
+
+    def point_at(self, place: QPointF) -> None:
+        lines = read_out(*found) if (found := self._nearest(place)) else []
         self.readout.setText("\n".join(lines))
         self.readout.adjustSize()
         corner, room = self.canvas.mapFromScene(place) + QPoint(14, 14), self.canvas.size() - self.readout.size()

@@ -1,0 +1,1 @@
+"""Which treatments lead to which later diagnoses."""

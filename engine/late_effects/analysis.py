@@ -1,0 +1,100 @@
+"""The steps of the late-effects analysis: prepare, fit, summarise."""
+
+import json
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.late_effects import sentences
+from obverse.engine.late_effects.cohort import care_part, cohort_part
+from obverse.engine.late_effects.counts import Register, rows_part
+from obverse.engine.late_effects.link_tables import links_part
+from obverse.engine.late_effects.links import Links
+from obverse.engine.late_effects.prepare import Prepared, prepare
+from obverse.engine.late_effects.search import Found, Link, Rejected, search
+from obverse.engine.provenance import describe, version
+from obverse.engine.result import Column, Kind, Result, Table
+from obverse.engine.summaries import Part
+from obverse.engine.task import Task
+from obverse.engine.work import WorkFolder, checksum
+
+__all__ = ["fit", "is_fitted", "prepare", "summarise"]
+
+
+def _name(prepared: Prepared) -> str:
+    people, exposed, records, settings = prepared.people, prepared.exposed, prepared.records, prepared.settings
+    return "search-" + checksum(
+        *(version("obverse"), settings.method, settings.search, settings.landmark_years),
+        *(people.survivors, np.asarray(people.sex.codes), tuple(people.sex.categories), people.birth, people.index),
+        *(people.entry, people.exit, exposed.person, exposed.cause, prepared.registers.start, prepared.registers.end),
+        *(
+            prepared.registers.outpatient,
+            records.only_in,
+            records.first,
+            records.person,
+            records.day,
+            records.outpatient,
+        ),
+    )
+
+
+def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    return work.has(_name(prepared))
+
+
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Found:
+    if (stored := work.load(name := _name(prepared))) is None:
+        found = search(prepared, task)
+        work.save(name, {"json": np.frombuffer(json.dumps(asdict(found)).encode(), np.uint8)})
+        return found
+
+    def with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+        return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
+
+    plain = json.loads(stored["json"].tobytes(), object_hook=with_tuples)
+    links, rejected = (Link(**one) for one in plain["links"]), (Rejected(**one) for one in plain["rejected"])
+    return Found(tuple(links), tuple(rejected), plain["outcomes"])
+
+
+def summarise(prepared: Prepared, found: Found, task: Task) -> Result:
+    task.report("Measuring the links")
+    settings, register, links = prepared.settings, Register(prepared), Links(prepared, found)
+    own = links_part(links, register)
+    frame = own.tables[0].frame
+    task.report("Comparing survivors with controls")
+    about = {
+        "survivors": prepared.people.survivors,
+        "exposures": len(prepared.exposed.names),
+        "outcomes": found.outcomes,
+        "links": len(found.links),
+        "method": settings.method,
+    }
+    columns = [Column("survivors", "survivors", Kind.COUNT, [(register.survivors,)])]
+    columns += [Column(name, name, Kind.POOLED) for name in list(about)[1:]]
+    whole = Part.join(
+        [
+            replace(own, checks=sentences.checks(links, frame)),
+            cohort_part(prepared, register),
+            care_part(prepared, register, task),
+            rows_part(prepared, register),
+            Part([Table("summary", "Summary", pd.DataFrame([about]), tuple(columns))]),
+        ]
+    )
+    simulated = any(source.simulated for source in (settings.persons, settings.exposures, settings.events))
+    return Result(
+        title=settings.title or "Late effects",
+        headline=sentences.headline(links, frame),
+        findings=tuple(whole.findings),
+        tables=tuple(whole.tables),
+        charts=tuple(whole.charts),
+        checks=tuple(whole.checks),
+        notes=sentences.notes(prepared),
+        draws=(),
+        ledger=register.ledger,
+        # Reviews leave with their links, under the same rules, and not as settings.
+        provenance=describe(settings.model_copy(update={"review": ()}), prepared.data, ["numba"]),
+        simulated="Simulated registry: these are not findings about real people." * simulated,
+        calculator=links,
+    )

@@ -1,0 +1,61 @@
+"""Diagnosis codes: their spellings, their titles, and lists of them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.engine.errors import InputError
+from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.levels import level_key
+
+FEMALE = ("C51-C58", "D06", "D25-D28", "D39", "N70-N98", "O00-O99", "Q50-Q52", "Z32-Z36", "Z39")
+MALE = ("C60-C63", "D29", "D40", "N40-N53", "Q53-Q55")
+# Danish registers put a D before each code.
+_ICD10 = re.compile(r"D?([A-Z]\d[\dA-Z])[\dA-Z.*†+!-]*")
+
+
+def icd10_categories(text: str) -> list[str]:
+    """Each code in a cell, cut to three characters. A cell that does not start with one stays whole."""
+    words = re.findall(r"[^\s,;|/:]+", re.sub(r"^([A-Z]) (?=\d)", r"\1", text.upper()))
+    found = [_ICD10.fullmatch(word) for word in words if not word.isdecimal()]
+    if not found or not found[0]:
+        return [text]
+    # Words after a code are its title, in which B12 is a vitamin.
+    return [code[1] for code in (found if all(found) else found[:1]) if code]
+
+
+def codes_in(data: Dataset, column: str, role: str, icd10: bool) -> tuple[NDArray[np.int64], list[list[str]]]:
+    """Each row's place in a list of distinct cells, and the codes in each of those. Blanks come last."""
+    labels = data.column(column, role).as_type("text").labels()
+    cells = [icd10_categories(label) if icd10 else [label] for label in labels.categories]
+    return np.where(labels.codes < 0, len(cells), labels.codes.astype(np.int64)), [*cells, []]
+
+
+def among(codes: Sequence[str], wanted: Iterable[object], icd10: bool, key: str) -> NDArray[np.bool_]:
+    keys, chosen = np.array([level_key(code) for code in codes], dtype=str), np.zeros(len(codes), bool)
+    for entry in (part for text in wanted for part in (re.split("[,;]", str(text)) if icd10 else [str(text)])):
+        text = level_key(entry)
+        if text in keys:
+            chosen |= keys == text
+        elif icd10 and (found := re.fullmatch(r"([a-z]\d\w)(?:-([a-z]?\d\w))?", text)):
+            last = (found[1][0] + (found[2] or found[1]))[-3:]
+            if last < found[1]:
+                raise InputError(f"Write '{entry.strip()}' from low to high.", key)
+            chosen |= (keys >= found[1]) & (keys <= last) & (np.strings.str_len(keys) == 3)
+        elif found := re.fullmatch(r"(\d+)-(\d+)", text):
+            whole = np.array([int(start[0]) if (start := re.match(r"\d+(?=\.|$)", own)) else -1 for own in keys])
+            chosen |= (whole >= int(found[1])) & (whole <= int(found[2]))
+        elif icd10 and text and not text.isdecimal():
+            raise InputError(
+                f"'{entry.strip()}' is not a three-character ICD-10 code, or a range such as C77-C79.", key
+            )
+    return chosen
+
+
+def icd10_title(code: str) -> str:
+    """From WHO's 2019 edition; empty where it has no such code."""
+    import simple_icd_10 as icd
+
+    return str(icd.get_description(code)) if icd.is_category(code) else ""

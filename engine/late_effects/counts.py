@@ -1,0 +1,104 @@
+"""The counts of people and rows that a late-effects result shows or implies."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import SupportsFloat
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.flow import flow_of_people, flow_table
+from obverse.engine.late_effects.prepare import Prepared
+from obverse.engine.result import Cell, Check, Column, Counts, Kind, Ledger, Statement, Table
+from obverse.engine.summaries import Part
+
+
+@dataclass(frozen=True)
+class PairCounts:
+    """Entries for an exposure and an outcome, among survivors."""
+
+    exposed: int
+    cases: int
+    exposed_cases: int
+    other_cases: int
+    exposed_others: int
+
+    @property
+    def label(self) -> Counts:
+        return self.exposed, self.cases
+
+    @property
+    def split(self) -> Counts:
+        return self.exposed_cases, self.other_cases, self.exposed_others
+
+
+class Register:
+    """Each count is entered once, however many tables show it."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        self.ledger, self._prepared = Ledger(), prepared
+        people = prepared.people
+        groups = np.where(np.arange(len(people)) < people.survivors, "Survivors", "Controls")
+        self.members = {
+            (group, sex): own
+            for group in ("Survivors", "Controls")
+            for sex in people.sex.categories
+            if len(own := np.flatnonzero((groups == group) & np.asarray(people.sex == sex)))
+        }
+        self.people = {key: self.enter(len(own)) for key, own in self.members.items()}
+        self.survivors = self.ledger.total([entry for key, entry in self.people.items() if key[0] == "Survivors"])
+        self.exposed, self.cases, self.controls = cache(self._exposed), cache(self._cases), cache(self._controls)
+        self.pair = cache(self._pair)
+
+    def enter(self, count: SupportsFloat) -> int:
+        return self.ledger.enter(count, self._prepared.restricted)
+
+    def split(self, whole: int, part: SupportsFloat) -> tuple[int, int]:
+        """Entries for a part of a count, and for the rest."""
+        both = self.enter(part), self.enter(self.ledger.values[whole] - float(part))
+        self.ledger.equate(whole, both)
+        return both
+
+    def _exposed(self, cause: int) -> int:
+        return self.enter(len(self._prepared.exposed.who(cause)))
+
+    def _cases(self, code: int) -> int:
+        return self.enter(np.sum(self._prepared.cases(code)[0] < self._prepared.people.survivors))
+
+    def _controls(self, code: int) -> int:
+        return self.enter(np.sum(self._prepared.cases(code)[0] >= self._prepared.people.survivors))
+
+    def _pair(self, cause: int, code: int) -> PairCounts:
+        observed = np.isin(self._prepared.cases(code)[0], self._prepared.exposed.who(cause)).sum()
+        exposed_cases, other_cases = self.split(self.cases(code), observed)
+        rest = self.enter(self.ledger.values[self.exposed(cause)] - observed)
+        self.ledger.equate(self.exposed(cause), (exposed_cases, rest))
+        return PairCounts(self.exposed(cause), self.cases(code), exposed_cases, other_cases, rest)
+
+
+def rows_part(prepared: Prepared, register: Register) -> Part:
+    """What became of every row, and where the faulty ones stand in their files."""
+    flow, faulty, said, followed = [], [], [], register.ledger.total(list(register.people.values()))
+    for source, fates in prepared.fates.items():
+        entries = [(reason, register.enter(len(rows))) for reason, rows in fates.reasons.items()]
+        entries.append(("Used", followed if source == "Persons" else register.enter(fates.used.sum())))
+        flow += flow_of_people(source, fates.data, entries, register.ledger, prepared.restricted)
+        for reason in (reason for reason in fates.reasons if reason in fates.faults):
+            files, rows = fates.places(reason)
+            faulty.append(pd.DataFrame({"file": files, "row": rows, "problem": reason}))
+            said.append((f"{source}: {reason[0].lower()}{reason[1:]}", fates.where(reason)))
+    tables, check = [flow_table(flow)], Check("Rows", "pass", Statement("No row had to be set aside for a fault."))
+    if faulty:
+        columns = (
+            Column("file", "File", Kind.LABEL),
+            Column("row", "Row", Kind.RECORD if prepared.restricted else Kind.LABEL),
+            Column("problem", "Problem", Kind.LABEL),
+        )
+        tables.append(Table("set_aside", "Rows set aside", pd.concat(faulty, ignore_index=True), columns))
+        statement = Statement(
+            " ".join(["Some rows were set aside.", *(f"{what} ({where})." for what, where in said)]),
+            (Cell("set_aside", 0, "row"),),
+            Statement("Some rows were set aside; the flow of rows says why."),
+        )
+        check = Check("Rows", "caution", statement)
+    return Part(tables, checks=[check])

@@ -1,0 +1,67 @@
+"""First guesses at the columns of a registry's tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from obverse.engine.late_effects.codes import icd10_categories
+from obverse.engine.tables.answers import answer
+from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.names import is_named, only_named
+
+_ID = {"id": r"id|((person|patient|subject|study|pseudo) ?(id|no|nr|number))|lop ?nr|pnr|pid"}
+_DATE = {"date": r"((event|visit|admission|start|exposure|treatment|diagnosis) )?date"}
+_PERSONS = {
+    "sex": r"sex|gender",
+    "birth": r"born|dob|birth ?(date|year)?|(date|year) of birth",
+    "index": r"index( date)?|diagnosed|diagnosis date|date of diagnosis|dx date",
+    "end": r"(end|exit)( date)?|end of follow ?up|last (contact|follow ?up)( date)?",
+    "death.column": r"died|dead|death( date)?|date of death|vital status",
+    "group": r"group|cohort|role|control",
+    "matched_to": r"matched( to| id)?|(case|survivor) id",
+}
+
+
+def _named(data: Dataset, patterns: Mapping[str, str]) -> dict[str, Any]:
+    return {role: name for role, pattern in patterns.items() if (name := only_named(data.columns, pattern))}
+
+
+def guess_persons(data: Dataset) -> dict[str, Any]:
+    roles = _named(data, _ID | _PERSONS)
+    if group := roles.pop("group", None):
+        levels = data.labels(group).categories
+        controls = [
+            one
+            for one in levels
+            if is_named("controls?|comparisons?|referents?", one) or (is_named("control", group) and answer(one) == 1)
+        ]
+        roles |= {"group": group, "controls": controls} if controls else {}
+    return roles
+
+
+def guess_exposures(data: Dataset) -> dict[str, Any]:
+    roles = _named(data, _ID | _DATE | {"name": r"exposure|name|treatment|drug|cause|code"})
+    if "name" not in roles:
+        answered = [
+            name for name in data.columns if name not in roles.values() and len(data.labels(name).categories) < 4
+        ]
+        each = [name for name in answered if None not in map(answer, data.labels(name).categories)]
+        roles |= {"each": each} if each else {}
+    return roles
+
+
+def guess_events(data: Dataset) -> dict[str, Any]:
+    roles = _named(data, _ID | _DATE | {"source": r"source|register|setting|care type"})
+    if codes := [
+        name for name in data.columns if is_named(r"(code|icd( ?10)?( code)?|h?dia(g|gnos|gnosis)?|dx) ?\d*", name)
+    ]:
+        # A blank is added so that a bare code differs from a cell that was left whole.
+        sample = data.labels(codes[0]).categories[:200]
+        other = sum(icd10_categories(f"{label} ") == [f"{label} "] for label in sample) > len(sample) / 2
+        roles |= {"code": codes} | ({"code_system": "other"} if other else {})
+    return roles
+
+
+def guess_titles(data: Dataset) -> dict[str, Any]:
+    return _named(
+        data, {"code": r"code|icd( ?10)?( code)?|concept id", "title": r"title|name|description|label|concept name"}
+    )

@@ -1,0 +1,115 @@
+"""The steps of a late-effects study."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from obverse.engine.late_effects import roles
+from obverse.gui.data.page import DataPage
+from obverse.gui.data.roles import ColumnField, Layout, RolesTab, columns
+from obverse.gui.data.source import SourcePanel
+from obverse.gui.document import Document
+from obverse.gui.form import ChecklistField, Field, TextField, choice_field
+from obverse.gui.grid_field import GridField, as_line
+from obverse.gui.late_effects.links import LinksTab
+from obverse.gui.settings_page import SettingsPage
+from obverse.gui.sources import as_dict, as_list
+from obverse.gui.steps import Step
+
+MOST_LEVELS = 40
+DATES = ("id", "sex", "birth", "index", "end")
+
+
+class LevelsField(ChecklistField):
+    """Some of the values in the column that another role names. It shows only once there is such a column."""
+
+    def __init__(self, document: Document, key: str, column_key: str) -> None:
+        def levels() -> list[str]:
+            data, column = document.datasets.get(key.partition(".")[0]), document.get(column_key)
+            found = (
+                list(data.labels(column).categories) if data and isinstance(column, str) and data.has(column) else []
+            )
+            return found if len(found) <= MOST_LEVELS else []
+
+        super().__init__(document, key, levels)
+
+    def display(self, value: Any) -> None:
+        super().display(value)
+        for part in (self.title, self.list):
+            part.setVisible(self.list.count() > 0)
+
+
+class CodesField(TextField):
+    def parse(self, text: str) -> Any:
+        return [code.strip() for code in re.split("[,;]", text) if code.strip()] or None
+
+    def display(self, value: Any) -> None:
+        if (self.parse(self.line.text()) or []) != as_list(value):
+            self.line.setText(as_line(value))
+
+
+def input_steps(document: Document) -> list[Step]:
+    data = DataPage(document, [_persons(document), _exposures(document), _events(document)], {"titles": _titles})
+    special: dict[str, Field] = {
+        f"codes.{key}": CodesField(document, f"codes.{key}", wide=True) for key in ("excluded", "female", "male")
+    }
+    special["coverage"] = GridField(
+        document,
+        "coverage",
+        ["Register", "From", "To"],
+        lambda value: [[name, *map(as_dict(own).get, ("start", "end"))] for name, own in as_dict(value).items()],
+        lambda rows: {name: {"start": start or None, "end": end or None} for name, start, end in rows} or None,
+    )
+    return [data.step(), SettingsPage(document, [*data.sections, "review"], special).step()]
+
+
+def result_tabs(document: Document) -> list[LinksTab]:
+    return [LinksTab(document)]
+
+
+def _columns(document: Document, section: str, names: Sequence[str]) -> list[Field]:
+    return [ColumnField(document, f"{section}.{name}") for name in names]
+
+
+def _persons(document: Document) -> SourcePanel:
+    fields = [
+        *_columns(document, "persons", (*DATES, "death.column")),
+        LevelsField(document, "persons.death.values", "persons.death.column"),
+        ColumnField(document, "persons.group"),
+        LevelsField(document, "persons.controls", "persons.group"),
+        *_columns(document, "persons", ("matched_to", "primary")),
+    ]
+    optional = tuple(field.key.removeprefix("persons.") for field in fields[len(DATES) :])
+    layouts = [Layout("One row for each person", DATES, optional)]
+    return SourcePanel(document, RolesTab(document, "persons", layouts, fields, roles.guess_persons), ("credit",))
+
+
+def _exposures(document: Document) -> SourcePanel:
+    each = ChecklistField(document, "exposures.each", lambda: columns(document, "exposures"))
+    each.add_note(each.help())
+    layouts = [
+        Layout("One row for each exposure", ("id", "name"), ("date",)),
+        Layout("One column for each exposure", ("id", "each"), ("date",)),
+    ]
+    fields = [*_columns(document, "exposures", ("id", "name", "date")), each]
+    return SourcePanel(document, RolesTab(document, "exposures", layouts, fields, roles.guess_exposures), ())
+
+
+def _events(document: Document) -> SourcePanel:
+    fields = [
+        *_columns(document, "events", ("id", "date")),
+        ChecklistField(document, "events.code", lambda: columns(document, "events")),
+        choice_field(document, "events.code_system"),
+        ColumnField(document, "events.source"),
+        LevelsField(document, "events.outpatient", "events.source"),
+    ]
+    layouts = [Layout("One row for each record", ("id", "date", "code"), ("code_system", "source", "outpatient"))]
+    return SourcePanel(document, RolesTab(document, "events", layouts, fields, roles.guess_events), ())
+
+
+def _titles(document: Document) -> SourcePanel:
+    layouts, fields = (
+        [Layout("One row for each code", ("code", "title"))],
+        _columns(document, "titles", ("code", "title")),
+    )
+    return SourcePanel(document, RolesTab(document, "titles", layouts, fields, roles.guess_titles), ())
