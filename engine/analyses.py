@@ -53,6 +53,7 @@ ANALYSES = (
     Analysis("risk", "Risk", "What is the risk of the disease given an exposure, when no cohort was followed?"),
     Analysis("surveillance", "Surveillance", "In which months should survivors be scanned?"),
     Analysis("late_effects", "Late effects", "Which treatments lead to which later diagnoses?"),
+    Analysis("imaging", "Imaging", "Do MR images predict a tumour's HPV status, or another label?"),
 )
 
 

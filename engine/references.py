@@ -23,6 +23,13 @@ WORKS = {
     "Holst et al. 2022": "Holst et al. Commun Med 2022.",
     "Benjamini and Hochberg 1995": "Benjamini Y, Hochberg Y. Controlling the false discovery rate: a practical and "
     "powerful approach to multiple testing. J R Stat Soc B 1995;57:289-300. doi:10.1111/j.2517-6161.1995.tb02031.x",
+    "İnce et al. 2023": "İnce et al. Prediction of carcinogenic human papillomavirus types in cervical cancer from "
+    "multiparametric magnetic resonance images with machine learning-based radiomics models. 2023.",
+    "Tustison et al. 2010": "Tustison NJ, et al. N4ITK: improved N3 bias correction. IEEE Trans Med Imaging "
+    "2010;29:1310-1320. doi:10.1109/TMI.2010.2046908",
+    "van Griethuysen et al. 2017": "van Griethuysen JJM, et al. Computational radiomics system to decode the "
+    "radiographic phenotype. Cancer Res 2017;77:e104-e107. doi:10.1158/0008-5472.CAN-17-0339",
+    "Besag and Clifford 1991": "Besag J, Clifford P. Sequential Monte Carlo p-values. Biometrika 1991;78:301-304.",
     "Guyot et al. 2012": "Guyot P, Ades AE, Ouwens MJNM, Welton NJ. Enhanced secondary analysis of survival data: "
     "reconstructing the data from published Kaplan-Meier survival curves. BMC Med Res Methodol 2012;12:9. "
     "doi:10.1186/1471-2288-12-9",

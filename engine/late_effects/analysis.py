@@ -14,7 +14,7 @@ from obverse.engine.late_effects.link_tables import links_part
 from obverse.engine.late_effects.links import Links
 from obverse.engine.late_effects.prepare import Prepared, prepare
 from obverse.engine.late_effects.search import Found, Link, Rejected, search
-from obverse.engine.provenance import describe, version
+from obverse.engine.provenance import describe
 from obverse.engine.result import Column, Kind, Result, Table
 from obverse.engine.summaries import Part
 from obverse.engine.task import Task
@@ -26,7 +26,7 @@ __all__ = ["fit", "is_fitted", "prepare", "summarise"]
 def _name(prepared: Prepared) -> str:
     people, exposed, records, settings = prepared.people, prepared.exposed, prepared.records, prepared.settings
     return "search-" + checksum(
-        *(version("obverse"), settings.method, settings.search, settings.landmark_years),
+        *(settings.method, settings.search, settings.landmark_years),
         *(people.survivors, np.asarray(people.sex.codes), tuple(people.sex.categories), people.birth, people.index),
         *(people.entry, people.exit, exposed.person, exposed.cause, prepared.registers.start, prepared.registers.end),
         *(

@@ -90,7 +90,7 @@ def _mortality(
                 "expected if they and their controls died alike (log-rank p "
                 f"{'' if p == SMALLEST_P else '= '}{figure(p, 2)})."
             )
-            findings.append(Statement(text, (Cell("log_rank", len(rows), "p"),)))
+            findings.append(Statement(text, (Cell("log_rank", len(rows), "observed"),)))
             rows.append((sex, int(test.observed[0]), test.expected[0], test.chi_square, p))
             counts.append((*deaths["Survivors", sex], *deaths["Controls", sex]))
     columns = (

@@ -1,16 +1,14 @@
-"""The compiled loops: tallies of events and person-time, and the two tests. One file, because numba's cache does not
-notice a change in a function that is called from another.
+"""The compiled loops: tallies of events and person-time, and the two tests.
 
 A tally has a row for each stratum. Its first column is everyone, and each other one is the people with one exposure.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from obverse.engine.compiled import kernel
 
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]
@@ -23,11 +21,7 @@ NEGLIGIBLE = 1e-20
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
-def _kernel[F: Callable[..., Any]](function: F) -> F:
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-
-
-@_kernel
+@kernel
 def add_time(
     pieces: Pieces, columns: Lists, people: Ints, since: Floats, sign: float, row_of: Ints, time: Floats
 ) -> None:
@@ -41,14 +35,14 @@ def add_time(
                     time[row, columns[1][entry]] += sign * days
 
 
-@_kernel
+@kernel
 def count_events(columns: Lists, cases: Ints, rows: Ints, events: Floats) -> None:
     for place, person in enumerate(cases):
         for entry in range(columns[0][person], columns[0][person + 1]):
             events[rows[place], columns[1][entry]] += 1
 
 
-@_kernel
+@kernel
 def strata_at(pieces: Pieces, cases: Ints, days: Floats) -> Ints:
     first, stratum, _, stop = pieces
     found = np.empty(len(cases), np.int64)
@@ -60,7 +54,7 @@ def strata_at(pieces: Pieces, cases: Ints, days: Floats) -> Ints:
     return found
 
 
-@_kernel
+@kernel
 def cross(
     pieces: Pieces,
     columns: Lists,
@@ -128,7 +122,7 @@ def cross(
     return events, crossed
 
 
-@_kernel
+@kernel
 def log_binomial_tail(trials: Floats, share: Floats, observed: float, at_observed: float) -> float:
     """Log of P(Y > observed) + at_observed × P(Y = observed), where Y is a sum of binomials.
 
@@ -178,7 +172,7 @@ def log_binomial_tail(trials: Floats, share: Floats, observed: float, at_observe
     return min(math.log(tail) + log_scale - tilt * observed, 0.0)
 
 
-@_kernel
+@kernel
 def log_side(gap: float, own_events: Floats, own_time: Floats, events: Floats, time: Floats) -> float:
     """The posterior's log density, less a constant, where one group's rate is higher than the other's by `gap`."""
     value = 0.0
@@ -195,7 +189,7 @@ def log_side(gap: float, own_events: Floats, own_time: Floats, events: Floats, t
     return value
 
 
-@_kernel
+@kernel
 def side_area(own_events: Floats, own_time: Floats, events: Floats, time: Floats) -> tuple[float, float, float, float]:
     """Of one side of zero: the log of its area, its mean, and the gaps between which nearly all of it lies."""
     low, high = 0.0, own_events.sum() / own_time.sum()
@@ -221,7 +215,7 @@ def side_area(own_events: Floats, own_time: Floats, events: Floats, time: Floats
     return peak + math.log(area), moment / area, ends[0], ends[1]
 
 
-@_kernel
+@kernel
 def log_p_values(
     events: Floats, time: Floats, tested: Ints, published: bool, fewest: float, quick: bool, enough: float
 ) -> Floats:

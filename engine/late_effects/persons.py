@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from obverse.engine.errors import InputError
 from obverse.engine.late_effects.codes import codes_in
-from obverse.engine.late_effects.rows import YEAR, Fates, Floats, Mask, day_of, identifiers, look_up, read_days
+from obverse.engine.late_effects.rows import YEAR, Fates, Floats, Mask, day_of, read_days
 from obverse.engine.late_effects.settings import LateEffectsStudy, Persons
 from obverse.engine.tables.ages import is_unstated
 from obverse.engine.tables.answers import answer, yes_or_no
 from obverse.engine.tables.column import numbered
 from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.identifiers import identifiers, look_up
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Level
 from obverse.engine.wording import quoted

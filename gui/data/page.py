@@ -23,7 +23,7 @@ class DataPage(QWidget):
         self.panels: dict[str, SourcePanel] = {}
         self.sections = (*(panel.section for panel in panels), *self._optional)
         self.tabs, self._adders = QTabWidget(), {}
-        heading = QHBoxLayout()
+        self.heading = heading = QHBoxLayout()
         heading.addWidget(label("Data", "title"), 1)
         for section in self._optional:
             info = document.analysis.settings.model_fields[section]
@@ -36,7 +36,7 @@ class DataPage(QWidget):
         self._open_stated()
         document.changed.connect(self._open_stated)
         document.guesses_changed.connect(self._mark_tabs)
-        layout = QVBoxLayout(self)
+        self.column = layout = QVBoxLayout(self)
         layout.setContentsMargins(24, 18, 24, 14)
         layout.addLayout(heading)
         layout.addWidget(self.tabs, 1)

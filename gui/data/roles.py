@@ -15,6 +15,8 @@ from obverse.gui.form import ChecklistField, Field, ListField, section_of
 from obverse.gui.sources import as_list
 from obverse.gui.widgets import Banner, Choice, label, link_button
 
+MOST_LEVELS = 40
+
 
 class Unfinished(InputError):
     """Nothing is wrong yet: a choice has still to be made."""
@@ -28,6 +30,25 @@ class ColumnField(ListField):
     def display(self, value: Any) -> None:
         data = self.document.datasets.get(self._section)
         super().display(data.find(value) if data is not None and isinstance(value, str) and data.has(value) else value)
+
+
+class LevelsField(ChecklistField):
+    """Some of the values in the column that another role names. It shows only once there is such a column."""
+
+    def __init__(self, document: Document, key: str, column_key: str) -> None:
+        def levels() -> list[str]:
+            data, column = document.datasets.get(key.partition(".")[0]), document.get(column_key)
+            found = (
+                list(data.labels(column).categories) if data and isinstance(column, str) and data.has(column) else []
+            )
+            return found if len(found) <= MOST_LEVELS else []
+
+        super().__init__(document, key, levels)
+
+    def display(self, value: Any) -> None:
+        super().display(value)
+        for part in (self.title, self.list):
+            part.setVisible(self.list.count() > 0)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from obverse.engine.late_effects import roles
 from obverse.gui.data.page import DataPage
-from obverse.gui.data.roles import ColumnField, Layout, RolesTab, columns
+from obverse.gui.data.roles import ColumnField, Layout, LevelsField, RolesTab, columns
 from obverse.gui.data.source import SourcePanel
 from obverse.gui.document import Document
 from obverse.gui.form import ChecklistField, Field, TextField, choice_field
@@ -16,27 +16,7 @@ from obverse.gui.settings_page import SettingsPage
 from obverse.gui.sources import as_dict, as_list
 from obverse.gui.steps import Step
 
-MOST_LEVELS = 40
 DATES = ("id", "sex", "birth", "index", "end")
-
-
-class LevelsField(ChecklistField):
-    """Some of the values in the column that another role names. It shows only once there is such a column."""
-
-    def __init__(self, document: Document, key: str, column_key: str) -> None:
-        def levels() -> list[str]:
-            data, column = document.datasets.get(key.partition(".")[0]), document.get(column_key)
-            found = (
-                list(data.labels(column).categories) if data and isinstance(column, str) and data.has(column) else []
-            )
-            return found if len(found) <= MOST_LEVELS else []
-
-        super().__init__(document, key, levels)
-
-    def display(self, value: Any) -> None:
-        super().display(value)
-        for part in (self.title, self.list):
-            part.setVisible(self.list.count() > 0)
 
 
 class CodesField(TextField):

@@ -1,0 +1,1 @@
+"""From MR images to an honestly validated classifier."""

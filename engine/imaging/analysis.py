@@ -1,0 +1,151 @@
+"""The steps of the imaging analysis: prepare, fit, summarise."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from obverse.engine.errors import InputError
+from obverse.engine.imaging import sentences
+from obverse.engine.imaging.batch import Batch, Cohort, extract, gather
+from obverse.engine.imaging.classifier import MODELS, Classifier
+from obverse.engine.imaging.measures import Scored
+from obverse.engine.imaging.patients import Tally, patients_table, rows_part
+from obverse.engine.imaging.performance import comparisons_part, performance_part
+from obverse.engine.imaging.prepare import Prepared, prepare, require_both_labels
+from obverse.engine.imaging.saved_model import SavedModel, model_table
+from obverse.engine.imaging.selected import selection_part
+from obverse.engine.imaging.validation import validate
+from obverse.engine.provenance import describe
+from obverse.engine.result import Column, Kind, Result, Statement, Table
+from obverse.engine.summaries import Part
+from obverse.engine.task import Task
+from obverse.engine.work import Arrays, WorkFolder, checksum
+
+__all__ = ["fit", "is_fitted", "prepare", "summarise"]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    batch: Batch
+    cohort: Cohort
+    fits: dict[str, Arrays]
+    """By feature set. There are none without a label, or with a saved model."""
+
+
+def _run_name(prepared: Prepared) -> str:
+    settings = prepared.settings
+    stated = settings.model_dump(include={"seed", "extraction", "validation"})
+    files = [case.key(settings.extraction) for case in prepared.cases]
+    values = None if prepared.features is None else prepared.features.to_numpy()
+    return f"run-{checksum(stated, prepared.rows.to_csv(), values, bool(prepared.model), *files)}"
+
+
+def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    return work.has(_run_name(prepared))
+
+
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fitted:
+    settings, batch, fits = prepared.settings, extract(prepared, work, task), {}
+    cohort = gather(prepared, batch)
+    if prepared.source.label and prepared.model is None:
+        try:
+            require_both_labels(cohort.rows["label"].to_numpy(), settings, prepared.data.key)
+        except InputError as problem:
+            reason = batch.facts["problem"].max() or "They lack one of the sequences."
+            raise InputError(f"{problem.message} Others were left out. {reason}", problem.field) from None
+        for name, features in cohort.sets.items():
+            if not np.ptp(values := features.to_numpy(), axis=0).any():
+                raise InputError(f"No feature of '{name}' is both complete and different between patients.", "features")
+            basis = settings.validation, settings.seed, values, cohort.positive
+            key = f"validation-{checksum(*basis)}"
+            if (found := work.load(key)) is None:
+                about = name if len(cohort.sets) > 1 else "the features"
+                work.save(
+                    key, found := validate(values, cohort.positive, settings.validation, settings.seed, about, task)
+                )
+            fits[name] = found
+    if not work.has(run := _run_name(prepared)):
+        work.save(run, {})
+    return Fitted(batch, cohort, fits)
+
+
+def _validated(prepared: Prepared, fitted: Fitted, tally: Tally) -> tuple[Statement, Part]:
+    settings, cohort, results, p_values = prepared.settings, fitted.cohort, {}, {}
+    for name, own in fitted.fits.items():
+        for place, model in enumerate(MODELS):
+            p_values[name, model, "nested"] = float(own["p"][place])
+            for protocol in ("nested", "published"):
+                scores, folds = own[f"{protocol}_scores"][..., place], own[f"{protocol}_folds"]
+                results[name, model, protocol] = Scored(scores, folds, cohort.positive, settings.seed)
+    main = (name, MODELS[0], "nested")
+    part = performance_part(results, p_values, main, tally, settings.level)
+    final = Classifier(own["chosen"], own["low"], own["high"], own["weights"])
+    tables = [
+        patients_table(prepared, cohort, tally),
+        model_table(final, list(cohort.sets[name].columns), settings, tally.restricted),
+    ]
+    rest = Part(tables, findings=sentences.findings(part.tables[0].frame, main, cohort))
+    parts = [part, comparisons_part(results, settings.level), selection_part(cohort, fitted.fits), rest]
+    return sentences.headline(part.tables[0].frame, main, settings.level), Part.join(parts)
+
+
+def _applied(prepared: Prepared, model: SavedModel, cohort: Cohort, tally: Tally) -> tuple[Statement, Part]:
+    name, settings = list(cohort.sets)[-1], prepared.settings
+    scores = model.scores(cohort.sets[name])
+    frame = pd.DataFrame(
+        {
+            "id": cohort.rows["patient"].to_numpy(),
+            "predicted": np.where(scores[:, 0] > 0, "positive", "negative"),
+            "svm_score": scores[:, 0],
+            "logistic_probability": special.expit(scores[:, 1]),
+        }
+    )
+    titles = zip(frame.columns, ("Patient", "SVM predicts", "SVM score", "Logistic probability"), strict=True)
+    part = Part([Table("predictions", "Predictions", frame, tuple(Column(*own, Kind.RECORD) for own in titles))])
+    if cohort.rows["label"].nunique() < 2:
+        return Statement("The saved model was applied. The table of predictions has a row for each patient."), part
+    known = cohort.rows["label"].notna().to_numpy()
+    folds = np.zeros((1, known.sum()), np.int64)
+    results = {
+        (name, own, "external"): Scored(scores[None, known, place], folds, cohort.positive[known], settings.seed, 1)
+        for place, own in enumerate(MODELS)
+    }
+    tested = performance_part(results, {}, main := (name, MODELS[0], "external"), tally, settings.level)
+    headline = sentences.headline(tested.tables[0].frame, main, settings.level)
+    return headline, Part.join([tested, part, Part([patients_table(prepared, cohort, tally)])])
+
+
+def summarise(prepared: Prepared, fitted: Fitted, task: Task) -> Result:
+    task.report("Summarising")
+    settings, cohort, tally = prepared.settings, fitted.cohort, Tally(prepared, fitted.cohort)
+    if fitted.fits:
+        headline, own = _validated(prepared, fitted, tally)
+    elif prepared.model:
+        headline, own = _applied(prepared, prepared.model, cohort, tally)
+    else:
+        headline, own = Statement("The features are ready. Choose a label to fit and validate a classifier."), Part()
+    about = {"patients": len(cohort.rows), "features": list(cohort.sets.values())[-1].shape[1]}
+    columns = (
+        Column("patients", "patients", Kind.COUNT, [(tally.everyone,)]),
+        Column("features", "features", Kind.POOLED),
+    )
+    rows = replace(
+        rows_part(prepared, fitted.batch, cohort, tally), checks=list(sentences.checks(prepared, fitted.batch, cohort))
+    )
+    whole = Part.join([own, rows, Part([Table("summary", "Summary", pd.DataFrame([about]), columns)])])
+    libraries = ["numba", "scikit-learn", *["SimpleITK", "PyWavelets"] * bool(prepared.cases)]
+    return Result(
+        title=settings.title or "Imaging",
+        headline=headline,
+        findings=tuple(whole.findings),
+        tables=tuple(whole.tables),
+        charts=tuple(whole.charts),
+        checks=tuple(whole.checks),
+        notes=sentences.notes(prepared, bool(fitted.fits)),
+        draws=(),
+        ledger=tally.ledger,
+        provenance=describe(settings, [prepared.data, *([prepared.model.data] if prepared.model else [])], libraries),
+        simulated="Simulated images: these are not findings about real people." * prepared.source.simulated,
+    )

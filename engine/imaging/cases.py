@@ -1,0 +1,82 @@
+"""One patient's image and region: where they are, their features, and regions drawn in the window."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from obverse.engine.files import ensure_writable, replacing, sha256
+from obverse.engine.imaging.files import files_of, read_image, read_region
+from obverse.engine.imaging.region import prepare_region
+from obverse.engine.imaging.settings import Extraction
+from obverse.engine.imaging.volume import Mask, Unusable, Volume
+from obverse.engine.work import Arrays, checksum
+
+
+@dataclass(frozen=True)
+class Case:
+    patient: str
+    sequence: str
+    image: Path | None
+    mask: Path | None
+    segment: str | None
+    edits: Path | None
+    """The folder of regions drawn in the window."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.patient} {self.sequence}".strip()
+
+    def _drawn(self, folder: Path) -> tuple[str, list[Path]]:
+        """How the names of its drawn regions begin, and those that there are, oldest first."""
+        stem = f"{re.sub(r'[^A-Za-z0-9]+', '-', self.name)[:40]}-{checksum(self.patient, self.sequence)[:8]}"
+        return stem, sorted(folder.glob(f"{stem}-[0-9][0-9][0-9][0-9].nrrd"))
+
+    @property
+    def edited(self) -> Path | None:
+        return max(self._drawn(self.edits)[1], default=None) if self.edits else None
+
+    def save_region(self, region: Volume, folder: Path) -> None:
+        """To a new file. Neither the mask nor an earlier drawing is ever changed."""
+        import SimpleITK as sitk
+
+        ensure_writable(folder, private=True)
+        stem, earlier = self._drawn(folder)
+        with replacing(folder / f"{stem}-{int(earlier[-1].stem[-4:]) + 1 if earlier else 1:04}.nrrd") as draft:
+            try:
+                sitk.WriteImage(region.as_image(), str(draft), useCompression=True)
+            except RuntimeError:
+                raise OSError("the region could not be stored") from None
+
+    def read_image(self) -> Volume:
+        if self.image is None:
+            raise Unusable("The table gives no image.")
+        return read_image(self.image)
+
+    def read_region(self, image: Volume) -> tuple[Mask, bool]:
+        if edited := self.edited:
+            return read_region(edited, image, None)
+        if self.mask is None:
+            raise Unusable("There is no region. Give a mask, or draw one.")
+        return read_region(self.mask, image, self.segment)
+
+    def key(self, settings: Extraction) -> str:
+        """From the files' content, so that a moved file is not extracted again and a replaced one is."""
+        digests = []
+        for path in (self.image, self.edited or self.mask):
+            for file in files_of(path) if path else ():
+                try:
+                    digests.append(sha256(file))
+                except OSError:
+                    digests.append("")
+        return f"features-{checksum(settings, self.segment, *digests)}"
+
+    def extract(self, settings: Extraction) -> Arrays:
+        from obverse.engine.imaging.features import features, grey_levels
+
+        mask, moved = self.read_region(image := self.read_image())
+        region = prepare_region(image, mask, settings)
+        values = region.voxels[region.mask].astype(float)
+        facts = len(values), grey_levels(values, settings.bin_width), moved, 1 in image.voxels.shape
+        return {"features": features(region, settings.bin_width), "facts": np.array(facts, np.int64)}

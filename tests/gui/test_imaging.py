@@ -1,0 +1,52 @@
+import numpy as np
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QFileDialog
+
+from support.phantoms import phantoms
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+def test_a_folder_is_scanned_and_a_missing_region_is_drawn(user, tmp_path, monkeypatch):
+    phantoms(tmp_path, 3, ["T2"])
+    (tmp_path / "simulated_P01_mask.nii.gz").unlink()
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "images.csv"), ""))
+    user.click("New imaging study")
+    user.settle()
+    user.click("Scan a folder of images…")
+    user.wait(lambda: user.document.prepared is not None)
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "drawn"))
+    assert user.readiness("Regions").reason == "1 still to draw"
+    user.click("Regions")
+    page = user.view.current.page
+    viewer = page.viewer
+    user.wait(lambda: viewer.image is not None)
+    user.qtbot.wait(50)
+
+    def at(x, y):
+        return viewer.mapFromScene(viewer.box.mapViewToScene(QPointF(x, y)))
+
+    user.pick(page.tool, "Grow from a seed")
+    page.tolerance.setValue(20)
+    QTest.mouseClick(viewer.viewport(), LEFT, pos=at(24, 24))
+    assert viewer.region[20:28, 20:28, 2].all() and not viewer.region[0].any()
+    user.click("Undo")
+    assert not viewer.region.any()
+    user.pick(page.tool, "Polygon")
+    for corner in ((15.5, 15.5), (31.5, 15.5), (31.5, 29.5)):
+        QTest.mouseClick(viewer.viewport(), LEFT, pos=at(*corner))
+    QTest.mouseDClick(viewer.viewport(), LEFT, pos=at(15.5, 29.5))
+    assert viewer.region[16:32, 16:30, 2].all() and viewer.region.sum() == 16 * 14
+    user.pick(page.tool, "Brush")
+    page.erase.click()
+    page.radius.setValue(0.5)
+    QTest.mousePress(viewer.viewport(), LEFT, pos=at(16, 10))
+    QTest.mouseMove(viewer.viewport(), at(16, 35))
+    QTest.mouseRelease(viewer.viewport(), LEFT, pos=at(16, 35))
+    assert viewer.region.sum() == 15 * 14
+
+    regions = user.run()["regions"]
+    assert regions["edited"].tolist() == [True, False, False] and regions["voxels"][0] == 11 * 10
+    assert len(list((tmp_path / "drawn").iterdir())) == 1 and np.all(regions["problem"] == "")

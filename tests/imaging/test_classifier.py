@@ -1,0 +1,128 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+from sklearn.svm import SVC
+
+from obverse.engine import InputError, Task, build_study, export_result, load_study, run_study
+from obverse.engine.analyses import find_analysis
+from obverse.engine.examples import example_study
+from obverse.engine.imaging.classifier import weights_for
+from obverse.engine.imaging.measures import Scored
+from obverse.engine.imaging.performance import dunn_bonferroni
+from obverse.engine.imaging.saved_model import write_model
+from obverse.engine.imaging.settings import Validation
+from obverse.engine.imaging.validation import nested, published
+from support.shared import shared_file
+
+
+def table(patients=40, seed=1):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(patients, 6)), columns=list("abcdef"))
+    frame = frame.assign(id=[f"WHO{number}" for number in range(patients)], label=np.arange(patients) % 2)
+    return frame.assign(c=frame["c"] + 3 * frame["label"], site=random.choice(["x", "y"], patients))
+
+
+def study(frame, folder, **more):
+    frame.to_csv(folder / "features.csv", index=False)
+    features = {"file": "features.csv", "id": "id", "label": "label", **more.pop("features", {})}
+    return build_study(
+        {"analysis": "imaging", "features": features, "validation": {"repeats": 2, "permutations": 19}, **more}, folder
+    )
+
+
+def test_every_stage_on_the_noise_table():
+    wanted = json.loads(shared_file("data/imaging/tables/noise_expected.json").read_text())
+    frame = pd.read_csv(shared_file("data/imaging/tables/noise_41x851.csv"), index_col="ID")
+    positive, values, names = frame.pop("Target").to_numpy() == 1, frame.to_numpy(), frame.columns
+    final, (scores, folds, chosen) = (
+        published(values, positive, Validation(), Task()),
+        nested(values, positive, Validation(), Task()),
+    )
+    assert folds.tolist() == wanted["fold_of_row"]
+    assert (list(names[final["order"][:-1]]), list(names[final["chosen"]])) == (
+        wanted["removal_order"],
+        wanted["selected"],
+    )
+    assert final["accuracy"][1:] == pytest.approx(wanted["accuracy_after_each_removal"], abs=1e-6)
+    assert chosen.tolist() == [sum(name in own for own in wanted["nested_selected_per_fold"]) for name in names]
+    for key, own in (("published_protocol", final["published_scores"]), ("nested", scores[None])):
+        scored = [Scored(own[..., model], folds[None], positive, 1) for model in range(2)]
+        assert [value for one in scored for value in (one.accuracy, one.auc)] == pytest.approx(
+            list(wanted[key].values()), abs=1e-6
+        )
+
+
+def test_the_svm_is_scikit_learns():
+    random = np.random.default_rng(1)
+    for _ in range(60):
+        codes = random.integers(0, 10, (random.integers(12, 50), random.integers(1, 30))).astype(float)
+        positive = random.permutation(np.arange(len(codes)) % 3 == 0)
+        peer = SVC(kernel="linear").fit(codes, positive)
+        assert weights_for(codes, positive)[:, 0] == pytest.approx([*peer.coef_[0], *peer.intercept_], abs=1e-8)
+
+
+def test_noise_has_no_signal():
+    result = run_study(load_study(shared_file("studies/imaging-noise.obverse")))
+    own = result["performance"].query("model == 'svm'").set_index("protocol")
+    assert "no signal" in result.headline.text and own["permutation_p"]["nested"] > 0.05
+    assert own["auc_lower"]["nested"] < 0.5 < own["auc_upper"]["nested"] and own["auc"]["published"] > 0.9
+
+
+def test_the_example_finds_its_texture_in_t2_alone():
+    result = run_study(load_study(example_study(find_analysis("imaging"))).changed({"validation.permutations": 19}))
+    p = result["performance"].query("model == 'svm' and protocol == 'nested'").set_index("feature_set")["permutation_p"]
+    assert "predict the label" in result.headline.text and p["T2"] <= 0.05 < p["T1"]
+
+
+def test_a_saved_model_scores_new_patients(tmp_path):
+    result = run_study(study(table(), tmp_path, features={"describe": ["site", "f"]}))
+    assert run_study(study(table().iloc[::-1], tmp_path, features={"describe": ["site", "f"]}))["performance"].equals(
+        result["performance"]
+    )
+    counts, groups = pd.crosstab(table()["site"], table()["label"]), (own for _, own in table().groupby("label")["f"])
+    assert result["patients"]["p"].dropna().tolist() == pytest.approx(
+        [stats.fisher_exact(counts).pvalue, stats.ttest_ind(*groups).pvalue]
+    )
+    export_result(result, tmp_path / "out")
+    assert not {"model.csv", "features.csv"} & {file.name for file in (tmp_path / "out").iterdir()}
+    assert not pd.read_csv(tmp_path / "out" / "confusion.csv")["patients"].between(1, 10).any()
+
+    write_model(result["model"], tmp_path / "model.csv")
+    new, model = table(seed=2).set_index("id"), result["model"].set_index("feature")
+    applied = run_study(study(new.reset_index(), tmp_path, model={"file": "model.csv"}))
+    own = model.drop("(intercept)")
+    by_hand = (
+        np.floor(10 * (new[own.index] - own["low"]) / (own["high"] - own["low"])).clip(0, 9) @ own["svm"]
+        + model["svm"].iloc[-1]
+    )
+    assert applied["predictions"].set_index("id")["svm_score"][new.index].tolist() == pytest.approx(by_hand.tolist())
+    assert applied["performance"]["auc"][0] == pytest.approx(roc_auc_score(new["label"], by_hand.round(9)))
+    export_result(applied, tmp_path / "out", records=True)
+    with pytest.raises(InputError, match="The model needs 'c'"):
+        run_study(study(table().drop(columns="c"), tmp_path, model={"file": "model.csv"}))
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (pd.concat([table(), table().head(1)]), "several rows"),
+        (table(12), "at least 7 of each"),
+        (table().replace({"label": {0: 2}}), "Choose which"),
+        (
+            table().astype({"a": str}).replace({"a": {str(table()["a"][3]): "failed"}}),
+            "row 5: 'failed' is not a number",
+        ),
+    ],
+)
+def test_bad_tables_get_a_message(tmp_path, frame, message):
+    with pytest.raises(InputError, match=message):
+        run_study(study(frame, tmp_path))
+
+
+def test_dunn_bonferroni_by_hand():
+    always_in_order = np.arange(3)[:, None] + np.zeros(5)
+    assert dunn_bonferroni(always_in_order)[0, 2] == pytest.approx(3 * 2 * stats.norm.sf(2 / np.sqrt(12 / 30)))
