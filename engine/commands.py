@@ -10,7 +10,7 @@ from obverse.engine.analyses import ANALYSES
 from obverse.engine.errors import InputError
 from obverse.engine.task import Progress, Task
 
-BAD_INPUT = 2
+FAILED, BAD_INPUT = 1, 2
 INTERRUPTED = 130
 _READING = {
     "member": ("NAME", "the file to read in a zip archive"),
@@ -50,6 +50,24 @@ def parse(words: list[str]) -> argparse.Namespace:
     example.add_argument("folder", type=Path, metavar="DIR")
     example.set_defaults(command=_example)
 
+    verify = commands.add_parser("verify", help="check an export against its checksums")
+    verify.add_argument("folder", type=Path, metavar="DIR")
+    verify.add_argument("--study", type=Path, metavar="STUDY", help="also run this study again, and compare")
+    verify.set_defaults(command=_verify)
+
+    commands.add_parser("selftest", help="check this installation against stored values").set_defaults(
+        command=_selftest
+    )
+
+    purge = commands.add_parser("purge", help="delete a study's stored fits and recovery file")
+    purge.add_argument("study", type=Path, metavar="STUDY")
+    purge.set_defaults(command=_purge)
+
+    pair = commands.add_parser("pair", help="make a table of the images and masks in a folder")
+    pair.add_argument("folder", type=Path, metavar="DIR")
+    pair.add_argument("--out", type=Path, required=True, metavar="CSV", help="the table, which must not exist yet")
+    pair.set_defaults(command=_pair)
+
     inspect = commands.add_parser("inspect", help="show how a table is read")
     inspect.add_argument("file", type=Path, metavar="FILE")
     inspect.add_argument("--csv", action="store_true", help="print the table as read, with missing values empty")
@@ -67,14 +85,18 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 def execute(arguments: argparse.Namespace) -> int:
     try:
-        arguments.command(arguments)
+        return int(arguments.command(arguments) or 0)
     except InputError as problem:
         print(f"obverse: {problem.message}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("obverse: stopped.", file=sys.stderr)
         return INTERRUPTED
-    return 0
+    except Exception as error:  # noqa: BLE001
+        from obverse.engine.faults import log_fault
+
+        print(f"obverse: a fault of its own ({type(error).__name__}) stopped this. {log_fault(error)}", file=sys.stderr)
+        return FAILED
 
 
 class _ProgressLines:
@@ -93,6 +115,7 @@ class _ProgressLines:
 
 def _run(arguments: argparse.Namespace) -> None:
     from obverse.engine.export.folder import check_folder, export_result
+    from obverse.engine.export.profiles import policy
     from obverse.engine.files import ensure_writable
     from obverse.engine.study import load_study
     from obverse.engine.work import WorkFolder
@@ -103,10 +126,13 @@ def _run(arguments: argparse.Namespace) -> None:
     prepared = steps.prepare(study, Task())
     if arguments.work and arguments.work.resolve().is_relative_to(arguments.out.resolve()):
         raise InputError("The work folder holds restricted fits, so it cannot be inside the output folder.")
+    policy().choose(study.settings.export.disclosure)
     check_folder(arguments.out, study.input_files())
     if arguments.work:
         ensure_writable(arguments.work, private=True)
-    result = steps.summarise(prepared, steps.fit(prepared, WorkFolder(arguments.work), task), task)
+    result = steps.summarise(prepared, steps.fit(prepared, work := WorkFolder(arguments.work), task), task)
+    if work.damaged:
+        print("A stored fit was damaged, and has been made again.", file=sys.stderr)
     exported = export_result(
         result, arguments.out, study.settings.export, draws=arguments.draws, records=arguments.records, task=task
     )
@@ -128,6 +154,44 @@ def _example(arguments: argparse.Namespace) -> None:
 
     analysis = next(analysis for analysis in ANALYSES if analysis.example == arguments.example)
     print(copy_example(analysis, arguments.folder))
+
+
+def _verify(arguments: argparse.Namespace) -> int:
+    from obverse.engine.export.about import ABOUT
+    from obverse.engine.export.verify import verify
+    from obverse.engine.files import sha256
+    from obverse.engine.study import load_study
+
+    if faults := verify(arguments.folder, arguments.study and load_study(arguments.study), Task(_ProgressLines())):
+        print(*faults, sep="\n")
+        return FAILED
+    print(f"Every file matches its checksum{', and the tables match a new run' * bool(arguments.study)}.")
+    print(f"The list of checksums, {ABOUT}, has the SHA-256 {sha256(arguments.folder / ABOUT)}.")
+    return 0
+
+
+def _selftest(_: argparse.Namespace) -> int:
+    from obverse.engine.selftest import selftest
+
+    return 0 if selftest(lambda line: print(line, flush=True)) else FAILED
+
+
+def _purge(arguments: argparse.Namespace) -> None:
+    from obverse.engine.study import work_folder
+    from obverse.engine.work import WorkFolder
+
+    found = (folder := work_folder(arguments.study)).exists()
+    WorkFolder(folder).purge()
+    print(f"Deleted {folder}." if found else f"There is no {folder}.")
+
+
+def _pair(arguments: argparse.Namespace) -> None:
+    from obverse.engine.imaging.pairing import write_pairs
+
+    if arguments.out.exists():
+        raise InputError(f"{arguments.out} already exists. Choose another name.")
+    pairs = write_pairs(arguments.folder, arguments.out, Task())
+    print(f"Wrote {arguments.out}: {len(pairs):,} images, {(pairs['mask'] == '').sum():,} of them without a mask.")
 
 
 def _inspect(arguments: argparse.Namespace) -> None:

@@ -1,6 +1,9 @@
 """Writing files so that a failure leaves what was there before."""
 
+import hashlib
 import os
+import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -30,6 +33,8 @@ def replacing(path: Path) -> Iterator[Path]:
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
+            with suppress(FileNotFoundError):  # a file that was made private stays so
+                draft.chmod(stat.S_IMODE(path.stat().st_mode))
             draft.replace(path)
         finally:
             with suppress(OSError):
@@ -43,3 +48,16 @@ def ensure_writable(folder: Path, private: bool = False) -> None:
         trial = folder / f".{uuid.uuid4().hex[:12]}.part"
         trial.touch()
         trial.unlink()
+
+
+def keep_previous(path: Path) -> None:
+    """Before a file is replaced."""
+    if path.is_file():
+        with replacing(path.with_name(f"{path.name}.previous")) as draft:
+            shutil.copyfile(path, draft)
+            draft.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

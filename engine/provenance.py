@@ -19,4 +19,5 @@ def describe(settings: "StudySettings", data: "Iterable[Dataset]", libraries: It
 
     versions = {name: version(name) for name in ("obverse", "numpy", "scipy", "pandas", *libraries)}
     inputs = tuple(dict.fromkeys((file.name, file.sha256) for dataset in data for file in dataset.inputs))
-    return Provenance({**versions, "python": platform.python_version()}, inputs, settings.model_dump(mode="json"))
+    stated = {"format": settings.format, **settings.model_dump(mode="json", exclude_unset=True)}
+    return Provenance({**versions, "python": platform.python_version()}, inputs, stated)

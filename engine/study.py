@@ -4,12 +4,12 @@ import os
 import tomllib
 from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from obverse.engine.analyses import Analysis, find_analysis
 from obverse.engine.errors import InputError
-from obverse.engine.files import replacing
+from obverse.engine.files import keep_previous, replacing
 from obverse.engine.settings import STUDY_FORMAT, validate
 from obverse.engine.study_settings import StudySettings
 from obverse.engine.tables.formats.neighbours import companions
@@ -46,6 +46,7 @@ class Study:
         return [*files, *(other for file in files for other in companions(file))]
 
     def save(self, path: str | Path) -> None:
+        keep_previous(Path(path))
         write_values(self.values(), self.folder, Path(path))
 
 
@@ -99,15 +100,15 @@ def read_values(path: Path) -> dict[str, Any]:
     return values
 
 
-def write_values(values: Mapping[str, Any], folder: Path, path: Path) -> None:
-    """Save keys whose paths are relative to `folder`. The comments of a study already at `path` are kept."""
+def write_values(values: Mapping[str, Any], folder: Path | None, path: Path) -> None:
+    """Save keys whose paths are relative to `folder`, if one is given. Comments already at `path` are kept."""
     import tomlkit
 
     try:
         document = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError):
         document = tomlkit.document()
-    _update(document, relocated(values, folder, path.parent))
+    _update(document, relocated(values, folder, path.parent) if folder else values)
     with replacing(path) as draft:
         draft.write_text(tomlkit.dumps(document), encoding="utf-8")
 
@@ -115,6 +116,21 @@ def write_values(values: Mapping[str, Any], folder: Path, path: Path) -> None:
 def relocated(values: Any, old: Path, new: Path) -> Any:
     """The same keys with every `file` made relative to another folder."""
     return _with_files(values, lambda file: relative_path(old / file, new))
+
+
+def missing_files(values: Any, folder: Path) -> list[str]:
+    files: list[str] = []
+    _with_files(values, files.append)
+    return [file for file in dict.fromkeys(files) if not (folder / file.replace("\\", "/")).exists()]
+
+
+def relinked(values: Any, folder: Path, found: Path) -> Any:
+    """With the first missing file found at a new place, and any other that has moved beside it."""
+    missing = missing_files(values, folder)
+    moves = {file: found.with_name(PureWindowsPath(file).name) for file in missing} | dict.fromkeys(missing[:1], found)
+    return _with_files(
+        values, lambda file: relative_path(moves[file], folder) if file in moves and moves[file].exists() else file
+    )
 
 
 def _with_files(values: Any, change: Callable[[str], object], key: str = "") -> Any:

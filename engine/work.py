@@ -1,7 +1,10 @@
 """Where fits are kept, so that reopening or changing a table needs no refit. As restricted as the inputs."""
 
 import hashlib
+import io
+import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +14,17 @@ from obverse.engine.files import replacing, writing
 
 type Arrays = dict[str, np.ndarray]
 
+REVISION = b""
+"""Change it when a correction makes stored fits wrong, so that they are made again. Otherwise they outlive releases."""
 FITS_IN_MEMORY = 8
 ANSWERS_IN_MEMORY = 8
+SMALL_BYTES = 8192
+"""Sets no larger, such as one patient's features, all stay in memory."""
 
 
 def checksum(*parts: object) -> str:
     """A name for whatever depends on exactly these arrays and settings."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(REVISION)
     for part in parts:
         if isinstance(part, np.ndarray):
             digest.update(f"{part.dtype}{part.shape}".encode())
@@ -34,6 +41,8 @@ class WorkFolder:
         self.path = None if path is None else Path(path)
         self._recent: dict[str, Arrays] = {}
         self._answers: dict[str, Any] = {}
+        self.damaged = False
+        """Whether a stored file turned out unreadable."""
 
     def has(self, name: str) -> bool:
         return self.load(name) is not None
@@ -43,13 +52,11 @@ class WorkFolder:
         if name not in self._recent and self.path is not None and (file := self.path / f"{name}.nc").exists():
             import h5netcdf
 
-            try:
-                with h5netcdf.File(file, "r") as stored:
-                    arrays = {key: np.asarray(variable[...]) for key, variable in stored.variables.items()}
-                    if stored.attrs["checksum"] == _content_checksum(arrays):
-                        self._remember(name, arrays)
-            except (OSError, KeyError, ValueError, RuntimeError):
-                return None
+            with suppress(OSError, KeyError, ValueError, RuntimeError), h5netcdf.File(file, "r") as stored:
+                arrays = {key: np.asarray(variable[...]) for key, variable in stored.variables.items()}
+                if stored.attrs["checksum"] == _content_checksum(arrays):
+                    self._remember(name, arrays)
+            self.damaged |= name not in self._recent
         if (found := self._recent.get(name)) is not None:
             self._remember(name, found)
         return found
@@ -66,14 +73,23 @@ class WorkFolder:
             return
         import h5netcdf
 
-        with writing(self.path):
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(self.path / f"{name}.nc") as draft, h5netcdf.File(draft, "w") as stored:
+        # Python writes the bytes, since HDF5 reports a full disk late and obscurely.
+        with h5netcdf.File(content := io.BytesIO(), "w") as stored:
             stored.attrs["checksum"] = _content_checksum(arrays)
             for key, array in arrays.items():
                 dimensions = {f"{key}_{axis}": size for axis, size in enumerate(array.shape)}
                 stored.dimensions.update(dimensions)
                 stored.create_variable(key, tuple(dimensions), data=array)
+        with writing(self.path):
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(self.path / f"{name}.nc") as draft:
+            draft.write_bytes(content.getvalue())
+
+    def purge(self) -> None:
+        self._recent, self._answers = {}, {}
+        if self.path is not None and self.path.exists():
+            with writing(self.path):
+                shutil.rmtree(self.path)
 
     def move_to(self, path: Path) -> None:
         """Keep the fits in memory beside a study that has just been saved under a new name."""
@@ -84,8 +100,13 @@ class WorkFolder:
     def _remember(self, name: str, arrays: Arrays) -> None:
         self._recent.pop(name, None)
         self._recent[name] = arrays
-        if len(self._recent) > FITS_IN_MEMORY:
-            del self._recent[next(iter(self._recent))]
+        if _size(arrays) > SMALL_BYTES:
+            for old in [key for key, own in list(self._recent.items()) if _size(own) > SMALL_BYTES][:-FITS_IN_MEMORY]:
+                del self._recent[old]
+
+
+def _size(arrays: Arrays) -> int:
+    return sum(array.nbytes for array in arrays.values())
 
 
 def _content_checksum(arrays: Arrays) -> str:

@@ -2,9 +2,7 @@
 
 import os
 import sys
-import traceback
 from pathlib import Path
-from types import TracebackType
 from typing import TYPE_CHECKING
 
 from obverse.gui import system
@@ -21,18 +19,12 @@ def open_window(study: Path | None) -> int:
         return 2
     application = create_application()
 
-    from obverse.gui.background import unexpected
     from obverse.gui.main_window import MainWindow
     from obverse.gui.recent import RecentStudies
 
     window = MainWindow(RecentStudies.of_user())
 
-    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        # An exception's own message may quote a cell, so only its type and place are logged.
-        print(*traceback.format_tb(trace), kind.__name__, sep="", file=sys.stderr)
-        window.notice.show_message(unexpected(error).message, "fail")
-
-    sys.excepthook = report
+    sys.excepthook = lambda _, error, __: window.show_fault(error)
     window.show()
     if study is not None:
         window.open_study(study)

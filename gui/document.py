@@ -3,28 +3,30 @@
 import copy
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from obverse.engine.analyses import Analysis, find_analysis
 from obverse.engine.errors import InputError
 from obverse.engine.examples import copy_example, example_study
-from obverse.engine.files import replacing, writing
+from obverse.engine.files import keep_previous, replacing, writing
 from obverse.engine.settings import STUDY_FORMAT
 from obverse.engine.study import Study, build_study, read_values, relative_path, set_value, work_folder, write_values
 from obverse.engine.task import Task
 from obverse.engine.work import Arrays, WorkFolder
 from obverse.gui.background import Worker
+from obverse.gui.custody import Custody
+from obverse.gui.history import History
 from obverse.gui.sources import SourceTables, file_states, read_sources, source_sections, value_at
 
 if TYPE_CHECKING:
     from obverse.engine.tables.dataset import Dataset
 
-SETTLE_MS = 120
+SETTLE_MS, RECOVERY_MS = 120, 500
 
 
 class FitStore(WorkFolder):
@@ -61,6 +63,11 @@ class Document(QObject):
         self.problem: InputError | None = None
         self.guessed: frozenset[str] = frozenset()
         """Keys that Obverse filled in, and the user has not touched since."""
+        self.keepers: list[Callable[[], bool]] = []
+        """Each stores work that a page holds outside the study's keys, and says whether it could."""
+        self.history, self._custody = History(), cast(Custody | None, None)
+        self._unsaved = QTimer(self, singleShot=True, interval=RECOVERY_MS)
+        self._unsaved.timeout.connect(self._keep_unsaved)
         self._origin = path
         self._saved = copy.deepcopy(self.values)
         self._files = self.file_states()
@@ -111,11 +118,39 @@ class Document(QObject):
         """A copy of what the study states, or else `default`."""
         return copy.deepcopy(value_at(self.values, key, default))
 
-    def set(self, key: str, value: Any) -> None:
+    def set(self, key: str, value: Any, typed: bool = False) -> None:
         """None removes the key, which restores its default."""
-        self.update({key: value})
+        self.update({key: value}, typed=typed)
 
-    def update(self, changes: Mapping[str, Any], guess: bool = False) -> None:
+    def undo(self, back: bool = True) -> None:
+        self.replace_values(self.history.step(self.values, back))
+
+    def replace_values(self, sections: Mapping[str, Any]) -> None:
+        """Whole top-level keys, without a step in the history."""
+        for key in [
+            key for key in self.sources if sections.get(top := key.partition(".")[0], self.get(top)) != self.get(top)
+        ]:
+            del self.sources[key]
+            self.datasets.pop(key, None)
+        self.update(sections, recorded=False)
+        self.datasets_changed.emit()
+
+    def claim(self) -> dict[str, Any] | None:
+        """Become the study's one writer, or else raise and go on as an unsaved copy. Returns what a crash left."""
+        if (path := self.path) is None:
+            return None
+        self.path = self.work.path = None
+        self._custody = Custody(path)
+        self.path, self.work.path = path, work_folder(path)
+        return unsaved if (unsaved := self._custody.unsaved()) != self.values else None
+
+    def _keep_unsaved(self) -> None:
+        if self._custody is not None:
+            self._custody.keep(self.values, self.folder) if self.modified else self._custody.forget()
+
+    def update(
+        self, changes: Mapping[str, Any], guess: bool = False, typed: bool = False, recorded: bool = True
+    ) -> None:
         """Set several keys before anyone hears of the first."""
         earlier = self.guessed
         # Removing one of a list of sections renumbers the rest, so what was known of them no longer applies.
@@ -125,6 +160,10 @@ class Document(QObject):
         self.datasets = {key: dataset for key, dataset in self.datasets.items() if key not in moved}
         self.guessed = earlier - moved - changes.keys() | {key for key in changes if guess and changes[key] is not None}
         changes = {key: _plain(value) for key, value in changes.items() if _plain(value) != self.get(key)}
+        if changes:
+            self._unsaved.start()
+            if recorded and not guess:
+                self.history.record(self.values, changes.keys(), typed)
         for key, value in changes.items():
             section = key
             while "." in section:
@@ -146,6 +185,9 @@ class Document(QObject):
         """Accept guesses as they stand."""
         self.update({key: self.get(key) for key in keys})
 
+    def keep_pending(self) -> bool:
+        return all(keep() for keep in self.keepers)
+
     def study(self) -> Study:
         return build_study(self.values, self.folder)
 
@@ -160,6 +202,7 @@ class Document(QObject):
     def save(self, path: Path) -> None:
         """Write the study, finished or not, and keep its fits beside it from now on."""
         path, folder = path.resolve(), self.folder
+        custody = self._custody if self._custody and self._custody.study == path else Custody(path)
         if self.is_example:
             folder = _copy_example_data(self.analysis, path.with_name(f"{path.stem}-data"))
         with replacing(path) as draft:
@@ -167,6 +210,11 @@ class Document(QObject):
                 with suppress(FileNotFoundError):  # its comments come along, if it is still there
                     shutil.copyfile(self._origin, draft)
             write_values(self.values, folder, draft)
+            keep_previous(path)
+        if self._custody and self._custody is not custody:
+            self._custody.release()
+        self._custody = custody
+        custody.forget()
         self.folder, self.path, self._origin, self._saved = folder, path, path, copy.deepcopy(self.values)
         if self.work.path != work_folder(path):
             self.work.move_to(work_folder(path))
@@ -182,6 +230,10 @@ class Document(QObject):
 
     def close(self) -> None:
         self._settle.stop()
+        self._unsaved.stop()
+        if self._custody is not None:
+            self._custody.release()
+        self._custody = None
         self._worker.cancel()
 
     def _read(self) -> None:

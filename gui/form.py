@@ -122,7 +122,7 @@ class Field(QWidget):
         return None
 
     def store(self, value: Any) -> None:
-        self.document.set(self.key, value)
+        self.document.set(self.key, value, typed=isinstance(self.editor, QLineEdit))
         self.refresh()
 
 
@@ -353,6 +353,7 @@ def field_for(document: Document, key: str) -> Field:
 
 def titled_card(heading: str, *widgets: QWidget) -> Card:
     card = Card()
+    card.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
     layout = QVBoxLayout(card)
     layout.setContentsMargins(18, 14, 18, 16)
     layout.setSpacing(10)

@@ -13,3 +13,7 @@ def main() -> int:
     from obverse.gui.application import open_window
 
     return open_window(arguments.study)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -6,16 +6,17 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox, QStackedWidget, QVBoxLayout, QWidget
 
 from obverse.engine.analyses import ANALYSES, Analysis
 from obverse.engine.errors import InputError
 from obverse.engine.examples import example_study
+from obverse.engine.faults import log_fault
 from obverse.engine.study import SUFFIX
 from obverse.gui import warmup
-from obverse.gui.background import Worker
+from obverse.gui.background import Worker, unexpected
 from obverse.gui.recent import RecentStudies
 from obverse.gui.start import StartPage
 from obverse.gui.theme import unstyled
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from obverse.gui.document import Document
     from obverse.gui.study_view import StudyView
 
+SLOW_WARMUP_MS = 2500
 STUDY_FILES = f"Obverse studies (*{SUFFIX})"
 Key = QKeySequence.StandardKey
 Answer = QMessageBox.StandardButton
@@ -121,7 +123,12 @@ class MainWindow(QMainWindow):
         self.unsetCursor()
         if self._awaited is not None:
             self._awaited()
-        self._warmup.start(warmup.compile_sampler, lambda _: None, self._complain)
+        self._warmup.start(warmup.compile_sampler, lambda _: self.statusBar().hide(), self._complain)
+        QTimer.singleShot(SLOW_WARMUP_MS, self, self._note_compiling)
+
+    def _note_compiling(self) -> None:
+        if self._warmup.busy:
+            self.statusBar().showMessage("Compiling the sampler for this computer. It happens once; you can work on.")
 
     def _replace_study(self, make: Callable[[type["Document"]], "Document"]) -> None:
         if not self._loaded:
@@ -140,6 +147,7 @@ class MainWindow(QMainWindow):
             self._complain(problem)
             return
         self._shut_view()
+        self._claim(document)
         with unstyled():
             self.view = view = StudyView(document)
             self._pages.addWidget(view)
@@ -150,6 +158,37 @@ class MainWindow(QMainWindow):
         self._show_state()
         document.changed.connect(self._show_state)
         self._remember(document)
+
+    def _claim(self, document: "Document") -> None:
+        try:
+            unsaved = document.claim()
+        except InputError as problem:
+            self.notice.show_message(
+                f"{problem.message} This is a copy, which you can save under another name.", "caution"
+            )
+            return
+        question = f"Obverse stopped while {document.name} had unsaved changes. Restore them?"
+        if unsaved and self._ask(question, Answer.Yes, Answer.Discard) == Answer.Yes:
+            document.update(dict.fromkeys(document.values) | unsaved)
+
+    def purge(self) -> None:
+        question = (
+            "Delete this study's stored fits and features? The study and its inputs stay, and a run makes them again."
+        )
+        if self.view is not None and self._ask(question, Answer.Cancel, Answer.Yes) == Answer.Yes:
+            self.view.runner.cancel()
+            try:
+                self.view.document.work.purge()
+            except InputError as problem:
+                self._complain(problem)
+
+    def show_fault(self, error: BaseException) -> None:
+        """The window stays open, so that the study can still be saved."""
+        text = f"{unexpected(error).message}\n\n{log_fault(error)}"
+        if not any(box.isVisible() for box in self.findChildren(QMessageBox)):
+            box = QMessageBox(QMessageBox.Icon.Warning, "Obverse", text, Answer.Ok, self)
+            box.setTextFormat(Qt.TextFormat.PlainText)
+            box.open()
 
     def _shut_view(self) -> None:
         if self.view is not None:
@@ -162,6 +201,8 @@ class MainWindow(QMainWindow):
         self._show_state()
 
     def _save_to(self, document: "Document", path: Path) -> bool:
+        if not document.keep_pending():
+            return False
         try:
             document.save(path)
         except InputError as problem:
@@ -173,6 +214,9 @@ class MainWindow(QMainWindow):
         return True
 
     def _may_discard(self) -> bool:
+        unkept = self.view is not None and not self.view.document.keep_pending()
+        if unkept and self._ask("Discard what you have drawn?", Answer.Cancel, Answer.Discard) != Answer.Discard:
+            return False
         if self.view is None or not self.view.document.modified:
             return True
         question = f"Save the changes to {self.view.document.name}?"
@@ -235,17 +279,30 @@ class MainWindow(QMainWindow):
         file.addSeparator()
         _add(file, "&Quit", self.close, "Ctrl+Q")
 
+        edit = self.menuBar().addMenu("&Edit")
+        _add(edit, "&Undo", lambda: self.view.undo(True) if self.view else None, Key.Undo)
+        _add(edit, "&Redo", lambda: self.view.undo(False) if self.view else None, "Ctrl+Shift+Z")
         study = self.menuBar().addMenu("&Study")
         self._run = _add(study, "&Run", lambda: self.view.run() if self.view else None, "Ctrl+R")
         self._cancel = _add(
             study, "&Cancel the run", lambda: self.view.runner.cancel() if self.view else None, "Ctrl+."
         )
+        self._study_actions += [edit.menuAction(), _add(study, "&Delete stored results…", self.purge)]
         self._steps_menu = self.menuBar().addMenu("&Go")
         self._study_actions.append(self._steps_menu.menuAction())
-        _add(self.menuBar().addMenu("&Help"), "&About Obverse", self._about)
+        helping = self.menuBar().addMenu("&Help")
+        _add(helping, "&Manual", self.show_manual, "F1")
+        _add(helping, "&About Obverse", self._about)
+
+    def show_manual(self) -> None:
+        from obverse.gui.manual import Manual, page_for
+
+        place = page_for(self.view.document.analysis.example, self.view.current.title) if self.view else ("window", "")
+        (self.findChild(Manual) or Manual(self)).show_page(*place)
 
     def _about(self) -> None:
         text = f"Obverse {metadata.version('obverse')}\n\n{metadata.metadata('obverse')['Summary']}."
+        text += "\n\nIt uses Qt under the LGPL. An installed copy lists every licence in runtime/notices.txt."
         QMessageBox.about(self, "About Obverse", text)
 
 

@@ -1,16 +1,34 @@
 """Running the open study, and knowing whether its result still describes it."""
 
 import copy
+import json
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from obverse.engine.errors import InputError
+from obverse.engine.files import sha256
 from obverse.engine.result import Result
 from obverse.engine.run import reopen_study, run_study
-from obverse.engine.study import build_study
-from obverse.engine.task import Progress
+from obverse.engine.study import Study, build_study
+from obverse.engine.task import Progress, Task
+from obverse.engine.wording import listed
+from obverse.engine.work import WorkFolder
 from obverse.gui.background import Worker
 from obverse.gui.document import Document, affects_results
+
+
+def _noting_inputs(result: Result, work: WorkFolder) -> Result:
+    work.save("inputs", {"json": np.frombuffer(json.dumps(result.provenance.inputs).encode(), np.uint8)})
+    return result
+
+
+def _changed_inputs(study: Study, work: WorkFolder) -> str:
+    stored = work.load("inputs")
+    earlier = json.loads(stored["json"].tobytes()) if stored else []
+    present = {(file.name, sha256(file)) for file in study.input_files() if file.is_file()}
+    changed = [name for name, checksum in earlier if name in dict(present) and (name, checksum) not in present]
+    return f"Since the last run, {listed(changed)} changed." if changed else ""
 
 
 class Runner(QObject):
@@ -19,6 +37,8 @@ class Runner(QObject):
     progressed = Signal(Progress)
     finished = Signal(Result)
     failed = Signal(InputError)
+    noticed = Signal(str)
+    """Why stored results could not be shown."""
 
     def __init__(self, document: Document, parent: QObject) -> None:
         super().__init__(parent)
@@ -39,7 +59,7 @@ class Runner(QObject):
         values, folder, work = self._inputs(), self._document.folder, self._document.work
         basis = self._present_basis()
         self._worker.start(
-            lambda task: run_study(build_study(values, folder), work, task),
+            lambda task: _noting_inputs(run_study(build_study(values, folder), work, task), work),
             lambda result: self._finish(result, basis),
             self._fail,
         )
@@ -51,11 +71,24 @@ class Runner(QObject):
         if work.path is None or not work.path.is_dir():
             return
         basis = self._present_basis()
-        self._worker.start(
-            lambda task: reopen_study(build_study(values, folder), work, task),
-            lambda result: self.changed.emit() if result is None else self._finish(result, basis),
-            lambda _: self.changed.emit(),
-        )
+
+        def reopen(task: Task) -> tuple[Result | None, str]:
+            study = build_study(values, folder)
+            return reopen_study(study, work, task), _changed_inputs(study, work)
+
+        def show(found: tuple[Result | None, str]) -> None:
+            result, changed = found
+            if result is not None:
+                self._finish(result, basis)
+            if work.damaged:
+                work.damaged = False
+                self.noticed.emit("Some stored results were damaged. They are being made again.")
+                self.run()
+            elif changed:
+                self.noticed.emit(f"{changed} {'The results use the new data.' if result else 'Run the study again.'}")
+            self.changed.emit()
+
+        self._worker.start(reopen, show, lambda _: self.changed.emit())
         self.changed.emit()
 
     def cancel(self) -> None:

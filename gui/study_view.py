@@ -1,13 +1,15 @@
 """An open study: steps down the left, and the page of the chosen one."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QButtonGroup, QFrame, QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QButtonGroup, QFileDialog, QFrame, QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
 
 from obverse.engine.errors import InputError
 from obverse.engine.result import Result
+from obverse.engine.study import missing_files, relinked
 from obverse.gui.document import Document
 from obverse.gui.export.page import ExportPage
 from obverse.gui.results.page import ResultsPage
@@ -33,7 +35,7 @@ class StudyView(QWidget):
         ]
         self.buttons = {step.title: StepButton(step.title) for step in self.steps}
         self.run_panel = RunPanel()
-        self.notice = Banner()
+        self.notice, self.moved = Banner(), Banner()
         self._name = ElidedLabel(role="heading")
         self._pages = QStackedWidget()
         self._lay_out()
@@ -59,7 +61,8 @@ class StudyView(QWidget):
         """Run, or else show what is in the way."""
         self.notice.clear()
         self._run_from = self.current
-        self.runner.run()
+        if self.document.keep_pending():
+            self.runner.run()
 
     def shut(self) -> None:
         self.runner.cancel()
@@ -89,7 +92,10 @@ class StudyView(QWidget):
         dismiss.clicked.connect(self.notice.clear)
         self.notice.row.addWidget(dismiss)
         content = QVBoxLayout()
+        self.moved.row.addWidget(find := link_button("Find it…"))
+        find.clicked.connect(self._relink)
         content.addWidget(self.notice)
+        content.addWidget(self.moved)
         content.addWidget(self._pages, 1)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -101,6 +107,8 @@ class StudyView(QWidget):
         document, runner = self.document, self.runner
         document.changed.connect(self._edited)
         document.checked.connect(self._show_readiness)
+        document.checked.connect(self._show_moved)
+        runner.noticed.connect(lambda text: self.notice.show_message(text, "caution"))
         document.guesses_changed.connect(self._guesses_changed)
         document.saved.connect(self._show_place)
         runner.changed.connect(self._show_run)
@@ -111,6 +119,22 @@ class StudyView(QWidget):
         self.run_panel.cancel_requested.connect(runner.cancel)
         self.results.run_requested.connect(self.run)
         self.results.change_requested.connect(self._change_and_run)
+
+    def undo(self, back: bool) -> None:
+        viewer = getattr(self.current.page, "viewer", None)
+        viewer.undo() if viewer is not None and viewer.history and back else self.document.undo(back)
+
+    def _show_moved(self) -> None:
+        if missing := missing_files(self.document.values, self.document.folder):
+            self.moved.show_message(f"{missing[0]} has been moved, renamed or deleted.", "caution")
+        else:
+            self.moved.clear()
+
+    def _relink(self) -> None:
+        document = self.document
+        if found := QFileDialog.getOpenFileName(self, "Find the file", str(document.nearby))[0]:
+            document.update(relinked(document.values, document.folder, Path(found)))
+            self.runner.reopen()
 
     def _change_and_run(self, changes: Mapping[str, Any]) -> None:
         self.document.update(changes)

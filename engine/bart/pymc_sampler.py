@@ -91,7 +91,9 @@ def _compile(
         trees = pmb.BART("trees", rows, response, m=options.trees, alpha=options.split_base, beta=options.split_power)
         seen = np.flatnonzero(tested)
         probability = pm.math.invprobit(offset + trees[seen])
-        pm.Binomial("exposed", tested[seen].astype(int), probability, observed=exposed[seen].astype(int))
+        # As constants, the counts would be written to the cache of compiled code.
+        trials, successes = (pm.Data(name, own[seen].astype(float)) for name, own in (("n", tested), ("k", exposed)))
+        pm.Binomial("exposed", trials, probability, observed=successes)
         return PGBART([trees])
 
 

@@ -3,23 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from obverse.engine.export.suppression import LARGEST_SMALL, Suppression, suppress
+from obverse.engine.export.profiles import policy
+from obverse.engine.export.study_copy import released_settings
+from obverse.engine.export.suppression import Suppression, suppress
 from obverse.engine.figures.chart import Axis, Chart
 from obverse.engine.result import Cell, Column, Counts, Draws, Kind, Ledger, Provenance, Result, Statement, Table
 from obverse.engine.task import Task
 from obverse.engine.wording import counted, listed
 
-RULE = (
-    f"Counts of 1-{LARGEST_SMALL} from restricted inputs are withheld, with enough other counts that they cannot be "
-    "worked out, and with every value derived from any of these. A withheld count is therefore not always small. "
-    "Zeros, and estimates that a model pools over many strata, are released."
-)
+ON_REQUEST = "is about single people, and was included on request."
 NO_RULE = "No count here comes from a restricted input, so small counts are shown."
 GAPS = "Some values are withheld to protect small counts."
 NOTE = Column("note", "Note", Kind.POOLED)
@@ -39,28 +36,33 @@ class _Released:
     table: Table
     intact: Mapping[str, NDArray[np.bool_]]
     """For each column, the rows of the original table whose cell leaves as it is."""
+    rounded: Mapping[str, NDArray[np.bool_]]
     lost_labels: frozenset[str]
     withheld: tuple[str, ...]
 
 
-def release(result: Result, records: bool = False, task: Task | None = None) -> Release:
+def release(result: Result, records: bool = False, task: Task | None = None, profile: str | None = None) -> Release:
     """What may leave of a result. Tables about single people stay behind unless `records` asks for them."""
-    suppression = suppress(result.ledger, task or Task())
+    rules, restricted = (site := policy()).choose(profile), np.array(result.ledger.restricted, bool)
+    suppression = suppress(result.ledger, task or Task(), rules.largest_small)
+    if rules.withhold_zeros:
+        zeros = restricted & np.equal(result.ledger.values, 0)
+        suppression = replace(suppression, withheld=suppression.withheld | zeros)
     tables: dict[str, _Released] = {}
     withheld: list[str] = []
-    rule = RULE if any(result.ledger.restricted) else NO_RULE
+    rule = rules.rule if restricted.any() else NO_RULE
     for table in result.tables:
         if table.about_people:
             if not records:
                 withheld.append(f"{_named(table)} is about single people, and was left out.")
                 continue
-            rule += f" {_named(table)} is about single people, and was included on request."
-        tables[table.name] = _release_table(table, suppression)
+            rule += f" {_named(table)} {ON_REQUEST}"
+        tables[table.name] = _release_table(table, suppression, restricted, rules.round_to)
         withheld += tables[table.name].withheld
 
     def intact(cell: Cell) -> bool:
         rows = tables[cell.table].intact.get(cell.column) if cell.table in tables else None
-        return rows is not None and bool(rows[cell.row])
+        return rows is not None and bool((rows & ~tables[cell.table].rounded.get(cell.column, np.False_))[cell.row])
 
     reworded = False
 
@@ -74,6 +76,12 @@ def release(result: Result, records: bool = False, task: Task | None = None) -> 
     drawn = {chart.name for chart in charts}
     withheld += [f"The figure '{chart.title}' was left out." for chart in result.charts if chart.name not in drawn]
     notes = (replace(group, statements=tuple(filter(None, map(said, group.statements)))) for group in result.notes)
+    checksums = not (suppression.small.any() or (rules.round_to > 1 and restricted.any()))
+    shown = {label for one in tables.values() for label in _labels(one.table.frame[_label_names(one.table)])}
+    lost = {label for one in tables.values() for label in one.lost_labels} - shown
+    settings = released_settings(result.provenance.settings, shown, lost, bool(restricted.any()))
+    settings["export"] = {"disclosure": profile or site.default}
+    inputs = tuple((PureWindowsPath(name).name, checksum * checksums) for name, checksum in result.provenance.inputs)
     released = Result(
         title=result.title,
         headline=said(result.headline) or Statement("The main finding rests on withheld values, and is not shown."),
@@ -90,13 +98,13 @@ def release(result: Result, records: bool = False, task: Task | None = None) -> 
         notes=tuple(group for group in notes if group.statements),
         draws=tuple(_release_draws(draws, suppression) for draws in result.draws),
         ledger=Ledger(),
-        provenance=_release_provenance(result.provenance, checksums=not suppression.small.any()),
+        provenance=Provenance(dict(result.provenance.versions), inputs, settings),
         simulated=result.simulated,
         findings=tuple(filter(None, map(said, result.findings))),
     )
     if reworded:
         withheld.append("Sentences that quote withheld values were reworded or left out.")
-    if suppression.small.any() and result.provenance.inputs:
+    if inputs and not checksums:
         withheld.append("The inputs' checksums were left out, since they could confirm a guess at a withheld count.")
     if not suppression.complete:
         withheld.append(
@@ -118,14 +126,33 @@ def _touching(counts: Sequence[Counts], entries: NDArray[np.bool_], rows: int) -
     return np.array([not flagged.isdisjoint(row) for row in counts], dtype=bool)
 
 
-def _release_table(table: Table, suppression: Suppression) -> _Released:
+def _rounded(values: pd.Series, rows: NDArray[np.bool_], kind: Kind, base: int) -> tuple[pd.Series, NDArray[np.bool_]]:
+    """With the rows whose count no sentence may now quote."""
+    if values.dtype.kind == "f" and kind != Kind.COUNT:
+        return values.mask(rows, values.map(lambda value: float(f"{value:.2g}"), na_action="ignore")), rows & False
+    if values.dtype.kind in "iuf":
+        return values.mask(rows, (values + base // 2) // base * base), rows
+    counts = rows & values.astype("str").str.fullmatch(r"\d+", na=False).to_numpy(bool)
+    texts = [
+        str((int(text) + base // 2) // base * base) if count else text
+        for text, count in zip(values, counts, strict=True)
+    ]
+    return (pd.Series(texts, dtype="str") if counts.any() else values), counts
+
+
+def _release_table(table: Table, suppression: Suppression, restricted: NDArray[np.bool_], round_to: int) -> _Released:
     rows = len(table.frame)
     kept = np.ones(rows, dtype=bool)
     cells: dict[str, pd.Series] = {}
     hidden: dict[str, NDArray[np.bool_]] = {}
     blanked: list[str] = []
+    rounded: dict[str, NDArray[np.bool_]] = {}
     for column in table.columns:
         values, hide = table.frame[column.name].reset_index(drop=True), np.zeros(rows, dtype=bool)
+        if round_to > 1 and column.counts is not None and column.kind != Kind.LABEL:
+            values, rounded[column.name] = _rounded(
+                values, _touching(column.counts, restricted, rows), column.kind, round_to
+            )
         if column.counts is None:
             if column.kind in (Kind.COUNT, Kind.DERIVED):
                 raise AssertionError(f"{table.name}.{column.name} does not declare its counts")
@@ -156,10 +183,11 @@ def _release_table(table: Table, suppression: Suppression) -> _Released:
         withheld.append(f"{_named(table)} leaves out rows whose label is rare enough to point to a person.")
 
     frame = pd.DataFrame({name: _only_rows(values, kept) for name, values in cells.items()})
-    labels = [column.name for column in table.columns if column.kind == Kind.LABEL]
+    labels = _label_names(table)
     return _Released(
         replace(table, frame=frame, columns=columns),
         {name: kept & ~hide for name, hide in hidden.items()},
+        rounded,
         frozenset(_labels(table.frame[labels]) - _labels(frame[labels])),
         tuple(withheld),
     )
@@ -177,6 +205,10 @@ def _only_rows(values: pd.Series, kept: NDArray[np.bool_]) -> pd.Series:
     values = values[kept].reset_index(drop=True)
     values.attrs = {}
     return values.cat.remove_unused_categories() if isinstance(values.dtype, pd.CategoricalDtype) else values
+
+
+def _label_names(table: Table) -> list[str]:
+    return [column.name for column in table.columns if column.kind == Kind.LABEL]
 
 
 def _labels(frame: pd.DataFrame) -> set[str]:
@@ -227,18 +259,3 @@ def _release_draws(draws: Draws, suppression: Suppression) -> Draws:
     hide = _touching(draws.counts, suppression.withheld, len(draws.strata))
     values = np.where(hide, np.nan, draws.values) if hide.any() else draws.values
     return replace(draws, values=values, counts=[()] * len(draws.strata))
-
-
-def _release_provenance(provenance: Provenance, checksums: bool) -> Provenance:
-    """With most of a small input table released, its checksum would tell which guess at the rest is right."""
-    inputs = tuple((PureWindowsPath(name).name, checksum if checksums else "") for name, checksum in provenance.inputs)
-    return Provenance(dict(provenance.versions), inputs, _without_folders(provenance.settings))
-
-
-def _without_folders(value: Any, key: str = "") -> Any:
-    if isinstance(value, Mapping):
-        return {name: _without_folders(item, name) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_folders(item, key) for item in value]
-    # Windows paths take either slash.
-    return PureWindowsPath(value).name if key == "file" and isinstance(value, str) else value

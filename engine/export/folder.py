@@ -1,6 +1,5 @@
 """Exporting a result to a folder: all of it or, after a failure or Cancel, none of it."""
 
-import hashlib
 import itertools
 import shutil
 import uuid
@@ -16,12 +15,13 @@ from obverse.engine.export.about import ABOUT, listed_files, write_about
 from obverse.engine.export.disclosure import Release, release
 from obverse.engine.export.report import Report
 from obverse.engine.export.settings import ExportSettings
-from obverse.engine.files import replacing, writing
-from obverse.engine.result import Result
+from obverse.engine.files import replacing, sha256, writing
+from obverse.engine.result import Result, Table
 from obverse.engine.task import Task
 from obverse.engine.wording import suggestion
 
-WORKBOOK = "tables.xlsx"
+WORKBOOK, STUDY_COPY = "tables.xlsx", "study.toml"
+PREVIOUS = "previous-export"
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def export_result(
     """Write what may leave of a result, in place of any earlier export in the folder."""
     folder, settings, task = Path(folder), settings or ExportSettings(), task or Task()
     _check_charts(result, settings)
-    released = release(result, records, task)
+    released = release(result, records, task, settings.disclosure)
     plan = _plan(released, settings, draws, task)
     names = [*plan, ABOUT]
     with _staging(folder) as stage:
@@ -58,14 +58,15 @@ def export_result(
             with replacing(stage / name) as draft, writing(folder / name):
                 write(draft)
         with replacing(stage / ABOUT) as draft, writing(folder / ABOUT):
-            write_about(released, {name: _checksum(stage / name) for name in plan}, draft)
+            write_about(released, {name: sha256(stage / name) for name in plan}, draft)
         task.check()
         set_aside = {name: _unused_name(folder / name) for name, ours in displaced.items() if not ours}
-        _move_all(
-            [(folder / name, set_aside.get(name, stage / f"old-{name}")) for name in displaced]
-            + [(stage / name, folder / name) for name in names],
-            folder,
-        )
+        with _keeping_previous(folder, [name for name, ours in displaced.items() if ours], stage):
+            _move_all(
+                [(folder / name, set_aside.get(name, stage / f"old-{name}")) for name in displaced]
+                + [(stage / name, folder / name) for name in names],
+                folder,
+            )
     return Exported(tuple(folder / name for name in names), released, tuple(set_aside.values()))
 
 
@@ -90,6 +91,17 @@ def _check_charts(result: Result, settings: ExportSettings) -> None:
             raise InputError(f"There is no figure named '{name}' to export. {suggestion(name, names)}", "export.charts")
 
 
+def csv_name(table: Table) -> str:
+    return f"{'figure-data-' * table.plot_only}{table.name}.csv"
+
+
+def _text(make: Callable[..., str], *arguments: object) -> Callable[[Path], None]:
+    def write(path: Path) -> None:
+        path.write_bytes(make(*arguments).encode())
+
+    return write
+
+
 def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) -> dict[str, Callable[[Path], None]]:
     """Each file's name, and what writes it."""
     result = released.result
@@ -98,11 +110,13 @@ def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) 
         if settings.wants(chart.name):
             for suffix in settings.figures:
                 plan[f"{chart.name}.{suffix}"] = partial(writers.write_figure, released, chart.name, settings)
+    drawn = {layer.table for chart in result.charts if settings.wants(chart.name) for layer in chart.layers}
     for table in result.tables:
         if table.name == writers.SUMMARY:
-            plan["summary.json"] = partial(writers.write_summary, released)
-        elif "csv" in settings.tables and not table.plot_only:
-            plan[f"{table.name}.csv"] = partial(writers.write_csv, released, table.name)
+            plan["summary.json"] = _text(writers.summary_text, released)
+        elif table.name in drawn or ("csv" in settings.tables and not table.plot_only):
+            plan[csv_name(table)] = _text(writers.csv_text, released, table.name)
+    plan[STUDY_COPY] = _text(writers.study_text, released, settings)
     if "xlsx" in settings.tables:
         plan[WORKBOOK] = partial(writers.write_workbook, released, task)
     report = Report(released, settings, task)
@@ -128,6 +142,25 @@ def _staging(folder: Path) -> Iterator[Path]:
                     place.rmdir()
 
 
+@contextmanager
+def _keeping_previous(folder: Path, names: list[str], stage: Path) -> Iterator[None]:
+    """Files are swapped one by one, so a whole copy of the last export stands by in case the process is killed."""
+    kept, standing = folder / PREVIOUS, (folder / PREVIOUS).exists()
+    if names and not standing:
+        (stage / PREVIOUS).mkdir()
+        for name in names:
+            shutil.copyfile(folder / name, stage / PREVIOUS / name)
+        (stage / PREVIOUS).replace(kept)
+    try:
+        yield
+        standing = standing and listed_files(kept / ABOUT) is None
+    finally:
+        if kept.exists() and not standing:
+            kept.replace(stage / "superseded")
+    for left in folder.glob(f".{'[0-9a-f]' * 12}.part"):
+        shutil.rmtree(left, ignore_errors=True)
+
+
 def _displaced(folder: Path, names: list[str], inputs: set[str]) -> dict[str, bool]:
     """The files that must go, old outputs included, and whether each is just as an earlier export wrote it."""
     earlier = listed_files(folder / ABOUT)
@@ -138,7 +171,7 @@ def _displaced(folder: Path, names: list[str], inputs: set[str]) -> dict[str, bo
             raise InputError(f"Cannot write {path}: a folder has that name. Choose another folder for the export.")
         if not path.is_file():
             continue
-        checksum = _checksum(path)
+        checksum = sha256(path)
         if checksum not in inputs:
             displaced[name] = earlier is not None and (name == ABOUT or earlier.get(name) == checksum)
         elif name in names:
@@ -163,11 +196,6 @@ def _move_all(moves: list[tuple[Path, Path]], folder: Path) -> None:
 def _unused_name(path: Path) -> Path:
     names = (path.with_name(f"outdated-{number}-{path.name}") for number in itertools.count(1))
     return next(name for name in names if not name.exists())
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _holds_input(path: Path) -> InputError:

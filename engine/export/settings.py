@@ -57,6 +57,12 @@ class ExportSettings(Settings):
         None, title="Figures", description="The names of the figures to save. Without it, all are saved."
     )
 
+    disclosure: str | None = Field(
+        None,
+        title="Disclosure",
+        description="The profile of rules: cms, uscs, uk or the site's own. Left out, the site's default.",
+    )
+
     def wants(self, chart: str) -> bool:
         return self.charts is None or chart in self.charts
 

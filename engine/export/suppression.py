@@ -12,39 +12,37 @@ from numpy.typing import NDArray
 from obverse.engine.result import Ledger
 from obverse.engine.task import Task
 
-LARGEST_SMALL = 10
-
 
 @dataclass(frozen=True)
 class Suppression:
     small: NDArray[np.bool_]
-    """For each ledger entry, whether it is a restricted count of 1-10."""
+    """For each ledger entry, whether it is a restricted count that is too small to leave."""
     withheld: NDArray[np.bool_]
     """The small entries and those that would reveal them."""
     complete: bool = True
     """False where public counts say something about a small one, whatever is withheld."""
 
 
-def suppress(ledger: Ledger, task: Task) -> Suppression:
+def suppress(ledger: Ledger, task: Task, largest: int = 10) -> Suppression:
     values = np.array(ledger.values, dtype=np.int64)
-    # Zeros are released, so outsiders know them as they know public counts.
+    # Outsiders are taken to know the zeros, as they know public counts.
     secret = np.array(ledger.restricted, dtype=bool) & (values > 0)
-    small = secret & (values <= LARGEST_SMALL)
+    small = secret & (values <= largest)
     if not small.any():
         return Suppression(small, small)
 
     from obverse.engine.export.witnesses import WitnessSearch
 
     search = WitnessSearch(ledger, small, task)
-    headroom = (LARGEST_SMALL + 1) * len(values)
+    headroom = (largest + 1) * len(values)
 
-    # An outsider knows only that withheld counts are at least 1: each small count must be able to pass for 11.
+    # An outsider knows only that withheld counts are at least 1: each small count must be able to pass for a large one.
     fall, rise = np.where(secret, values - 1, 0), np.where(secret, headroom, 0)
-    known_small = search.find(small, LARGEST_SMALL + 1 - values, fall, rise, either_way=False, insist=True)
+    known_small = search.find(small, largest + 1 - values, fall, rise, either_way=False, insist=True)
 
     # One who also knows which counts are the small ones must still be left with two values for each.
-    fall = np.where(secret & ~small, values - LARGEST_SMALL - 1, fall)
-    rise = np.where(small, LARGEST_SMALL - values, rise)
+    fall = np.where(secret & ~small, values - largest - 1, fall)
+    rise = np.where(small, largest - values, rise)
     pinned = small
     for movable, insist in ((search.withheld.copy(), False), (secret, True)):  # first at no further cost
         for step in (np.ones_like(values), -np.ones_like(values)):

@@ -20,18 +20,28 @@ SUMMARY = "summary"
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 
 
-def write_csv(release: Release, name: str, path: Path) -> None:
+def csv_text(release: Release, name: str) -> str:
     # With this line ending, a lone carriage return inside a label is quoted too.
-    inert_frame(_labelled(release, name)).to_csv(path, index=False, encoding="utf-8", lineterminator="\r\n")
+    return inert_frame(_labelled(release, name)).to_csv(index=False, lineterminator="\r\n")
 
 
-def write_summary(release: Release, path: Path) -> None:
+def study_text(release: Release, settings: ExportSettings) -> str:
+    import tomlkit
+
+    values = dict(release.result.provenance.settings)
+    values["export"] = settings.model_dump(mode="json", exclude_defaults=True) | values["export"]
+    return (
+        f"# The study, without folders, and without values that the disclosure rule withholds.\n{tomlkit.dumps(values)}"
+    )
+
+
+def summary_text(release: Release) -> str:
     result = release.result
     values = {name: _plain(cells.iloc[0]) if len(cells) else None for name, cells in result[SUMMARY].items()}
     values = {name: None if value in (math.inf, -math.inf) else value for name, value in values.items()}
     if result.simulated:
         values["simulated"] = result.simulated
-    path.write_text(json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
+    return json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def write_workbook(release: Release, task: Task, path: Path) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from obverse.engine.bart.problem import Cells, Options, Posterior, Sampler, Targets
-from obverse.engine.provenance import version
 from obverse.engine.risk.holdout import hold_out
 from obverse.engine.risk.prepare import Prepared
 from obverse.engine.task import Task
@@ -68,7 +67,7 @@ def _name(prepared: Prepared) -> str:
     """The tables, strata and profile are left out: the same trees answer for any of them."""
     cells, model = prepared.cases.cells, prepared.settings.model
     uncapped = replace(options(prepared), max_sweeps=0)
-    return checksum(version("obverse"), model.sampler, uncapped, cells.bins, cells.cuts, cells.tested, cells.exposed)
+    return checksum(model.sampler, uncapped, cells.bins, cells.cuts, cells.tested, cells.exposed)
 
 
 def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 
 from obverse.engine.convergence import check_sampling
 from obverse.engine.errors import InputError
-from obverse.engine.provenance import version
 from obverse.engine.result import Check
 from obverse.engine.risk.counts import MANY_GROUPS
 from obverse.engine.risk.draws import Codes, Floats, SourceDraws
@@ -40,7 +39,7 @@ class Problem:
 
     def name(self, seed: int) -> str:
         parts = (*vars(self.observed).values(), self.surface.years, self.surface.groups)
-        return f"smooth-{checksum(version('obverse'), seed, *parts)}"
+        return f"smooth-{checksum(seed, *parts)}"
 
 
 @dataclass(frozen=True)

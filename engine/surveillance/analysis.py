@@ -3,7 +3,7 @@
 import pandas as pd
 
 from obverse.engine.flow import flow_table
-from obverse.engine.provenance import describe, version
+from obverse.engine.provenance import describe
 from obverse.engine.result import Column, Kind, Result, Table
 from obverse.engine.summaries import Part
 from obverse.engine.surveillance import sentences
@@ -31,12 +31,12 @@ def _calibration(prepared: Prepared, group: Group) -> tuple[str, Likelihood, boo
     )
     yearly, may_rise = (asked.multipliers == "yearly", asked.may_rise) if asked else (False, False)
     draws = prepared.draws * (asked is None or asked.method == "bayesian")
-    name = checksum(version("obverse"), prepared.settings.seed, yearly, may_rise, draws, *likelihood.arrays.values())
+    name = checksum(prepared.settings.seed, yearly, may_rise, draws, *likelihood.arrays.values())
     return f"calibration-{name}", likelihood, yearly, may_rise, draws
 
 
 def _run_name(prepared: Prepared) -> str:
-    return f"run-{checksum(version('obverse'), *(group.probabilities[0] for group in prepared.groups))}"
+    return f"run-{checksum(*(group.probabilities[0] for group in prepared.groups))}"
 
 
 def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:

@@ -12,6 +12,7 @@ from obverse.engine.tables.ages import band_of, is_age
 from obverse.engine.tables.cells import Kind
 from obverse.engine.tables.column import Column
 from obverse.engine.tables.dataset import Dataset, FlowStep
+from obverse.engine.tables.names import IDENTIFIER, is_named
 from obverse.engine.tables.prepare import take_columns, unseen_levels
 from obverse.engine.tables.ranges import (
     PRESETS,
@@ -31,6 +32,7 @@ from obverse.engine.wording import listed, quoted
 
 type Mask = NDArray[np.bool_]
 
+COMMON = 16
 OUTSIDE, INSIDE, ACROSS, UNREAD = range(4)
 _TOPOGRAPHY = re.compile(r"prim\w*[ _.]?site|topogra|^p?site$", re.IGNORECASE)
 _HISTOLOGY = re.compile(r"histolog(?!y recode)|morpholog|hist/behav|^hist$", re.IGNORECASE)
@@ -58,17 +60,17 @@ def filter_rows(table: Dataset, uncut: Dataset, source: Source, task: Task) -> D
         for column, levels in getattr(source, step).items():
             task.check()
             name, before = table.find(column, step), kept.copy()
-            lose(
-                has_levels(table, name, levels) == (step == "drop"), f"{name} is {words[1]}{listed(levels, last='or')}"
-            )
+            said = listed(levels, last="or") if _can_be_named(table, name, levels, source) else "a listed value"
+            lose(has_levels(table, name, levels) == (step == "drop"), f"{name} is {words[1]}{said}")
             require_rows(name, step, words[0] + quoted(levels, last="or"), before)
             notes += unseen_levels(table, name, levels, step)
     for column, ranges in source.ranges.items():
         task.check()
         name, before = uncut.find(column, "ranges"), kept.copy()
         place = _place_rows(uncut, name, ranges, kept)
-        lose(place == OUTSIDE, f"{name} is outside {listed(ranges)}")
-        lose(place == UNREAD, f"{name} has no value to compare with {listed(ranges)}")
+        said = "the listed ranges" if source.restricted and is_named(IDENTIFIER, name) else listed(ranges)
+        lose(place == OUTSIDE, f"{name} is outside {said}")
+        lose(place == UNREAD, f"{name} has no value to compare with {said}")
         require_rows(name, "ranges", f"in {listed(ranges, last='or')}", before)
     if kept.all():
         return replace(table, notes=tuple(notes))
@@ -79,6 +81,17 @@ def filter_rows(table: Dataset, uncut: Dataset, source: Source, task: Task) -> D
         flow=tuple(flow),
         notes=tuple(notes),
         unfiltered=(table, positions),
+    )
+
+
+def _can_be_named(table: Dataset, name: str, levels: Sequence[Level], source: Source) -> bool:
+    """The flow of rows is exported, and an identifier or a rare value in it could point to a person."""
+    if not source.restricted:
+        return True
+    return (
+        not is_named(IDENTIFIER, name)
+        and len(levels) <= 12
+        and all(has_levels(table, name, [one]).sum() >= COMMON for one in levels)
     )
 
 

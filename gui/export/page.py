@@ -1,5 +1,6 @@
 """The Export step: choose formats and sizes, see what would leave, and write it."""
 
+import functools
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
@@ -9,6 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QStackedLayou
 from obverse.engine.errors import InputError
 from obverse.engine.export.disclosure import Release, release
 from obverse.engine.export.folder import Exported, export_result
+from obverse.engine.export.profiles import policy
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.result import Result
 from obverse.engine.settings import validate
@@ -16,9 +18,30 @@ from obverse.engine.wording import counted, listed
 from obverse.gui.background import Worker
 from obverse.gui.document import SETTLE_MS, Document
 from obverse.gui.export.preview import Preview
-from obverse.gui.form import FlagField, NumberField, SeveralField, StrayProblem, choices, describe, place_problem
+from obverse.gui.form import (
+    FlagField,
+    ListField,
+    NumberField,
+    SeveralField,
+    StrayProblem,
+    choices,
+    describe,
+    place_problem,
+)
 from obverse.gui.sources import as_dict
 from obverse.gui.widgets import Banner, Card, column_of, label, link_button, placeholder, primary_button, scrolling
+
+
+@functools.cache
+def _profiles() -> list[tuple[str, str | None]]:
+    """The site's default first."""
+    try:
+        site = policy()
+        usual = site.choose(None)
+    except InputError:  # the page shows it
+        return []
+    others = [(own.title, name) for name, own in site.profiles.items() if not site.required]
+    return [(f"Default: {usual.title}", None), *others]
 
 
 class ExportPage(QWidget):
@@ -80,6 +103,7 @@ class ExportPage(QWidget):
     def _settings(self) -> ExportSettings | None:
         try:
             settings, self.problem = validate(ExportSettings, as_dict(self._document.get("export")), "export"), None
+            policy().choose(settings.disclosure)
         except InputError as problem:
             settings, self.problem = None, problem
         self.stray.show_problem(None if place_problem(self, self.problem) else self.problem)
@@ -90,15 +114,15 @@ class ExportPage(QWidget):
         result, records = self._result, self.records.isChecked()
         if result is None or not self.isVisible() or (settings := self._settings()) is None:
             return
-        if self._release is not None and self._release[0] == records:
+        if self._release is not None and self._release[0] == (records, settings.disclosure):
             self.preview.show_release(self._release[1], settings)
             return
 
         def keep(released: Release) -> None:
-            self._release = records, released
+            self._release = (records, settings.disclosure), released
             self._refresh()
 
-        self._previewer.start(lambda task: release(result, records, task), keep, self._refuse)
+        self._previewer.start(lambda task: release(result, records, task, settings.disclosure), keep, self._refuse)
 
     def _export(self) -> None:
         result, settings = self._result, self._settings()
@@ -141,6 +165,7 @@ class ExportPage(QWidget):
         sizes = [NumberField(document, f"export.{key}") for key in ("width_mm", "height_mm", "dpi")]
         log_axis = FlagField(document, "export.log_axis")
         fields = [
+            ListField(document, "export.disclosure", _profiles),
             formats("export.figures"),
             *sizes,
             log_axis,

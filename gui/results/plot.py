@@ -46,7 +46,7 @@ class Legend(QListWidget):
             if key.series is not None:
                 item.setCheckState(Qt.CheckState.Unchecked if key.series in hidden else Qt.CheckState.Checked)
             # The style sheet's tick box is wider than the room that Qt would leave for it.
-            room = 76 if key.series is not None else 52
+            room = 76 if key.series is not None else 60
             item.setSizeHint(
                 QSize(self.fontMetrics().horizontalAdvance(key.label) + room, self.fontMetrics().height() + 8)
             )

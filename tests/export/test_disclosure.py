@@ -34,7 +34,11 @@ def test_no_trace_stays_of_rare_labels_records_undeclared_columns_or_folders(res
     for secret in ("Rare site", "Patient A", "Secret", "Unused level", "enclave", "7 cases", "0.77125", "c0ffee"):
         assert secret not in everything
     assert released.result.ledger == Ledger()
-    assert released.result.provenance.settings == {"cases": {"file": ["a.csv", "b.csv"]}, "exposure": "HPV 16/18"}
+    assert released.result.provenance.settings == {
+        "cases": {"file": ["a.csv", "b.csv"]},
+        "exposure": "HPV 16/18",
+        "export": {"disclosure": "cms"},
+    }
 
 
 def test_sentences_fall_back_or_go(result):

@@ -40,6 +40,7 @@ def test_the_default_export(result, tmp_path):
         "risk.csv",
         "sites.csv",
         "summary.json",
+        "study.toml",
         "tables.xlsx",
         "report.html",
         "report.pdf",
@@ -136,7 +137,7 @@ def test_old_outputs_go_and_other_peoples_work_stays(result, tmp_path):
     (tmp_path / "tables.xlsx").write_text("edited")
     exported = export_result(result, tmp_path, CSV)
     assert sorted(contents(tmp_path)) == sorted(
-        ["about.txt", "risk.csv", "sites.csv", "summary.json", "mine.csv", "outdated-1-tables.xlsx"]
+        ["about.txt", "risk.csv", "sites.csv", "summary.json", "study.toml", "mine.csv", "outdated-1-tables.xlsx"]
     )
     assert [path.read_text() for path in exported.set_aside] == ["edited"]
 

@@ -56,7 +56,7 @@ def test_nor_with_public_margins(tmp_path):
 
 
 def test_the_outsider_does_solve_counts_when_only_small_ones_are_withheld(tmp_path, monkeypatch):
-    def small_only(ledger, task):
+    def small_only(ledger, task, _largest):
         small = suppress(ledger, task).small
         return Suppression(small, small)
 

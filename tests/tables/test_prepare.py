@@ -46,7 +46,7 @@ def test_every_step_together(read, write):
     assert table.flow == (
         FlowStep("Read", 6),
         FlowStep("No partner in people.csv", 2),
-        FlowStep("Filtered out: sex is not male or 9", 1),
+        FlowStep("Filtered out: sex is not a listed value", 1),
     )
     assert len(table) == 3
     assert table.error("sex", [0], "odd").message == "In people.csv, column 'RIAGENDR', row 4: odd."
