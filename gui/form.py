@@ -20,7 +20,6 @@ from PySide6.QtWidgets import (
     QListWidget,
     QListWidgetItem,
     QRadioButton,
-    QScrollArea,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
@@ -32,7 +31,7 @@ from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Source
 from obverse.gui.document import Document
 from obverse.gui.sources import as_list
-from obverse.gui.widgets import Banner, Card, Choice, clear_layout, label, link_button, plain_caption, plain_tip
+from obverse.gui.widgets import Banner, Card, Choice, clear_layout, label, plain_caption, plain_tip
 
 BOUNDS = {"ge": "from {}", "gt": "above {}", "le": "to {}", "lt": "below {}"}
 
@@ -295,29 +294,6 @@ class SeveralField(Field):
         self.store(None if ticked == list(self.boxes if self.default is None else self.default) else ticked)
 
 
-class StrayProblem(Banner):
-    """For a problem that no field shows. A key that Obverse does not know has no field, so it can be removed here."""
-
-    def __init__(self, document: Document) -> None:
-        super().__init__()
-        self._document, self._key = document, ""
-        self.remove = link_button("Remove this key")
-        self.remove.clicked.connect(lambda: document.set(self._key, None))
-        self.row.addWidget(self.remove)
-
-    def show_problem(self, problem: InputError | None) -> None:
-        if problem is None:
-            self.clear()
-            return
-        self._key = problem.field
-        self.remove.setVisible(is_unknown_key(self._document, problem.field))
-        self.show_message(problem.message, "fail")
-
-
-def is_unknown_key(document: Document, key: str) -> bool:
-    return describe(document, key) is None and document.get(key) is not None
-
-
 def choices(info: FieldInfo | None) -> dict[Any, tuple[str, str]]:
     extra: Any = info and info.json_schema_extra
     return dict(extra.get("choices", {})) if isinstance(extra, dict) else {}
@@ -372,31 +348,3 @@ def row_of(*widgets: QWidget) -> QWidget:
         layout.addWidget(widget)
     layout.addStretch()
     return holder
-
-
-def place_problem(page: QWidget, problem: InputError | None, kind: str = "fail") -> Field | None:
-    """Put a message beside the field that it concerns, and return that field if the page has it."""
-    fields = page.findChildren(Field)
-    concerned = [
-        field
-        for field in fields
-        if problem is not None and not field.isHidden() and f"{problem.field}.".startswith(f"{field.key}.")
-    ]
-    nearest = max(concerned, key=lambda field: len(field.key), default=None)
-    if problem is not None and nearest is not None and is_unknown_key(nearest.document, problem.field):
-        nearest = None
-    for field in fields:
-        if problem is not None and field is nearest:
-            # The engine names the study file's key; beside its field, the title says it better.
-            field.message.show_message(problem.message.replace(f"'{field.key}' is", f"{field.info.title} is", 1), kind)
-        else:
-            field.message.clear()
-    return nearest
-
-
-def scroll_to(field: Field) -> None:
-    parent = field.parentWidget()
-    while parent is not None and not isinstance(parent, QScrollArea):
-        parent = parent.parentWidget()
-    if parent is not None:
-        parent.ensureWidgetVisible(field)

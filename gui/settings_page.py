@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 from obverse.engine.errors import InputError
 from obverse.engine.settings import nested_model
 from obverse.gui.document import Document
-from obverse.gui.form import Field, StrayProblem, field_for, place_problem, scroll_to, titled_card
+from obverse.gui.form import Field, field_for, titled_card
 from obverse.gui.grid_field import GridField
+from obverse.gui.problems import StrayProblem, place_problem, scroll_to
 from obverse.gui.steps import Readiness, Step, top_key
 from obverse.gui.widgets import column_of, label, scrolling
 

@@ -24,16 +24,8 @@ from obverse.gui.data.files import DropZone, FilesTab, choose_files, file_name, 
 from obverse.gui.data.roles import RolesTab, Unfinished
 from obverse.gui.data.rows import RowsTab
 from obverse.gui.document import Document
-from obverse.gui.form import (
-    Field,
-    FlagField,
-    StrayProblem,
-    TextField,
-    describe,
-    is_unknown_key,
-    place_problem,
-    scroll_to,
-)
+from obverse.gui.form import Field, FlagField, TextField, describe
+from obverse.gui.problems import StrayProblem, is_unknown_key, place_problem, scroll_to
 from obverse.gui.sources import SourceTables, as_dict, as_list
 from obverse.gui.table_view import TableView
 from obverse.gui.widgets import Banner, Card, ElidedLabel, column_of, dropped_files, label, scrolling, status_icon

@@ -18,16 +18,8 @@ from obverse.engine.wording import counted, listed
 from obverse.gui.background import Worker
 from obverse.gui.document import SETTLE_MS, Document
 from obverse.gui.export.preview import Preview
-from obverse.gui.form import (
-    FlagField,
-    ListField,
-    NumberField,
-    SeveralField,
-    StrayProblem,
-    choices,
-    describe,
-    place_problem,
-)
+from obverse.gui.form import FlagField, ListField, NumberField, SeveralField, choices, describe
+from obverse.gui.problems import StrayProblem, place_problem
 from obverse.gui.sources import as_dict
 from obverse.gui.widgets import Banner, Card, column_of, label, link_button, placeholder, primary_button, scrolling
 

@@ -13,7 +13,8 @@ from obverse.engine.wording import counted
 from obverse.gui.data.roles import ColumnField, Layout, RolesTab
 from obverse.gui.data.source import SourcePanel
 from obverse.gui.document import Document
-from obverse.gui.form import FlagField, StrayProblem, choice_field, place_problem
+from obverse.gui.form import FlagField, choice_field
+from obverse.gui.problems import StrayProblem, place_problem
 from obverse.gui.sources import as_dict, as_list
 from obverse.gui.steps import Readiness, Step, top_key
 from obverse.gui.surveillance.curves import CurveTab
