@@ -96,8 +96,8 @@ def test_no_small_count_can_be_solved(restricted, small, tmp_path):
 
 
 def test_they_can_when_only_the_small_counts_are_withheld(small, tmp_path, monkeypatch):
-    def small_only(ledger, task):
-        found = suppress(ledger, task).small
+    def small_only(ledger, task, largest):
+        found = suppress(ledger, task, largest).small
         return Suppression(found, found)
 
     monkeypatch.setattr(disclosure, "suppress", small_only)
