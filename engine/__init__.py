@@ -10,34 +10,34 @@ engine.export_result(result, "out") # files, after the disclosure step
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from obverse.engine.caches import use_writable_caches
+from obverse.engine.base.caches import use_writable_caches
 
 use_writable_caches()
 
 if TYPE_CHECKING:
-    from obverse.engine.errors import InputError as InputError
+    from obverse.engine.analyses.studies import build_study as build_study
+    from obverse.engine.analyses.studies import load_study as load_study
+    from obverse.engine.base.errors import InputError as InputError
+    from obverse.engine.base.task import Cancelled as Cancelled
+    from obverse.engine.base.task import Task as Task
     from obverse.engine.export.folder import export_result as export_result
     from obverse.engine.export.settings import ExportSettings as ExportSettings
-    from obverse.engine.inspection import read_table as read_table
-    from obverse.engine.run import run_study as run_study
-    from obverse.engine.study import build_study as build_study
-    from obverse.engine.study import load_study as load_study
-    from obverse.engine.task import Cancelled as Cancelled
-    from obverse.engine.task import Task as Task
-    from obverse.engine.work import WorkFolder as WorkFolder
+    from obverse.engine.study.run import run_study as run_study
+    from obverse.engine.study.work import WorkFolder as WorkFolder
+    from obverse.engine.tables.load import read_table as read_table
 
 # Imported on first use, so that the window and the command line start quickly.
 _HOMES = {
-    "Cancelled": "task",
+    "Cancelled": "base.task",
     "ExportSettings": "export.settings",
-    "InputError": "errors",
-    "Task": "task",
-    "WorkFolder": "work",
-    "build_study": "study",
+    "InputError": "base.errors",
+    "Task": "base.task",
+    "WorkFolder": "study.work",
+    "build_study": "analyses.studies",
     "export_result": "export.folder",
-    "load_study": "study",
-    "read_table": "inspection",
-    "run_study": "run",
+    "load_study": "analyses.studies",
+    "read_table": "tables.load",
+    "run_study": "study.run",
 }
 
 

@@ -5,14 +5,14 @@ import sys
 
 
 def main() -> int:
-    from obverse.engine import commands
+    from obverse.engine.cli import commands
 
     arguments = commands.parse(sys.argv[1:])
     if arguments.command is not None:
         gc.set_threshold(100_000)  # at the usual 700, a quarter of the time to import the libraries goes on collecting
         return commands.execute(arguments)
 
-    from obverse.gui.application import open_window
+    from obverse.gui.shell.application import open_window
 
     return open_window(arguments.study)
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from inventory import write_inventory
 
-from obverse.engine.files import sha256
+from obverse.engine.base.files import sha256
 
 HERE = Path(__file__).resolve().parent
 ROOT, VERSION, UV = HERE.parent, version("obverse"), os.environ.get("UV", "uv")

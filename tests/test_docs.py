@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from obverse.engine import commands
+from obverse.engine.cli import commands
 from support.study_keys import study_keys
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -1,1 +1,1 @@
-"""Everything that leaves the enclave, and the one disclosure step that it passes through."""
+"""A release as files: the package, its report and its tables."""

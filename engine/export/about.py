@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from obverse.engine.export.disclosure import Release
+from obverse.engine.disclosure.release import Release
 
 ABOUT = "about.txt"
 FILES_HEADING = "Files that Obverse wrote here (SHA-256)"

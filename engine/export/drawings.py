@@ -2,7 +2,7 @@
 
 import threading
 
-from obverse.engine.export.disclosure import Release
+from obverse.engine.disclosure.release import Release
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.export.typeset import convert
 from obverse.engine.figures.printed import draw

@@ -9,17 +9,17 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.files import replacing, sha256, writing
+from obverse.engine.base.settings import validate
+from obverse.engine.base.task import Task
+from obverse.engine.base.threads import in_threads
+from obverse.engine.base.wording import suggestion
+from obverse.engine.disclosure.release import Release, release
 from obverse.engine.export import writers
 from obverse.engine.export.about import ABOUT, listed_files, write_about
-from obverse.engine.export.disclosure import Release, release
 from obverse.engine.export.settings import ExportSettings
-from obverse.engine.files import replacing, sha256, writing
-from obverse.engine.result import Result, Table
-from obverse.engine.settings import validate
-from obverse.engine.task import Task
-from obverse.engine.threads import in_threads
-from obverse.engine.wording import suggestion
+from obverse.engine.results.result import Result, Table
 
 WORKBOOK, STUDY_COPY = "tables.xlsx", "study.toml"
 PREVIOUS = "previous-export"

@@ -9,13 +9,13 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from obverse.engine.export.disclosure import Release
+from obverse.engine.base.task import Task
+from obverse.engine.base.wording import figure
+from obverse.engine.disclosure.release import Release
 from obverse.engine.export.drawings import Drawings
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.export.typeset import TEMPLATES, typeset
-from obverse.engine.result import Column, Kind, Table
-from obverse.engine.task import Task
-from obverse.engine.wording import figure
+from obverse.engine.results.result import Column, Kind, Table
 
 MOST_ROWS, WIDEST_CELL = 300, 60
 _GROUPS = {

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from obverse.engine.settings import Settings, choices
+from obverse.engine.base.settings import Settings, choices
 
 MM_PER_INCH = 25.4
 MOST_PIXELS = 60_000_000

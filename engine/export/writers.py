@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
+from obverse.engine.disclosure.release import Release
 from obverse.engine.export.about import sections
-from obverse.engine.export.disclosure import Release
-from obverse.engine.export.inert import inert_frame
+from obverse.engine.export.formula_escaping import inert_frame
 from obverse.engine.export.settings import ExportSettings
-from obverse.engine.task import Task
 
 SUMMARY = "summary"
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384

@@ -1,1 +1,1 @@
-"""Figures as data, and their drawing for export."""
+"""Laying a chart out as plain shapes, and drawing those with matplotlib."""

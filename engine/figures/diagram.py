@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from obverse.engine.figures.chart import Chart
 from obverse.engine.figures.scales import Scale
 from obverse.engine.figures.scene import DASHES, INK, Area, Key, Line, Panel, Points, Probes, Scene, Shape, Style, Words
+from obverse.engine.results.chart import Chart
 
 COLUMNS = ["shape", "x", "y", "to_x", "to_y", "text", "side", "colour", "weight"]
 """`shape` is box, point, arrow or link. `colour` is a series' place, or -1 for grey."""

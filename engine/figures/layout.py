@@ -7,14 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from obverse.engine.figures.chart import Axis, Chart
+from obverse.engine.base.arrays import Floats
 from obverse.engine.figures.diagram import lay_out_diagram
 from obverse.engine.figures.marks import BAR_OPACITY, MARKS, MOST_POINTS_ON_A_LINE, Series
 from obverse.engine.figures.scales import Scale, named_scale, number_scale
 from obverse.engine.figures.scene import (
     DASHES,
     Area,
-    Floats,
     Key,
     Line,
     Panel,
@@ -27,7 +26,8 @@ from obverse.engine.figures.scene import (
     Words,
 )
 from obverse.engine.figures.tiles import lay_out_tiles
-from obverse.engine.result import Result
+from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.result import Result
 
 _WHOLE_FIGURES = {"tile": lay_out_tiles, "diagram": lay_out_diagram}
 MOST_PANELS = 24

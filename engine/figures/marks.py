@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from obverse.engine.figures.scene import SYMBOLS, Area, Floats, Line, Points, Shape, Style
+from obverse.engine.base.arrays import Floats
+from obverse.engine.figures.scene import SYMBOLS, Area, Line, Points, Shape, Style
 
 MOST_POINTS_ON_A_LINE = 25
 # Bars have no symbols or dashes, so neighbours differ in lightness as well as in colour.

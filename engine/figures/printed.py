@@ -20,11 +20,11 @@ from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Bbox, BboxTransform, TransformedBbox
 
-from obverse.engine.figures.chart import Chart
 from obverse.engine.figures.layout import lay_out
 from obverse.engine.figures.scales import Scale
 from obverse.engine.figures.scene import Area, Key, Line, Panel, Points, Scene, Shape, Style
-from obverse.engine.result import Result
+from obverse.engine.results.chart import Chart
+from obverse.engine.results.result import Result
 
 POINTS_PER_MM = 72 / 25.4
 INK, MUTED, GRID, WARNING = "#1a2230", "#596577", "#e3e7ed", "#8f5a00"

@@ -4,9 +4,9 @@ import math
 
 import pandas as pd
 
-from obverse.engine.figures.chart import Chart
-from obverse.engine.result import Result, Table
-from obverse.engine.wording import figure
+from obverse.engine.base.wording import figure
+from obverse.engine.results.chart import Chart
+from obverse.engine.results.result import Result, Table
 
 
 def read_out(chart: Chart, result: Result, row: int) -> list[str]:

@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from obverse.engine.wording import figure
-
-type Floats = NDArray[np.float64]
+from obverse.engine.base.arrays import Floats
+from obverse.engine.base.wording import figure
 
 TICKS = 5
 MARGIN = 0.04

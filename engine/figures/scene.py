@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from obverse.engine.base.arrays import Floats
 from obverse.engine.figures.scales import Scale
 
-type Floats = NDArray[np.float64]
 type Symbol = Literal["circle", "square", "diamond", "triangle", "star", "hexagon", "up", "down", "left", "right"]
 
 # After Okabe and Ito, whose colours stay apart for colour-blind readers: (on white, on a dark screen).

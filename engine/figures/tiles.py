@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from obverse.engine.figures.chart import Chart
+from obverse.engine.base.wording import figure
 from obverse.engine.figures.scales import Scale, round_numbers
 from obverse.engine.figures.scene import INK, Area, Key, Panel, Probes, Scene, Style, Words
-from obverse.engine.wording import figure
+from obverse.engine.results.chart import Chart
 
 SHADES = 16
 DEEPEST = 0.62

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from obverse.engine.tables.guessing.names import is_named
 from obverse.engine.tables.levels import level_key
-from obverse.engine.tables.names import is_named
 
 OLDEST = 125
 UNKNOWN_AGES = (888, 997, 998, 999, 9999)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 
+from obverse.engine.base.wording import listed
 from obverse.engine.tables.cells import (
     DATES,
     NO_NUMBERS,
@@ -24,7 +25,6 @@ from obverse.engine.tables.cells import (
 )
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Level
-from obverse.engine.wording import listed
 
 type Positions = NDArray[np.integer]
 type Coded = tuple[Positions, Cells]

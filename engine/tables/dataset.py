@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import listed, quoted, suggestion
 from obverse.engine.tables.ages import looks_like_date
 from obverse.engine.tables.cells import NO_NUMBERS, Kind
 from obverse.engine.tables.column import Column, Positions, row_numbers
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Level
 from obverse.engine.tables.sheet import Sheet
-from obverse.engine.wording import listed, quoted, suggestion
 
 _MOST_CATEGORIES = 10_000
 _QUESTIONS = {

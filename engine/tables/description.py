@@ -4,12 +4,12 @@ import textwrap
 
 import numpy as np
 
+from obverse.engine.base.wording import counted, listed
 from obverse.engine.tables.ages import is_age
 from obverse.engine.tables.cells import Kind
 from obverse.engine.tables.column import Column
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import is_total
-from obverse.engine.wording import counted, listed
 
 _MOST_LEVELS = 2000
 

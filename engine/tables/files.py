@@ -8,15 +8,15 @@ from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
+from obverse.engine.base.wording import suggestion
 from obverse.engine.tables.dataset import InputFile
 from obverse.engine.tables.formats.detect import read_content
 from obverse.engine.tables.formats.neighbours import Neighbours, companions, file_state
 from obverse.engine.tables.limits import ADVICE, check_size
 from obverse.engine.tables.settings import Reading
 from obverse.engine.tables.sheet import Sheet
-from obverse.engine.task import Task
-from obverse.engine.wording import suggestion
 
 type Read = tuple[Sheet, tuple[InputFile, ...]]
 

@@ -1,6 +1,6 @@
 """How large a table may be. Each limit stands above a national registry's case listing."""
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
 
 MOST_ROWS = 50_000_000
 MOST_COLUMNS = 10_000

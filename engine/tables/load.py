@@ -2,19 +2,27 @@
 
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 
-from obverse.engine.errors import InputError
-from obverse.engine.tables import prepare
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.settings import validate
+from obverse.engine.base.task import Task
 from obverse.engine.tables.cells import fits
 from obverse.engine.tables.dataset import Dataset, FlowStep, InputFile
 from obverse.engine.tables.files import read_file
-from obverse.engine.tables.filters import filter_rows
-from obverse.engine.tables.join import join
+from obverse.engine.tables.preparing import steps
+from obverse.engine.tables.preparing.filters import filter_rows
+from obverse.engine.tables.preparing.join import join
 from obverse.engine.tables.settings import Reading, Source
 from obverse.engine.tables.sheet import Sheet
-from obverse.engine.task import Task
+
+
+def read_table(path: str | Path, **options: Any) -> Dataset:
+    """One file, read and prepared as a study would. `options` are the keys of a source, such as `sheet` or `keep`."""
+    path = Path(path)
+    return load_table(validate(Source, {"file": path.name or str(path), **options}), path.parent, Task())
 
 
 def load_table(source: Source, folder: Path, task: Task, key: str = "") -> Dataset:
@@ -23,13 +31,13 @@ def load_table(source: Source, folder: Path, task: Task, key: str = "") -> Datas
     if source.join is not None:
         other = _read(source.join, folder, task, table.field("join"))
         table = join(table, other, source.join.on, source.join.to)
-    table = prepare.rename(table, source.columns)
+    table = steps.rename(table, source.columns)
     for column, groups in source.recode.items():
         task.check()
-        table = prepare.recode(table, column, groups)
+        table = steps.recode(table, column, groups)
     uncut = table
     for column, starts in source.bands.items():
-        table = prepare.cut(table, column, starts)
+        table = steps.cut(table, column, starts)
     return filter_rows(table, uncut, source, task)
 
 
@@ -40,7 +48,7 @@ def load_records(source: Source, folder: Path, task: Task, key: str = "") -> Dat
     totals = fits(first.cells.text, r"(?i)^(grand |sub-?)?totals?:?$")[first.codes]
     kept = np.flatnonzero(~totals)
     whole = table.unfiltered and (table.unfiltered[0], table.unfiltered[1][kept])
-    return replace(prepare.keep_rows(table, kept, "Totals of other rows"), unfiltered=whole) if len(kept) else table
+    return replace(steps.keep_rows(table, kept, "Totals of other rows"), unfiltered=whole) if len(kept) else table
 
 
 def _read(reading: Reading, folder: Path, task: Task, key: str) -> Dataset:
@@ -58,7 +66,7 @@ def _read(reading: Reading, folder: Path, task: Task, key: str) -> Dataset:
             field = ".".join(filter(None, (key, error.field or "file")))
             raise InputError(error.message, field, error.choices) from None
         parts.append(as_dataset(sheet, name, key, inputs))
-    return prepare.set_types(prepare.stack(parts), reading.types)
+    return steps.set_types(steps.stack(parts), reading.types)
 
 
 def as_dataset(sheet: Sheet, name: str, key: str, inputs: tuple[InputFile, ...]) -> Dataset:

@@ -4,14 +4,14 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.formats.delimited import read_delimited
 from obverse.engine.tables.formats.detect import GZIP, read_content, reader_of
 from obverse.engine.tables.formats.neighbours import Neighbours, companions
 from obverse.engine.tables.load import as_dataset
 from obverse.engine.tables.settings import Reading
-from obverse.engine.task import Task
 
 LARGE_BYTES = 2_000_000
 _HEAD_BYTES = 100_000

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from obverse.engine.settings import Settings, choices
+from obverse.engine.base.settings import Settings, choices
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.ranges import parse_ranges
 

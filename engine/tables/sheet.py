@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
 from obverse.engine.tables.ages import OLDEST, UNKNOWN_AGES, is_age_in_years
 from obverse.engine.tables.cells import decimal_of, fits, number_text, read_cells, tidy_all
 from obverse.engine.tables.column import Coded, Column, Origin, Positions

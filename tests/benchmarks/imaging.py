@@ -21,14 +21,15 @@ from threadpoolctl import threadpool_limits
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from obverse.engine import Task
-from obverse.engine.imaging.bias import corrected
-from obverse.engine.imaging.classifier import binned, candidates_in, select
-from obverse.engine.imaging.features import features
-from obverse.engine.imaging.measures import Scored
-from obverse.engine.imaging.region import _trimmed, prepare_region
-from obverse.engine.imaging.settings import Validation
-from obverse.engine.imaging.validation import nested, validate
-from obverse.engine.threads import in_threads
+from obverse.engine.analyses.imaging.model.classifier import candidates_in, select
+from obverse.engine.analyses.imaging.model.measures import Scored
+from obverse.engine.analyses.imaging.model.validation import nested, validate
+from obverse.engine.analyses.imaging.radiomics.bias import corrected
+from obverse.engine.analyses.imaging.radiomics.features import features
+from obverse.engine.analyses.imaging.radiomics.region import _trimmed, prepare_region
+from obverse.engine.analyses.imaging.settings import Validation
+from obverse.engine.base.threads import in_threads
+from obverse.engine.stats.classifiers.linear import binned
 from support.phantoms import write
 from support.radiomics_cases import corrected_by_itk, reference_case
 from support.shared import shared_file

@@ -18,9 +18,9 @@ from scipy import stats
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from obverse.engine import Task, run_study
-from obverse.engine.late_effects.person_time import Outcome, PersonTime
-from obverse.engine.late_effects.prepare import prepare
-from obverse.engine.late_effects.search import search
+from obverse.engine.analyses.late_effects.inputs.prepare import prepare
+from obverse.engine.analyses.late_effects.model.person_time import Outcome, PersonTime
+from obverse.engine.analyses.late_effects.model.search import search
 from support.simulated_registry import registry
 
 PEER_LIMIT = 90

@@ -20,10 +20,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from obverse.engine.base.task import Task
 from obverse.engine.tables.load import load_table
 from obverse.engine.tables.preview import first_rows
 from obverse.engine.tables.settings import Source
-from obverse.engine.task import Task
 
 REPEATS = 5
 

@@ -7,8 +7,8 @@ import time
 from statistics import median
 
 from obverse.engine import WorkFolder, load_study, run_study
-from obverse.engine.analyses import find_analysis
-from obverse.engine.examples import example_study
+from obverse.engine.analyses.catalogue import find_analysis
+from obverse.engine.analyses.examples import example_study
 
 
 def seconds(job, *arguments):

@@ -21,14 +21,14 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
-from obverse.engine.bart import gibbs
-from obverse.engine.bart.diagnostics import diagnose
-from obverse.engine.bart.problem import Options
-from obverse.engine.task import Task
+from obverse.engine.base.task import Task
+from obverse.engine.stats.bart import gibbs
+from obverse.engine.stats.bart.diagnostics import diagnose
+from obverse.engine.stats.bart.problem import Options
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
-from bart.simulated import group, registry_cases, stratum_means  # noqa: E402
+from support.simulated_bart import group, registry_cases, stratum_means  # noqa: E402
 
 PEER_WARM_UP, PEER_DRAWS = 500, 1000
 

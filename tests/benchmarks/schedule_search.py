@@ -14,9 +14,9 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from obverse.engine import Task
-from obverse.engine.surveillance.model import Clock, Course
-from obverse.engine.surveillance.optimise import Rules, best_schedules
-from obverse.engine.surveillance.simulate import simulate
+from obverse.engine.analyses.surveillance.model.simulate import simulate
+from obverse.engine.stats.recurrence.model import Clock, Course
+from obverse.engine.stats.recurrence.optimise import Rules, best_schedules
 from support.simulated_surveillance import probabilities
 
 

@@ -5,9 +5,9 @@ import time
 
 import numpy as np
 
-from obverse.engine.export.suppression import suppress
-from obverse.engine.result import Ledger
-from obverse.engine.task import Task
+from obverse.engine.base.task import Task
+from obverse.engine.disclosure.suppression import suppress
+from obverse.engine.results.result import Ledger
 
 
 def table_with_margins(shape, mean):

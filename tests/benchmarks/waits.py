@@ -49,16 +49,16 @@ def python(path, out, repeat):
 
 def window(path, out, repeat):
     with timed("first window"):
-        from obverse.gui.application import create_application, finish
+        from obverse.gui.shell.application import create_application, finish
 
         application = create_application()
 
         from PySide6.QtCore import QEventLoop, QTimer
         from PySide6.QtWidgets import QFileDialog
 
-        from obverse.gui.background import Worker
-        from obverse.gui.main_window import MainWindow
-        from obverse.gui.recent import RecentStudies
+        from obverse.gui.session.background import Worker
+        from obverse.gui.shell.main_window import MainWindow
+        from obverse.gui.shell.recent import RecentStudies
 
         frame = MainWindow(RecentStudies(out / "window.ini"))
         frame.show()

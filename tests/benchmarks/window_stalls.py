@@ -20,14 +20,14 @@ class Bench:
     """The real window, with a timer that should tick every 2 ms."""
 
     def __init__(self, folder, study):
-        from obverse.gui.application import create_application
+        from obverse.gui.shell.application import create_application
 
         self.application = create_application()
 
         from PySide6.QtCore import Qt, QTimer
 
-        from obverse.gui.main_window import MainWindow
-        from obverse.gui.recent import RecentStudies
+        from obverse.gui.shell.main_window import MainWindow
+        from obverse.gui.shell.recent import RecentStudies
 
         self.window = MainWindow(RecentStudies(folder / "window.ini"))
         self.window.show()
@@ -75,7 +75,7 @@ class Bench:
         assert view.runner.running, "the run ended before it could be watched"
 
     def close(self):
-        from obverse.gui.application import finish
+        from obverse.gui.shell.application import finish
 
         self.window.view.shut()
         self.window.hide()
@@ -145,8 +145,8 @@ def processes_in(session):
 
 
 def main():
-    from obverse.engine.analyses import find_analysis
-    from obverse.engine.examples import example_study
+    from obverse.engine.analyses.catalogue import find_analysis
+    from obverse.engine.analyses.examples import example_study
 
     study = sys.argv[1] if len(sys.argv) > 1 else str(example_study(find_analysis("risk")))
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")

@@ -2,9 +2,9 @@ from random import Random
 
 import pytest
 
-from obverse.gui import theme
-from obverse.gui.main_window import MainWindow
-from obverse.gui.recent import RecentStudies
+from obverse.gui.shell.main_window import MainWindow
+from obverse.gui.shell.recent import RecentStudies
+from obverse.gui.widgets import theme
 from support.window import User
 
 STUDY = """\

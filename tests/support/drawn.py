@@ -1,6 +1,6 @@
 """A result that holds nothing but tables to draw."""
 
-from obverse.engine.result import Column, Kind, Ledger, Provenance, Result, Statement, Table
+from obverse.engine.results.result import Column, Kind, Ledger, Provenance, Result, Statement, Table
 
 
 def result_of(*charts, simulated="", **frames):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from obverse.engine.result import Column, Kind, Ledger, Provenance, Result, Statement, Table
+from obverse.engine.results.result import Column, Kind, Ledger, Provenance, Result, Statement, Table
 
 
 class Outsider:

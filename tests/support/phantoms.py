@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from obverse.engine.imaging.volume import Volume
+from obverse.engine.analyses.imaging.radiomics.volume import Volume
 
 SPACING = np.array([1.0, 1.0, 4.0])
 

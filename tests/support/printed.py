@@ -1,4 +1,4 @@
-from obverse.engine import inspection
+from obverse.engine.cli import inspection
 
 
 def as_csv(table):

@@ -3,9 +3,9 @@
 import numpy as np
 import SimpleITK as sitk
 
-from obverse.engine.imaging.files import read_image, read_region
-from obverse.engine.imaging.settings import Extraction
-from obverse.engine.imaging.volume import Volume
+from obverse.engine.analyses.imaging.inputs.files import read_image, read_region
+from obverse.engine.analyses.imaging.radiomics.volume import Volume
+from obverse.engine.analyses.imaging.settings import Extraction
 from support.shared import shared_file
 
 SETTINGS = {

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from obverse.engine.surveillance.cohort_settings import TRANSITIONS
-from obverse.engine.surveillance.model import Clock
-from obverse.engine.surveillance.presets import PRESETS
-from obverse.engine.surveillance.simulate import simulate
+from obverse.engine.analyses.surveillance.cohort_settings import TRANSITIONS
+from obverse.engine.analyses.surveillance.model.simulate import simulate
+from obverse.engine.analyses.surveillance.presets import PRESETS
+from obverse.engine.stats.recurrence.model import Clock
 
 NEGATIVE = {name: PRESETS["HPV-negative, as published"][name] for name in TRANSITIONS}
 

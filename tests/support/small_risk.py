@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine import Task, build_study, run_study
-from obverse.engine.risk.analysis import prepare
-from obverse.engine.study import set_value
+from obverse.engine.analyses.risk.analysis import prepare
+from obverse.engine.study.study import set_value
 
 INCIDENCE = """age,sex,count,years
 40-59,Male,120,1000000

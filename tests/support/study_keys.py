@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from pydantic.fields import FieldInfo
 
-from obverse.engine.analyses import ANALYSES
-from obverse.engine.settings import Settings, nested_model
-from obverse.engine.study_settings import StudySettings
+from obverse.engine.analyses.catalogue import ANALYSES
+from obverse.engine.base.settings import Settings, nested_model
+from obverse.engine.study.settings import StudySettings
 from obverse.engine.tables.settings import Reading, Source
 
 

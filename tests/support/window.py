@@ -5,8 +5,8 @@ from PySide6.QtGui import QAction, QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMessageBox, QTabBar
 
-from obverse.gui.background import Worker, stop_jobs
-from obverse.gui.form import Field
+from obverse.gui.session.background import Worker, stop_jobs
+from obverse.gui.widgets.form import Field
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 PATIENCE_MS = 180_000  # the first run compiles the sampler

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
+from obverse.engine.base.wording import quoted, suggestion
 from obverse.engine.tables.formats.neighbours import CI5_FILES, Neighbours, stem
 from obverse.engine.tables.limits import check_size
-from obverse.engine.task import Task
-from obverse.engine.wording import quoted, suggestion
 
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _NO_TABLES = (".pdf", ".md", ".html", ".htm", ".doc", ".docx", ".rtf", ".png", ".jpg", ".sas", ".do", ".r", ".py")

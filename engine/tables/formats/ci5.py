@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.arrays import Codes
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
 from obverse.engine.tables.ages import Band
 from obverse.engine.tables.formats.decoding import as_utf8
 from obverse.engine.tables.formats.delimited import read_delimited
@@ -15,14 +17,11 @@ from obverse.engine.tables.formats.wide import UNKNOWN_AGE, age_columns
 from obverse.engine.tables.levels import level_key, tidy
 from obverse.engine.tables.settings import Reading
 from obverse.engine.tables.sheet import Sheet
-from obverse.engine.task import Task
 
 _CASES, _POPULATIONS, _REGISTRIES, _SITES = CI5_FILES
 _REGISTRY = re.compile(r"\s*(\d+)[\s,]+\*?\s*(.*?)(?::\s*(.*?))?(?:\s*\(?(\d{4}(?:\s*[-,]\s*\d{4})*)\)?)?\s*")
 _SITE = re.compile(r"\s*(\d+)\s*\t\s*(?:(\S*)\s*\t\s*)?(.*?)\s*")
 _SEXES = {1: "Male", 2: "Female"}
-
-type Codes = NDArray[np.int64]
 
 
 def is_cases(sheet: Sheet, beside: Neighbours) -> bool:

@@ -4,8 +4,8 @@ import codecs
 
 from charset_normalizer import from_bytes
 
-from obverse.engine.errors import InputError
-from obverse.engine.task import Task
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
 
 _STRICTEST_FIRST = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE = 1 << 16

@@ -11,7 +11,8 @@ from itertools import groupby, islice
 import numpy as np
 import pyarrow.compute as pc
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
 from obverse.engine.tables.cells import fits
 from obverse.engine.tables.column import row_numbers
 from obverse.engine.tables.formats.decoding import as_utf8, not_text
@@ -21,7 +22,6 @@ from obverse.engine.tables.levels import is_total
 from obverse.engine.tables.limits import check_shape
 from obverse.engine.tables.settings import SEPARATORS, Reading
 from obverse.engine.tables.sheet import Sheet
-from obverse.engine.task import Task
 
 _HEAD_BYTES = 1 << 20
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*\s*', re.IGNORECASE)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
 from obverse.engine.tables.formats import ci5, seerstat
 from obverse.engine.tables.formats.archive import Archive, gunzip
 from obverse.engine.tables.formats.delimited import read_delimited
@@ -17,7 +18,6 @@ from obverse.engine.tables.formats.wide import lengthen_ages
 from obverse.engine.tables.formats.workbook import read_workbook
 from obverse.engine.tables.settings import Reading
 from obverse.engine.tables.sheet import Sheet
-from obverse.engine.task import Task
 
 type Reader = Callable[[bytes, str, Reading, Task], Sheet]
 

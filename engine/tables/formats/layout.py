@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import listed
 from obverse.engine.tables.ages import parse_band
 from obverse.engine.tables.cells import Kind, fits, read_cells
 from obverse.engine.tables.column import Positions, row_numbers
 from obverse.engine.tables.formats.wide import group_blocks, lengthen
 from obverse.engine.tables.levels import is_total, tidy
 from obverse.engine.tables.sheet import is_unnamed, name_columns
-from obverse.engine.wording import listed
 
 HEAD_ROWS = 200
 _FOOTER_CELLS = 50_000

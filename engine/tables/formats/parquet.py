@@ -2,12 +2,12 @@
 
 import pyarrow as pa
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
+from obverse.engine.base.wording import quoted
 from obverse.engine.tables.limits import check_shape, check_size
 from obverse.engine.tables.settings import Reading
 from obverse.engine.tables.sheet import Sheet, typed_sheet
-from obverse.engine.task import Task
-from obverse.engine.wording import quoted
 
 
 def read_parquet(data: bytes, name: str, reading: Reading, task: Task) -> Sheet:

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from obverse.engine.base.task import Task
 from obverse.engine.tables.formats.decoding import not_encoded_as
 from obverse.engine.tables.formats.layout import extent
-from obverse.engine.task import Task
 
 PIECE_BYTES = 1 << 22
 _LONGEST_ROW_BYTES = 1 << 24

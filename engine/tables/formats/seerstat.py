@@ -8,14 +8,14 @@ from pathlib import PureWindowsPath
 
 import pyarrow as pa
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
+from obverse.engine.base.wording import counted, quoted
 from obverse.engine.tables.formats.decoding import as_utf8
 from obverse.engine.tables.formats.delimited import read_delimited
 from obverse.engine.tables.formats.neighbours import Neighbours, stem
 from obverse.engine.tables.settings import SEPARATORS, Reading
 from obverse.engine.tables.sheet import Sheet, name_columns, with_labels
-from obverse.engine.task import Task
-from obverse.engine.wording import counted, quoted
 
 _START = re.compile(rb"(\xef\xbb\xbf)?\s*\[System\]")
 _FLAGGED_NUMBER = re.compile(r"\s*[~^#*+@&!†‡]*(-?[\d,]*\.?\d+%?)[~^#*+@&!†‡]*\s*")

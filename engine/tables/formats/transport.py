@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
 from obverse.engine.tables.formats.statistical import as_table, damaged, explained
 from obverse.engine.tables.limits import check_shape
 from obverse.engine.tables.settings import Reading
 from obverse.engine.tables.sheet import Sheet, typed_sheet
-from obverse.engine.task import Task
 
 _KIND = "SAS transport file"
 _CARD = 80

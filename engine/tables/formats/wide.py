@@ -9,12 +9,12 @@ from itertools import groupby, pairwise
 import numpy as np
 import pyarrow as pa
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import quoted
 from obverse.engine.tables.ages import Band, is_unstated, looks_like_date, parse_band
 from obverse.engine.tables.levels import is_total, level_key, tidy
 from obverse.engine.tables.limits import check_shape
 from obverse.engine.tables.sheet import Sheet, as_text, name_columns
-from obverse.engine.wording import quoted
 
 UNKNOWN_AGE = "Unknown"
 # What a heading's first part may call the numbers under it. Any other, as in packs_20_29, may be a fact about a person.

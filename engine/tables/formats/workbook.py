@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from obverse.engine.errors import InputError
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
+from obverse.engine.base.wording import quoted, suggestion
 from obverse.engine.tables.formats.layout import HEAD_ROWS, extent, find_body, find_top, name_body
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.limits import ADVICE, check_shape
 from obverse.engine.tables.settings import Reading
 from obverse.engine.tables.sheet import STORED, Sheet
-from obverse.engine.task import Task
-from obverse.engine.wording import quoted, suggestion
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook

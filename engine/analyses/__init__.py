@@ -1,0 +1,1 @@
+"""The analyses, a folder each. None imports another."""

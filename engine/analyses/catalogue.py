@@ -1,0 +1,33 @@
+"""The analyses on offer. Each is a folder beside this file, and one entry here."""
+
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import suggestion
+from obverse.engine.study.analysis import Analysis
+
+ANALYSES = (
+    Analysis(
+        "obverse.engine.analyses.risk",
+        "Risk",
+        "What is the risk of the disease given an exposure, when no cohort was followed?",
+        {"model.trees": 2, "model.max_sweeps": 200},
+    ),
+    Analysis("obverse.engine.analyses.surveillance", "Surveillance", "In which months should survivors be scanned?"),
+    Analysis("obverse.engine.analyses.late_effects", "Late effects", "Which treatments lead to which later diagnoses?"),
+    Analysis(
+        "obverse.engine.analyses.imaging",
+        "Imaging",
+        "Do MR images predict a tumour's HPV status, or another label?",
+        {
+            "images.keep": {"id": [f"P{number:02}" for number in range(1, 11)], "sequence": "T2"},
+            "validation": {"most_candidates": 2, "folds": 2, "repeats": 2, "permutations": 19},
+        },
+    ),
+)
+
+
+def find_analysis(name: object) -> Analysis:
+    by_name = {analysis.name: analysis for analysis in ANALYSES}
+    if not isinstance(name, str) or name not in by_name:
+        problem = f"There is no analysis called '{name}'." if name else "The study needs 'analysis'."
+        raise InputError(f"{problem} {suggestion(str(name), by_name)}", "analysis")
+    return by_name[name]

@@ -1,0 +1,162 @@
+"""The steps of the imaging analysis: prepare, fit, summarise."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from obverse.engine.analyses.imaging.checks.leakage import refuse_giveaways
+from obverse.engine.analyses.imaging.inputs.prepare import Prepared, prepare, require_both_labels
+from obverse.engine.analyses.imaging.inputs.saved_model import SavedModel, model_table
+from obverse.engine.analyses.imaging.model.batch import Batch, Cohort, extract, gather
+from obverse.engine.analyses.imaging.model.measures import Scored
+from obverse.engine.analyses.imaging.model.validation import validate
+from obverse.engine.analyses.imaging.outputs import sentences
+from obverse.engine.analyses.imaging.outputs.patients import Tally, patients_table, rows_part
+from obverse.engine.analyses.imaging.outputs.performance import comparisons_part, performance_part
+from obverse.engine.analyses.imaging.outputs.selected import selection_part
+from obverse.engine.base.arrays import Arrays
+from obverse.engine.base.checksums import checksum
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
+from obverse.engine.results.provenance import describe
+from obverse.engine.results.result import Column, Kind, Result, Statement, Table
+from obverse.engine.results.summaries import Part
+from obverse.engine.stats.classifiers.linear import MODELS, Classifier
+from obverse.engine.study.work import WorkFolder
+
+__all__ = ["fit", "is_fitted", "prepare", "summarise"]
+
+AUC = ("auc", "auc_lower", "auc_upper")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    batch: Batch
+    cohort: Cohort
+    fits: dict[str, Arrays]
+    """By feature set. There are none without a label, or with a saved model."""
+
+
+def _run_name(prepared: Prepared) -> str:
+    settings = prepared.settings
+    # Each case's key covers `reorient`, which means nothing to a table of features.
+    stated = settings.model_dump(include={"seed", "extraction", "validation"}, exclude={"extraction": {"reorient"}})
+    files = [case.key(settings.extraction) for case in prepared.cases]
+    values = None if prepared.features is None else prepared.features.to_numpy()
+    return f"run-{checksum(stated, prepared.rows.to_csv(), values, bool(prepared.model), *files)}"
+
+
+def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    return work.has(_run_name(prepared))
+
+
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fitted:
+    settings, batch, fits = prepared.settings, extract(prepared, work, task), {}
+    cohort = gather(prepared, batch)
+    if prepared.source.label and prepared.model is None:
+        try:
+            require_both_labels(cohort.rows["label"].to_numpy(), settings, prepared.data.key)
+        except InputError as problem:
+            commonest = Counter(filter(None, batch.facts["problem"])).most_common(1)
+            reason = commonest[0][0] if commonest else "They lack one of the sequences."
+            raise InputError(f"{problem.message} Others were left out. {reason}", problem.field) from None
+        for name, features in cohort.sets.items():
+            if not np.ptp(values := features.to_numpy(), axis=0).any():
+                raise InputError(f"No feature of '{name}' is both complete and different between patients.", "features")
+            refuse_giveaways(features, cohort)
+            basis = settings.validation, settings.seed, values, cohort.positive
+            key = f"validation-{checksum(*basis)}"
+            if (found := work.load(key)) is None:
+                about = name if len(cohort.sets) > 1 else "the features"
+                work.save(
+                    key, found := validate(values, cohort.positive, settings.validation, settings.seed, about, task)
+                )
+            fits[name] = found
+    if not work.has(run := _run_name(prepared)):
+        work.save(run, {})
+    return Fitted(batch, cohort, fits)
+
+
+def _validated(prepared: Prepared, fitted: Fitted, tally: Tally) -> tuple[Statement, Part]:
+    settings, cohort, results, p_values = prepared.settings, fitted.cohort, {}, {}
+    for name, own in fitted.fits.items():
+        for place, model in enumerate(MODELS):
+            p_values[name, model, "nested"] = float(own["p"][place])
+            for protocol in ("nested", "published"):
+                scores, folds = own[f"{protocol}_scores"][..., place], own[f"{protocol}_folds"]
+                results[name, model, protocol] = Scored(scores, folds, cohort.positive, settings.seed)
+    main = (name, MODELS[0], "nested")
+    part = performance_part(results, p_values, main, tally, settings.level)
+    final = Classifier(own["chosen"], own["low"], own["high"], own["weights"])
+    tables = [
+        patients_table(prepared, cohort, tally),
+        model_table(final, list(cohort.named_by_sequence.columns), settings, tally.restricted),
+    ]
+    rest = Part(tables, findings=sentences.findings(part.tables[0].frame, main, cohort))
+    parts = [
+        part,
+        comparisons_part(results, tally, settings.level),
+        selection_part(cohort, fitted.fits, tally.restricted),
+        rest,
+    ]
+    return sentences.headline(prepared, part.tables[0].frame, main), Part.join(parts)
+
+
+def _applied(prepared: Prepared, model: SavedModel, cohort: Cohort, tally: Tally) -> tuple[Statement, Part]:
+    name, settings = list(cohort.sets)[-1], prepared.settings
+    values = model.values(cohort.named_by_sequence)
+    scores = model.classifier.scores(values)
+    frame = pd.DataFrame(
+        {
+            "id": cohort.rows["patient"].to_numpy(),
+            "predicted": np.where(scores[:, 0] > 0, "positive", "negative"),
+            "svm_score": scores[:, 0],
+            "logistic_probability": special.expit(scores[:, 1]),
+        }
+    )
+    titles = zip(frame.columns, ("Patient", "SVM predicts", "SVM score", "Logistic probability"), strict=True)
+    part = Part([Table("predictions", "Predictions", frame, tuple(Column(*own, Kind.RECORD) for own in titles))])
+    part = replace(part, checks=[sentences.overlap_check(model.has_seen(values))])
+    if cohort.rows["label"].nunique() < 2:
+        return Statement("The saved model was applied. The table of predictions has a row for each patient."), part
+    known = cohort.rows["label"].notna().to_numpy()
+    folds = np.zeros((1, known.sum()), np.int64)
+    results = {
+        (name, own, "external"): Scored(scores[None, known, place], folds, cohort.positive[known], settings.seed, 1)
+        for place, own in enumerate(MODELS)
+    }
+    tested = performance_part(results, {}, main := (name, MODELS[0], "external"), tally, settings.level)
+    headline = sentences.headline(prepared, tested.tables[0].frame, main)
+    return headline, Part.join([tested, part, Part([patients_table(prepared, cohort, tally)])])
+
+
+def summarise(prepared: Prepared, fitted: Fitted, task: Task) -> Result:
+    task.report("Summarising")
+    settings, cohort, tally = prepared.settings, fitted.cohort, Tally(prepared, fitted.cohort)
+    if fitted.fits:
+        headline, own = _validated(prepared, fitted, tally)
+    elif prepared.model:
+        headline, own = _applied(prepared, prepared.model, cohort, tally)
+    else:
+        headline, own = Statement("The features are ready. Choose a label to fit and validate a classifier."), Part()
+    about: dict[str, Any] = {"patients": len(cohort.rows), "features": list(cohort.sets.values())[-1].shape[1]}
+    if own.tables and own.tables[0].name == "performance":
+        main = own.tables[0].frame.query("model == 'svm' and protocol != 'published'").iloc[-1]
+        about |= {name: main[name] for name in (*AUC, "permutation_p")}
+    rows = replace(
+        rows_part(prepared, fitted.batch, cohort, tally), checks=list(sentences.checks(prepared, fitted.batch, cohort))
+    )
+    whole = Part.join([own, rows, Part.summary(about, patients=tally.everyone, **dict.fromkeys(AUC, tally.classes))])
+    libraries = ["numba", "scikit-learn", *["SimpleITK", "PyWavelets"] * bool(prepared.cases)]
+    return whole.as_result(
+        title=settings.title or "Imaging",
+        headline=headline,
+        notes=sentences.notes(prepared, bool(fitted.fits)),
+        ledger=tally.ledger,
+        provenance=describe(settings, [prepared.data, *([prepared.model.data] if prepared.model else [])], libraries),
+        simulated="Simulated images: these are not findings about real people." * prepared.source.simulated,
+    )

@@ -1,0 +1,1 @@
+"""Tables of patients, and their images and regions, read and checked."""

@@ -1,0 +1,150 @@
+"""Reading an image and its region, whatever their formats."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from obverse.engine.analyses.imaging.inputs import dicom
+from obverse.engine.analyses.imaging.radiomics.volume import MOST_VOXELS, Unusable, Volume
+from obverse.engine.base.arrays import Mask
+from obverse.engine.tables.levels import level_key
+
+SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
+MOST_SEGMENTS = 100
+
+
+@contextmanager
+def _reading(path: Path, what: str) -> Iterator[None]:
+    """The libraries' own messages quote paths and headers."""
+    import SimpleITK as sitk
+
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    if not path.exists():
+        raise Unusable(f"The {what} is not where the table says. Paths are relative to the table.")
+    try:
+        yield
+    except (Unusable, MemoryError):
+        raise
+    except Exception:  # noqa: BLE001  (a damaged file can raise nearly anything in three libraries)
+        raise Unusable(f"The {what} is damaged, or is not NIfTI, NRRD or DICOM.") from None
+
+
+def _is_dicom(path: Path) -> bool:
+    return path.is_dir() or (not path.name.lower().endswith(SUFFIXES) and dicom.header(path) is not None)
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file whose content can matter."""
+    if path.name.lower().endswith(SUFFIXES):
+        return [path] * path.is_file()
+    folder = path if path.is_dir() else path.parent
+    return [path] * path.is_file() + [file for file in sorted(folder.glob("*")) if file.is_file()]
+
+
+def _header(path: Path) -> Any:
+    import SimpleITK as sitk
+
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return reader
+
+
+def _read(path: Path, what: str) -> Any:
+    import SimpleITK as sitk
+
+    if not path.name.lower().endswith(SUFFIXES):
+        raise Unusable(f"The {what} is not NIfTI (.nii, .nii.gz), NRRD (.nrrd) or DICOM.")
+    reader = _header(path)
+    size = reader.GetSize()
+    if np.prod(size, dtype=float) > MOST_VOXELS:
+        raise Unusable(f"The {what} has over {MOST_VOXELS:,} voxels. Crop it.")
+    if np.prod(size[3:]) > 1:
+        raise Unusable(f"The {what} is a series of volumes. Save the one that is wanted as a file of its own.")
+    _require_whole(path, size, reader)
+    image = reader.Execute()
+    return sitk.JoinSeries(image) if len(size) == 2 else image[(..., *[0] * len(size[3:]))] if size[3:] else image
+
+
+def _require_whole(path: Path, size: tuple[int, ...], reader: Any) -> None:
+    """ITK fills the missing end of a NIfTI file without a word."""
+    import gzip
+
+    if reader.HasMetaDataKey("bitpix"):
+        wanted = float(reader.GetMetaData("vox_offset")) + np.prod(size) * int(reader.GetMetaData("bitpix")) // 8
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            if file.seek(0, 2) < wanted:
+                raise EOFError
+
+
+def header_field(mask: Path, key: str) -> str | None:
+    with _reading(mask, "mask"):
+        header = _header(mask)
+        return str(header.GetMetaData(key)) if header.HasMetaDataKey(key) else None
+
+
+def read_image(path: Path) -> Volume:
+    import SimpleITK as sitk
+
+    with _reading(path, "image"):
+        if _is_dicom(path):
+            image = Volume.of(sitk.ReadImage([str(file) for file in dicom.series_files(path)], sitk.sitkFloat64))
+        else:
+            image = Volume.of(_read(path, "image"))
+    if image.voxels.ndim > 3:
+        raise Unusable("The image has several values in each voxel, as colour images do.")
+    return image
+
+
+def _segments(path: Path, image: Volume) -> dicom.Segments:
+    if path.is_dir() and len(inside := [file for file in path.iterdir() if dicom.header(file) is not None]) == 1:
+        path = inside[0]
+    if _is_dicom(path):
+        return dicom.segments(path, image)
+    read = _read(path, "mask")
+    mask = Volume.of(read)
+    layers = mask.voxels.reshape(*mask.voxels.shape[:3], -1)
+
+    def segment(layer: int, value: float) -> Volume:
+        return mask.holding(layers[..., layer] == value)
+
+    def stated(number: int, key: str, otherwise: int) -> int:
+        return int(read.GetMetaData(key) if read.HasMetaDataKey(key := f"Segment{number}_{key}") else otherwise)
+
+    # 3D Slicer names its segments, and puts those that overlap in layers.
+    named: list[tuple[str, partial[Volume]]] = []
+    while read.HasMetaDataKey(key := f"Segment{(number := len(named))}_Name"):
+        named.append(
+            (read.GetMetaData(key), partial(segment, stated(number, "Layer", number), stated(number, "LabelValue", 1)))
+        )
+    for layer in range(layers.shape[3]) if not named else ():
+        own = layers[..., layer].ravel("K")
+        values = np.unique(own[own != 0])
+        if len(values := values[np.isfinite(values)]) > MOST_SEGMENTS:
+            raise Unusable(f"The mask has {len(values):,} different values, so it seems to be an image.")
+        named += [(f"{value:g}", partial(segment, layer, value)) for value in values]
+    return dicom.told_apart(named)
+
+
+def read_region(path: Path, image: Volume, segment: str | None) -> tuple[Mask, bool]:
+    """On the image's grid, and whether it had to be moved onto that."""
+    with _reading(path, "mask"):
+        found = _segments(path, image)
+        chosen = [name for name in found if segment is None or level_key(name) == level_key(segment)]
+        if not found:
+            raise Unusable("The mask is empty.")
+        if len(chosen) != 1:
+            problem = "has no such segment" if segment else f"holds {len(found)} segments, and none is chosen"
+            raise Unusable(f"The mask {problem}.", "extraction.segment", tuple(found))
+        mask = found[chosen[0]]()
+    if not mask.voxels.any():
+        raise Unusable("The mask is empty.")
+    corners = mask.corners()
+    if mask.voxels.shape == image.voxels.shape and np.abs(image.indices(mask.points(corners)) - corners).max() < 0.01:
+        return mask.voxels, False
+    image.require_inside(mask.points(np.argwhere(mask.voxels)))
+    return mask.nearest(np.array(image.voxels.shape), image.spacing, image.origin, image.direction), True

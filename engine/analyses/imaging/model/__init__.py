@@ -1,0 +1,1 @@
+"""Feature sets, the classifier, and its validation."""

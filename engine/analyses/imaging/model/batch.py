@@ -1,0 +1,104 @@
+"""Extracting every patient, and gathering their features into sets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.analyses.imaging.inputs.prepare import Prepared
+from obverse.engine.analyses.imaging.radiomics.features import NAMES
+from obverse.engine.analyses.imaging.radiomics.volume import Unusable
+from obverse.engine.base.arrays import Arrays
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
+from obverse.engine.base.threads import in_threads
+from obverse.engine.base.wording import quoted
+from obverse.engine.study.work import WorkFolder
+
+FACTS = ("voxels", "levels", "aligned", "flat", "axes")
+ONLY_SET, COMBINED = "all", "combined"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Both have a row for each row of the study's table."""
+
+    features: pd.DataFrame
+    facts: pd.DataFrame
+    """`problem` is empty unless it failed."""
+
+
+def extract(prepared: Prepared, work: WorkFolder, task: Task) -> Batch:
+    """Each finished patient is stored at once, so that a cancelled batch goes on where it stopped."""
+    if prepared.features is not None:
+        problem = np.where(prepared.features.isna().all(axis=1), "The row has no features.", "")
+        return Batch(prepared.features, pd.DataFrame({"problem": problem}))
+    cases, settings = prepared.cases, prepared.settings.extraction
+
+    def one(place: int) -> tuple[str, Arrays | Unusable]:
+        """With the name to store it under, unless it is stored."""
+        task.check()
+        if (stored := work.load(key := cases[place].key(settings))) is not None:
+            return "", stored
+        try:
+            return key, cases[place].extract(settings)
+        except Unusable as problem:
+            return "", problem.with_traceback(None)
+
+    features, facts, failures = np.full((len(cases), len(NAMES)), np.nan), np.zeros((len(cases), len(FACTS)), int), {}
+    task.report("Extracting features", 0)
+    with in_threads(one, range(len(cases))) as results:
+        for place, (key, found) in enumerate(results):
+            if isinstance(found, Unusable):
+                failures[place] = found
+            else:
+                features[place], facts[place] = found["features"], found["facts"]
+                if key:
+                    work.save(key, found)
+            task.report("Extracting features", (place + 1) / len(cases))
+    if len(failures) == len(cases):
+        first = failures[0]
+        offered = f" Set 'extraction.segment' to {quoted(first.choices, 12, 'or')}." * bool(first.choices)
+        raise InputError(f"No image could be used. In the first row: {first.message}{offered}", first.field or "images")
+    problems = [failures[place].message if place in failures else "" for place in range(len(cases))]
+    return Batch(pd.DataFrame(features, columns=NAMES), pd.DataFrame(facts, columns=FACTS).assign(problem=problems))
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The patients who have every sequence, in order of identifier, so that the order of rows decides nothing."""
+
+    rows: pd.DataFrame
+    """Each one's first row of the study's table, under its position there."""
+    sets: dict[str, pd.DataFrame]
+    """The last is the headline's."""
+    incomplete: tuple[str, ...]
+    """Features that were left out, for a missing value."""
+
+    @property
+    def named_by_sequence(self) -> pd.DataFrame:
+        """The headline's features, as a saved model names them."""
+        *others, (name, features) = self.sets.items()
+        return features if others or name == ONLY_SET else features.add_prefix(f"{name}: ")
+
+    @property
+    def positive(self) -> np.ndarray:
+        return np.asarray(self.rows["label"] == 1)
+
+
+def gather(prepared: Prepared, batch: Batch) -> Cohort:
+    rows, sequences = prepared.rows[batch.facts["problem"] == ""], list(prepared.rows["sequence"].unique())
+    rows = rows[rows.groupby("patient")["sequence"].transform("size") == len(sequences)]
+    if prepared.source.label and prepared.model is None:
+        rows = rows[rows["label"].notna()]
+    numbers = pd.to_numeric(rows["patient"], errors="coerce")
+    rows = rows.assign(number=numbers).sort_values(["number", "patient", "sequence"]).drop(columns="number")
+    sets, incomplete = {}, []
+    for sequence in sorted(sequences):
+        own = batch.features.loc[rows.index[rows["sequence"] == sequence]].reset_index(drop=True)
+        whole = np.isfinite(own).all()
+        incomplete += list(own.columns[~whole])
+        sets[sequence or ONLY_SET] = own.loc[:, whole].add_prefix(f"{sequence}: " * (len(sequences) > 1))
+    if len(sets) > 1:
+        sets[COMBINED if COMBINED not in sets else f"all {COMBINED}"] = pd.concat(sets.values(), axis=1)
+    return Cohort(rows.drop_duplicates("patient"), sets, tuple(dict.fromkeys(incomplete)))

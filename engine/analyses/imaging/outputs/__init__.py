@@ -1,0 +1,1 @@
+"""An imaging result's tables, figures and sentences."""

@@ -1,0 +1,141 @@
+"""The patients of an imaging study: what became of each row, and how the two labels differ."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.analyses.imaging.inputs.prepare import Prepared, is_measurement
+from obverse.engine.analyses.imaging.model.batch import Batch, Cohort
+from obverse.engine.base.arrays import Floats
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import figure
+from obverse.engine.results.flow import flow_of_people, flow_table
+from obverse.engine.results.result import Column, Counts, Kind, Ledger, Table
+from obverse.engine.results.summaries import Part
+
+MOST_CATEGORIES, FEWEST_VALUES = 20, 7
+
+
+class Tally:
+    """The result's counts of patients."""
+
+    def __init__(self, prepared: Prepared, cohort: Cohort) -> None:
+        self.ledger, self.restricted = Ledger(), prepared.source.restricted
+        labels = cohort.rows["label"]
+        self.classes = self.enter((labels == 1).sum()), self.enter((labels == 0).sum())
+        self.everyone = self.ledger.total([*self.classes, self.enter(labels.isna().sum())])
+
+    def enter(self, count: int) -> int:
+        return self.ledger.enter(count, self.restricted)
+
+
+def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) -> Part:
+    rows, failed = prepared.rows, batch.facts["problem"] != ""
+    used, sequences = rows["patient"].isin(cohort.rows["patient"]), rows["sequence"].nunique()
+    unlabelled = ~used & ~failed & rows["label"].isna() & bool(prepared.source.label and not prepared.model)
+    lost = {
+        "Could not be used": failed,
+        "No label": unlabelled,
+        "Lacks another sequence": ~used & ~failed & ~unlabelled,
+    }
+    fates = [(reason, tally.enter(own.sum())) for reason, own in lost.items()]
+    copies = [tally.enter(len(cohort.rows)) for _ in range(sequences)]
+    for copy in copies:
+        tally.ledger.equate(tally.everyone, [copy])
+    fates.append(("Used", tally.ledger.total(copies)))
+    source = "Images" if prepared.cases else "Features"
+    tables = [flow_table(flow_of_people(source, prepared.data, fates, tally.ledger, tally.restricted))]
+    if prepared.cases:
+        names = rows[["patient", *["sequence"] * bool(rows["sequence"].any())]].rename(columns={"patient": "id"})
+        facts = (
+            batch.facts.astype({"aligned": bool})
+            .drop(columns=["flat", "axes"])
+            .assign(edited=[bool(case.edited) for case in prepared.cases])
+        )
+        titles = {
+            "id": "Patient",
+            "sequence": "Sequence",
+            "voxels": "Voxels",
+            "levels": "Grey levels",
+            "aligned": "Mask aligned",
+            "problem": "Problem",
+            "edited": "Edited",
+        }
+        for name, title, frame in (
+            ("regions", "Regions", names.join(facts)),
+            ("features", "Features", names.join(batch.features)[~failed]),
+        ):
+            columns = tuple(Column(own, titles.get(own, own), Kind.RECORD) for own in frame.columns)
+            tables.append(Table(name, title, frame.reset_index(drop=True), columns))
+    return Part(tables)
+
+
+def _measured(groups: list[Floats]) -> tuple[str, list[str], str, float]:
+    from scipy import stats
+
+    if min(map(len, groups)) < 2:
+        return "", ["", ""], "", np.nan
+    if all(np.ptp(own) and stats.kstest(stats.zscore(own, ddof=1), "norm").pvalue >= 0.05 for own in groups):
+        return (
+            "mean ± SD",
+            [f"{figure(own.mean())} ± {figure(own.std(ddof=1))}" for own in groups],
+            "t",
+            stats.ttest_ind(*groups).pvalue,
+        )
+    texts = ["{} ({} to {})".format(*map(figure, np.quantile(own, [0.5, 0.25, 0.75]))) for own in groups]
+    return "median (IQR)", texts, "Mann-Whitney", stats.mannwhitneyu(*groups).pvalue
+
+
+def _described(
+    prepared: Prepared, cohort: Cohort, tally: Tally, name: str
+) -> Iterator[tuple[tuple[object, ...], Counts, Counts, Counts]]:
+    """Rows, each with the counts behind its label, its cells and its test."""
+    from scipy import stats
+
+    data, own = prepared.data, [cohort.rows.index[cohort.rows["label"] == label] for label in (1, 0)]
+    labels = data.labels(name)
+    if is_measurement(data, name) and len(labels.categories) >= FEWEST_VALUES:
+        groups = [values[np.isfinite(values)] for values in (data.numbers(name)[rows] for rows in own)]
+        known = tuple(
+            tally.ledger.split(entry, len(values))[0] for entry, values in zip(tally.classes, groups, strict=True)
+        )
+        summary, texts, test, p = _measured(groups)
+        yield (name, summary, *texts, test, p), (), known, known
+        return
+    if len(labels.categories) > MOST_CATEGORIES:
+        raise InputError(f"'{name}' has too many categories to describe.", data.field("describe"))
+    levels = [*labels.categories, "Missing"]
+    counts = np.array([np.bincount(labels.codes[rows] % len(levels), minlength=len(levels)) for rows in own])
+    entries = np.array([[tally.enter(count) for count in row] for row in counts])
+    for total, row in zip(tally.classes, entries, strict=True):
+        tally.ledger.equate(total, row.tolist())
+    tested, test, p = counts[:, :-1][:, counts[:, :-1].any(axis=0)], "", np.nan
+    if tested.shape[1] == 2:
+        test, p = "Fisher", stats.fisher_exact(tested).pvalue
+    elif tested.shape[1] > 2:
+        method = stats.MonteCarloMethod(99_999, rng=np.random.default_rng(prepared.settings.seed))
+        test, p = "Fisher-Freeman-Halton", stats.fisher_exact(tested, method=method).pvalue
+    for place in sorted(
+        np.flatnonzero(counts.any(axis=0)), key=lambda place: (place == len(levels) - 1, levels[place])
+    ):
+        cells, both = tuple(entries[:, place].tolist()), (tally.ledger.total(entries[:, place].tolist()),)
+        yield (name, levels[place], *map(str, counts[:, place]), test, p), both, cells, tuple(entries.ravel().tolist())
+        test, p = "", np.nan
+
+
+def patients_table(prepared: Prepared, cohort: Cohort, tally: Tally) -> Table:
+    sizes = ("Patients", "", *(str(tally.ledger.values[entry]) for entry in tally.classes), "", np.nan)
+    described = (row for name in prepared.source.describe for row in _described(prepared, cohort, tally, name))
+    rows, label, cells, test = zip((sizes, (), tally.classes, ()), *described, strict=True)
+    columns = (
+        Column("variable", "Variable", Kind.LABEL),
+        Column("level", "Level", Kind.LABEL, label),
+        Column("positive", "Positive", Kind.DERIVED, cells),
+        Column("negative", "Negative", Kind.DERIVED, cells),
+        Column("test", "Test", Kind.LABEL),
+        Column("p", "P", Kind.DERIVED, test),
+    )
+    return Table(
+        "patients", "Patients", pd.DataFrame(rows, columns=[one.name for one in columns]), columns, in_report=True
+    )

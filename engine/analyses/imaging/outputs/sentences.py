@@ -1,0 +1,169 @@
+"""An imaging result in words: its finding, its checks, what it assumes, and its methods."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from obverse.engine.analyses.imaging.inputs.prepare import Prepared
+from obverse.engine.analyses.imaging.model.batch import Batch, Cohort
+from obverse.engine.analyses.imaging.model.validation import ALPHA
+from obverse.engine.analyses.imaging.radiomics.features import suggested_width
+from obverse.engine.base.versions import version
+from obverse.engine.base.wording import counted, figure, listed, quoted
+from obverse.engine.results.references import with_references
+from obverse.engine.results.result import Cell, Check, Notes, Statement
+
+FEWEST_LEVELS, MOST_LEVELS = 8, 512
+ASSUMPTIONS = (
+    "Cross-validation describes patients and scanners like these. Only other patients can show that a model travels.",
+    "If the scanner, site or date goes with the label, the model may have learnt that and not the tumour.",
+    "The headline is always the linear SVM on all sequences together. Choosing the best row afterwards is optimistic.",
+    "Trying several settings, and keeping the best, undoes the nesting.",
+)
+
+
+def _row(frame: pd.DataFrame, key: tuple[str, ...]) -> int:
+    return int((frame[["feature_set", "model", "protocol"]] == list(key)).all(axis=1).argmax())
+
+
+def headline(prepared: Prepared, frame: pd.DataFrame, main: tuple[str, str, str]) -> Statement:
+    own, level, label = frame.iloc[_row(frame, main)], prepared.settings.level, prepared.source.label
+    auc = f"AUC {own['auc']:.2f} ({level * 100:g}% interval {own['auc_lower']:.2f} to {own['auc_upper']:.2f})"
+    cells = (Cell("performance", _row(frame, main), "auc"),)
+    if main[2] != "nested":
+        return Statement(f"On these patients, the saved linear SVM predicts '{label}' with {auc}.", cells)
+    found = own["permutation_p"] <= ALPHA
+    verdict = (
+        f"The features predict the label '{label}'"
+        if found
+        else f"For '{label}', there is no signal that can be told from chance"
+    )
+    p = f"permutation p = {figure(own['permutation_p'], 2)}"
+    return Statement(f"{verdict}: nested {auc}, {p}.", cells, Statement(f"{verdict}: {p}."))
+
+
+def findings(frame: pd.DataFrame, main: tuple[str, str, str], cohort: Cohort) -> list[Statement]:
+    nested, published = _row(frame, main), _row(frame, (*main[:2], "published"))
+    majority = max(cohort.positive.mean(), 1 - cohort.positive.mean())
+    optimistic = f"The published protocol, which is optimistic, would report an AUC of {frame['auc'][published]:.2f}"
+    return [
+        Statement(
+            f"Nested accuracy is {frame['accuracy'][nested]:.0%}. Always guessing the commoner label gives "
+            f"{majority:.0%}.",
+            (Cell("performance", nested, "accuracy"),),
+        ),
+        Statement(
+            f"{optimistic} and an accuracy of {frame['accuracy'][published]:.0%}.",
+            (Cell("performance", published, "accuracy"),),
+            Statement(f"{optimistic}.", (Cell("performance", published, "auc"),)),
+        ),
+    ]
+
+
+def overlap_check(seen: bool) -> Check:
+    if seen:
+        return Check(
+            "New patients",
+            "fail",
+            Statement("The model was fitted to some of these patients, so this is no test of it."),
+        )
+    return Check(
+        "New patients", "caution", Statement("This tests the model only if none of these patients helped to fit it.")
+    )
+
+
+def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
+    facts, problems = batch.facts[batch.facts["problem"] == ""], batch.facts["problem"]
+    if (failed := problems[problems != ""]).size and prepared.cases:
+        first = (
+            f"{counted(len(failed), 'image')} could not be used. The first, in row {failed.index[0] + 1} of the data: "
+            f"{failed.iloc[0]}"
+        )
+        general = Statement("Some images could not be used.")
+        yield Check(
+            "Patients",
+            "caution",
+            Statement(first, (Cell("regions", 0, "problem"),) * prepared.source.restricted, general),
+        )
+    elif len(cohort.rows) < prepared.rows["patient"].nunique():
+        yield Check("Patients", "caution", Statement("Some patients were left out; the flow of rows says why."))
+    else:
+        yield Check("Patients", "pass", Statement("Every patient was used."))
+    if cohort.incomplete:
+        yield Check("Features", "caution", Statement(f"Left out for missing values: {quoted(cohort.incomplete)}."))
+    if not prepared.cases:
+        return
+    levels, width = facts["levels"].median(), prepared.settings.extraction.bin_width
+    if FEWEST_LEVELS <= levels <= MOST_LEVELS:
+        yield Check(
+            "Grey levels",
+            "pass",
+            Statement(
+                f"The median region's grey levels are within the {FEWEST_LEVELS} to {MOST_LEVELS} that suit texture "
+                "features."
+            ),
+        )
+    else:
+        text = (
+            f"A typical region has too {'few' if levels < FEWEST_LEVELS else 'many'} grey levels for steady texture "
+            "features."
+        )
+        yield Check("Grey levels", "caution", Statement(f"{text} Try a bin width of {suggested_width(levels, width)}."))
+    said = [
+        "Some masks were on another grid, and were aligned by position. Check that they fit."
+        * bool(facts["aligned"].any()),
+        "Some images have a single slice, so only four of their eight wavelet bands hold anything."
+        * bool(facts["flat"].any()),
+        "The images' axes are stored in different orders, so their features cannot be compared. Turn on Reorient."
+        * (facts["axes"].nunique() > 1 and not prepared.settings.extraction.reorient),
+        "Some regions were drawn or edited in Obverse." * any(case.edited for case in prepared.cases),
+    ]
+    if any(said):
+        yield Check("Regions", "caution", Statement(" ".join(filter(None, said))))
+
+
+def notes(prepared: Prepared, fitted: bool) -> tuple[Notes, ...]:
+    settings, rules, credit = prepared.settings, prepared.settings.validation, prepared.source.credit
+    own = settings.extraction
+    spacing = (
+        "1 mm in the plane"
+        if own.spacing is None
+        else listed(f"{mm:g} mm in {axis}" for mm, axis in zip(own.spacing, "xyz", strict=True) if mm)
+    )
+    part = "the whole" if own.region == "volume" else f"the largest {own.plane} slice"
+    shrunk = f", shrunk by {own.shrink_mm:g} mm in the plane" * bool(own.shrink_mm)
+    extraction = [
+        "Images were reoriented to LPS." * bool(own.reorient),
+        "Bias was corrected with N4 (Tustison et al. 2010)." * own.bias_correction,
+        "Each image was scaled to a mean of 0 and an SD of 100." * own.normalise,
+        f"We used {part} of each region{shrunk}.",
+        f"Images were resampled to {spacing} by cubic B-splines." * (spacing != "none"),
+        "We computed 851 features of shape, intensity and texture, as defined by van Griethuysen et al. 2017, from "
+        f"the image and its eight coif1 wavelet bands, with a bin width of {own.bin_width:g}.",
+    ]
+    validation = [
+        "After İnce et al. 2023, each feature was cut into 10 equal bins, those correlated above "
+        f"{rules.correlation:g} with an earlier one were dropped, at most {rules.most_candidates} were kept by their "
+        "correlation with the label, and these were selected backwards with a linear SVM. A linear SVM and a "
+        "logistic regression (C = 1) were fitted to the selection.",
+        f"All those steps were repeated within each training fold of a {rules.folds}-fold cross-validation, run "
+        f"{rules.repeats} times. AUCs are means over folds. Their intervals double the variance from resampling "
+        "patients, to allow for refitting.",
+        f"The p-values compare the mean AUC with single nested runs on up to {rules.permutations:,} permutations of "
+        "the "
+        "labels, stopped early when they could no longer be significant (Besag and Clifford 1991).",
+    ]
+    source = prepared.source
+    sentences = [
+        f"The label was '{source.label}'{f', with {quoted(source.positive)} as positive' * bool(source.positive)}."
+        * bool(source.label),
+        *extraction * bool(prepared.cases),
+        *validation * fitted,
+        "A saved model was applied without any refitting." * bool(prepared.model),
+        f"We used Obverse {version('obverse')} with seed {settings.seed}.",
+    ]
+    return (
+        *[Notes("Sources", (Statement(credit),))] * bool(credit),
+        *[Notes("Assumptions", tuple(map(Statement, ASSUMPTIONS)))] * fitted,
+        *with_references(sentences),
+    )

@@ -1,0 +1,134 @@
+"""All 851 features of a region, under PyRadiomics' names and in its order."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from obverse.engine.analyses.imaging.radiomics import texture
+from obverse.engine.analyses.imaging.radiomics.region import Region
+from obverse.engine.analyses.imaging.radiomics.shape import shape_features
+from obverse.engine.analyses.imaging.radiomics.volume import Unusable, bounds, box
+from obverse.engine.base.arrays import Floats, Mask
+from obverse.engine.base.wording import figure
+
+MOST_LEVELS, USUAL_LEVELS = 4000, 64
+BANDS = ("LLH", "LHL", "LHH", "HLL", "HLH", "HHL", "HHH", "LLL")
+_DIRECTIONS = np.array([step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
+_SHAPE = """Elongation Flatness LeastAxisLength MajorAxisLength Maximum2DDiameterColumn Maximum2DDiameterRow
+    Maximum2DDiameterSlice Maximum3DDiameter MeshVolume MinorAxisLength Sphericity SurfaceArea SurfaceVolumeRatio
+    VoxelVolume"""
+_FIRST_ORDER = """10Percentile 90Percentile Energy Entropy InterquartileRange Kurtosis Maximum MeanAbsoluteDeviation
+    Mean Median Minimum Range RobustMeanAbsoluteDeviation RootMeanSquared Skewness TotalEnergy Uniformity Variance"""
+_PAIRS = """Autocorrelation ClusterProminence ClusterShade ClusterTendency Contrast Correlation DifferenceAverage
+    DifferenceEntropy DifferenceVariance Id Idm Idmn Idn Imc1 Imc2 InverseVariance JointAverage JointEnergy JointEntropy
+    MCC MaximumProbability SumAverage SumEntropy SumSquares"""
+# In the order of `texture.by_size`. A dash is a feature that its family does not have.
+_BY_SIZE = """GrayLevelNonUniformity {0} GrayLevelVariance HighGrayLevel{1}Emphasis {2}Emphasis
+    {2}HighGrayLevelEmphasis {2}LowGrayLevelEmphasis LowGrayLevel{1}Emphasis {3}Entropy {4}NonUniformity
+    {4}NonUniformityNormalized {5} {3}Variance {6}Emphasis {6}HighGrayLevelEmphasis {6}LowGrayLevelEmphasis"""
+_NORMALIZED = "GrayLevelNonUniformityNormalized"
+_FAMILIES = {
+    "firstorder": _FIRST_ORDER,
+    "glcm": _PAIRS,
+    "gldm": _BY_SIZE.format("-", "", "LargeDependence", "Dependence", "Dependence", "-", "SmallDependence"),
+    "glrlm": _BY_SIZE.format(_NORMALIZED, "Run", "LongRun", "Run", "RunLength", "RunPercentage", "ShortRun"),
+    "glszm": _BY_SIZE.format(_NORMALIZED, "Zone", "LargeArea", "Zone", "SizeZone", "ZonePercentage", "SmallArea"),
+    "ngtdm": "Busyness Coarseness Complexity Contrast Strength",
+}
+_COMPUTED = [f"{family}_{name}" for family, names in _FAMILIES.items() for name in names.split()]
+_KEPT = sorted((name for name in _COMPUTED if name[-1] != "-"), key=lambda name: f"{name}F")
+_ORDER = [_COMPUTED.index(name) for name in _KEPT]
+NAMES = (
+    *(f"original_shape_{name}" for name in _SHAPE.split()),
+    *(f"{image}_{name}" for image in ("original", *(f"wavelet-{band}" for band in BANDS)) for name in _KEPT),
+)
+
+
+def grey_levels(values: Floats, width: float) -> int:
+    return int(np.floor(values.max() / width) - np.floor(values.min() / width)) + 1
+
+
+def suggested_width(levels: float, width: float) -> str:
+    return figure(levels * width / USUAL_LEVELS, 1)
+
+
+def _images(region: Region) -> Iterator[Floats]:
+    """The region's box in the image and in each wavelet band. Only what the filters reach is transformed."""
+    import pywt
+
+    (low, high), windows = bounds(region.mask), []
+    for first, last, size in zip(low, high, region.mask.shape, strict=True):
+        # An odd axis is made even by repeating its first voxel at its end.
+        windows.append(np.arange(first - 3, last + 4 + (last - first + 1) % 2) % (size + size % 2) % size)
+    yield region.voxels[box(low, high)].astype(float)
+    bands = {"": region.voxels[np.ix_(*windows)].astype(float)}
+    for axis in range(3):
+        inner = (*[slice(None)] * axis, slice(3, 4 + high[axis] - low[axis]))
+        bands = {
+            # Across a single slice there is no detail, only rounding.
+            name + letter: part[inner] * (letter == "L" or region.mask.shape[axis] > 1)
+            for name, band in bands.items()
+            for letter, part in zip("LH", pywt.swt(band, "coif1", 1, axis=axis)[0], strict=True)
+        }
+    yield from (bands[name] for name in BANDS)
+
+
+def _first_order(values: Floats, histogram: Floats, voxel_volume: Any) -> list[Any]:
+    values = np.sort(values)
+    count, mean, energy = len(values), values.mean(), values @ values
+    low, lower, median, upper, high = np.interp(
+        np.array([10, 25, 50, 75, 90]) / 100 * (count - 1), np.arange(count), values
+    )
+    centred, middle = values - mean, values[np.searchsorted(values, low) : np.searchsorted(values, high, "right")]
+    squares = centred**2
+    variance, robust = squares.mean(), np.abs(middle - middle.mean()).mean() if len(middle) else 0.0
+    return [
+        *(low, high, energy, texture.entropy(histogram, float(count)), upper - lower),
+        *(variance and squares @ squares / count / variance**2, values[-1], np.abs(centred).mean(), mean, median),
+        *(values[0], values[-1] - values[0], robust, np.sqrt(energy / count)),
+        *(variance and squares @ centred / count / variance**1.5, energy * voxel_volume),
+        *(histogram @ histogram / count**2, variance),
+    ]
+
+
+def _shares_a_line(mask: Mask, direction: np.ndarray) -> bool:
+    voxels, axis = np.argwhere(mask), np.flatnonzero(direction)[0]
+    return len(np.unique((voxels - np.outer(voxels[:, axis], direction)) @ [2**40, 2**20, 1])) < len(voxels)
+
+
+def features(region: Region, bin_width: float) -> Floats:
+    mask = region.mask[box(*bounds(region.mask))]
+    padded = np.ascontiguousarray(np.pad(mask, 1))
+    inside, steps, grid = np.flatnonzero(padded), _DIRECTIONS @ padded.strides, np.full(padded.size, -1, np.int16)
+    paired = np.array([padded.ravel()[inside + step].any() for step in steps])
+    if not paired.any():
+        raise Unusable("No two voxels of the region touch.")
+    lined = [
+        step for step, own, pairs in zip(steps, _DIRECTIONS, paired, strict=True) if pairs or _shares_a_line(mask, own)
+    ]
+    around, shape = np.append(steps[paired], -steps[paired]), shape_features(mask, region.spacing)
+    found = [np.array([shape[name] for name in _SHAPE.split()])]
+    for image in _images(region):
+        values = image[mask]
+        if (count := grey_levels(values, bin_width)) > MOST_LEVELS:
+            advice = f"Try a bin width of {suggested_width(count, bin_width)}, or normalise."
+            raise Unusable(f"The region has {count:,} grey levels, and the limit is {MOST_LEVELS:,}. {advice}")
+        level = (np.floor(values / bin_width) - np.floor(values.min() / bin_width)).astype(np.int64) + 1
+        histogram = np.bincount(level)
+        levels, places = np.flatnonzero(histogram), np.cumsum(histogram > 0)[level] - 1
+        grid[inside] = places
+        dependence, differences = texture.neighbourhoods(grid, inside, levels, around)
+        parts: list[Any] = [
+            _first_order(values, histogram.astype(float), region.spacing.prod()),
+            texture.cooccurrence(grid, inside, levels, steps[paired]),
+            texture.by_size(places, dependence, levels, len(inside)),
+            np.mean(
+                [texture.by_size(*texture.runs(grid, inside, step), levels, len(inside)) for step in lined], axis=0
+            ),
+            texture.by_size(*texture.zones(grid, inside, around), levels, len(inside)),
+            differences,
+        ]
+        found.append(np.concatenate(parts)[_ORDER])
+    return np.concatenate(found)

@@ -1,0 +1,95 @@
+"""The steps of the late-effects analysis: prepare, fit, summarise."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from obverse.engine.analyses.late_effects.inputs.prepare import Prepared, prepare
+from obverse.engine.analyses.late_effects.model.counts import Register, rows_part
+from obverse.engine.analyses.late_effects.model.search import Found, Link, Rejected, search
+from obverse.engine.analyses.late_effects.outputs import sentences
+from obverse.engine.analyses.late_effects.outputs.cohort import care_part, cohort_part
+from obverse.engine.analyses.late_effects.outputs.link_tables import links_part
+from obverse.engine.analyses.late_effects.outputs.links import Links
+from obverse.engine.analyses.late_effects.outputs.review import annotate
+from obverse.engine.base.checksums import checksum
+from obverse.engine.base.task import Task
+from obverse.engine.results.provenance import describe
+from obverse.engine.results.result import Result
+from obverse.engine.results.summaries import Part
+from obverse.engine.study.work import WorkFolder, pack_json, unpack_json
+
+__all__ = ["annotate", "fit", "is_fitted", "prepare", "summarise"]
+
+
+def _name(prepared: Prepared) -> str:
+    people, exposed, records, settings = prepared.people, prepared.exposed, prepared.records, prepared.settings
+    return "search-" + checksum(
+        *(settings.method, settings.search, settings.landmark_years),
+        *(people.survivors, np.asarray(people.sex.codes), tuple(people.sex.categories), people.birth, people.index),
+        *(people.entry, people.exit, exposed.person, exposed.cause, prepared.registers.start, prepared.registers.end),
+        *(
+            prepared.registers.outpatient,
+            records.only_in,
+            records.first,
+            records.person,
+            records.day,
+            records.outpatient,
+        ),
+        *(part for item in records.had_first.items() for part in item),
+    )
+
+
+def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    return work.has(_name(prepared))
+
+
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Found:
+    if (stored := work.load(name := _name(prepared))) is None:
+        found = search(prepared, task)
+        work.save(name, pack_json(asdict(found)))
+        return found
+
+    def with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+        return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
+
+    plain = unpack_json(stored, object_hook=with_tuples)
+    links, rejected = (Link(**one) for one in plain["links"]), (Rejected(**one) for one in plain["rejected"])
+    return Found(tuple(links), tuple(rejected), plain["outcomes"])
+
+
+def summarise(prepared: Prepared, found: Found, task: Task) -> Result:
+    task.report("Measuring the links")
+    settings, register, links = prepared.settings, Register(prepared), Links(prepared, found)
+    own = links_part(links, register)
+    frame = own.tables[0].frame
+    task.report("Comparing survivors with controls")
+    about = {
+        "survivors": prepared.people.survivors,
+        "exposures": len(prepared.exposed.names),
+        "outcomes": found.outcomes,
+        "links": len(found.links),
+        "method": settings.method,
+    }
+    whole = Part.join(
+        [
+            replace(own, checks=sentences.checks(links, frame)),
+            cohort_part(prepared, register),
+            care_part(prepared, register, task),
+            rows_part(prepared, register),
+            Part.summary(about, survivors=register.survivors),
+        ]
+    )
+    simulated = any(source.simulated for source in (settings.persons, settings.exposures, settings.events))
+    result = whole.as_result(
+        title=settings.title or "Late effects",
+        headline=sentences.headline(links, frame),
+        notes=sentences.notes(prepared),
+        ledger=register.ledger,
+        # Reviews leave with their links, under the same rules, and not as settings.
+        provenance=describe(settings.model_copy(update={"review": ()}), prepared.data, ["numba"]),
+        simulated="Simulated registry: these are not findings about real people." * simulated,
+        calculator=links,
+    )
+    return annotate(result, settings)

@@ -1,0 +1,1 @@
+"""A registry's persons, exposures and events, read and checked."""

@@ -1,0 +1,79 @@
+"""What a cell says of an exposure by the day of entry: 1 for had it, 0 for had not, and NaN for unknown."""
+
+import numpy as np
+
+from obverse.engine.analyses.late_effects.inputs.rows import read_periods
+from obverse.engine.analyses.late_effects.settings import Exposures
+from obverse.engine.base.arrays import Floats, Mask
+from obverse.engine.base.errors import InputError
+from obverse.engine.tables.cells import Kind, fits
+from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.guessing.answers import yes_or_no
+from obverse.engine.tables.guessing.names import is_named
+
+FEWEST_DOSES = 7
+"""Fewer distinct numbers could be codes, in which 2 means no or 9 unknown."""
+_UNKNOWN_CODE = r"^(-\d+|99+[789](\.[09])?|8888+|9999-99-99|99/99/9999)$"
+_NO = r"(?i)^(0(\.0+)?|no|none|never)$"
+_BLANK = r"(?i)^([-–—]+|not applicable)$"
+
+
+def by_entry(first: Floats, last: Floats, entry: Floats) -> Floats:
+    """From the first and last day that each date can mean."""
+    return np.select([first > entry, last <= entry], [0.0, 1.0], np.nan)
+
+
+def said_unknown(data: Dataset, column: str) -> Mask:
+    """In words, or by a registry's code such as 9999."""
+    found = data.column(column)
+    return np.asarray(found.cells.are(Kind.UNSTATED) | fits(found.cells.text, _UNKNOWN_CODE))[found.codes]
+
+
+def read_answers(data: Dataset, column: str, source: Exposures, earliest: Floats, entry: Floats, used: Mask) -> Floats:
+    """From a column of yes and no, of dates or years, or of doses."""
+    found = data.column(column, "each")
+    no = fits(found.cells.text, _NO)[found.codes]
+    blank = (found.cells.are(Kind.MISSING) | fits(found.cells.text, _BLANK))[found.codes]
+    unknown = said_unknown(data, column) & ~no & ~blank
+    stated = ~(no | blank | unknown)
+    amounts = np.where(stated, found.cells.number[found.codes], np.nan)
+    if not np.isnat(found.days).all() or _holds_years(data, column, amounts[amounts > 0]):
+        first, last = read_periods(data, column, "each")
+        if (unreadable := np.isinf(first) & stated).any():
+            raise data.error(column, unreadable, "this is not a date, as the column's other cells are.", "each")
+        if (early := (last < earliest) & stated & used).any():
+            raise data.error(column, early, "this date is before birth. If it stands for never, blank it.", "each")
+        # Beside dates, a blank is how never is written.
+        return np.select([no | blank, unknown], [0, np.nan], by_entry(first, last, entry))
+    numbers = np.unique(found.cells.number[np.isfinite(found.cells.number)])
+    if len(numbers) >= (1 if _is_dose(column) and found.is_number else FEWEST_DOSES):
+        if not _is_dose(column) and (serial := (amounts > 15_000) & (amounts < 60_000))[amounts > 0].all():
+            problem = "these look like a spreadsheet's day numbers. Save them as dates, or put 'dose' in the heading."
+            raise data.error(column, serial, problem, "each")
+        # 99 is a code only where no true dose comes so high.
+        had = np.where((amounts == 99) & ~(amounts > 99).any(), np.nan, np.sign(data.numbers(column, "each")))
+    else:
+        had = yes_or_no(data, column, "each")
+        blank &= np.isnan(had)  # beside a plus, a dash has been read as no
+    had = np.select([no, blank | unknown], [0, np.nan], had)
+    if (blank := blank & used).any() and (had == 0).any() and source.blank is None:
+        problem = "it is blank, though other cells say no. Set 'blank' to say whether that means no, or unknown."
+        raise data.error(column, blank, problem, "blank")
+    return np.where(blank & (source.blank != "unknown" or not (had == 0).any()), 0, had)
+
+
+def _is_dose(column: str) -> bool:
+    return is_named(r".*(dose|dosis|\b(c ?gy|gy|mg)\b).*", column)
+
+
+def _holds_years(data: Dataset, column: str, amounts: Floats) -> bool:
+    """Doses in cGy can look like years, but are round."""
+    years = amounts[(amounts >= 1900) & (amounts < 2100)]
+    if 2 * len(years) <= len(amounts):
+        return False
+    if (named := is_named(r".*\b(year|yr|date)\b.*", column)) or _is_dose(column):
+        return named
+    if (years % 10 == 0).all() and len(years) == len(amounts):
+        problem = f"In {data.name}, '{column}' could hold years or doses. Rename it, with 'year' or 'dose' in its name."
+        raise InputError(problem, data.field("columns"))
+    return bool((years % 10).any())

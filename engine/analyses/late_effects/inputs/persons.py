@@ -1,0 +1,183 @@
+"""Who is followed, and from when to when."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from obverse.engine.analyses.late_effects.inputs.codes import codes_in
+from obverse.engine.analyses.late_effects.inputs.rows import YEAR, Fates, day_of, read_days
+from obverse.engine.analyses.late_effects.settings import LateEffectsStudy, Persons
+from obverse.engine.base.arrays import Floats, Mask
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import quoted
+from obverse.engine.tables.ages import OLDEST, is_unstated
+from obverse.engine.tables.column import numbered
+from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.guessing.answers import answer, listed_class, yes_or_no
+from obverse.engine.tables.guessing.identifiers import identifiers, look_up
+from obverse.engine.tables.levels import level_key
+
+FEMALE, MALE, UNKNOWN = "Female", "Male", "Unknown"
+UNSURE = "An exposure, or its timing, is unknown"
+_SEXES = {FEMALE: r"f|females?|wom[ae]n|w|girls?", MALE: r"m|males?|m[ae]n|boys?"}
+
+
+@dataclass(frozen=True)
+class People:
+    """Those with some follow-up: survivors first, then controls, each in order of identifier."""
+
+    survivors: int
+    rows: NDArray[np.int64]
+    """Where each stands in the table."""
+    sex: pd.Categorical
+    birth: Floats
+    index: Floats
+    entry: Floats
+    exit: Floats
+    died: Mask | None
+    primary: NDArray[np.str_]
+    fates: Fates
+    known: pa.Array
+    """Every identifier in the file, of people followed or not."""
+    place: NDArray[np.int64]
+    """Of each of those among the people followed, or -1."""
+
+    def __len__(self) -> int:
+        return len(self.entry)
+
+    @property
+    def conceived(self) -> Floats:
+        """Exposures in the womb count."""
+        return self.birth - YEAR
+
+    def of_rows(self, column: str, fates: Fates) -> NDArray[np.int64]:
+        """Each row's person, with the rows that have none set aside."""
+        ids = identifiers(fates.data, column, "id")
+        found = look_up(ids, self.known)
+        if (found < 0).all():
+            problem = f"no identifier is among those of {self.fates.data.name}. Check the column."
+            raise fates.data.error(column, found < 0, problem, "id")
+        fates.set_aside(np.asarray(ids.is_null()), "No identifier")
+        fates.set_aside(found < 0, "Unknown identifier")
+        fates.set_aside(self.place[found] < 0, "Of a person who is not followed", fault=False)
+        return np.maximum(self.place[found], 0)
+
+
+def read_people(
+    data: Dataset, settings: LateEffectsStudy, covered: tuple[float, float], unsure: NDArray[np.int64] | None = None
+) -> People:
+    """The rows in `unsure` are left out."""
+    source, fates = settings.persons, Fates(data, settings.persons.restricted)
+    ids, sex, control = identifiers(data, source.id, "id"), _sexes(data, source.sex), _controls(data, source, fates)
+    read = {role: read_days(data, getattr(source, role), role) for role in ("birth", "index", "end")}
+    birth, index, end = (days for days, _ in read.values())
+    died, end = _deaths(data, source, end, fates)
+    end = np.where(np.isnan(end) & (True if died is None else ~died), day_of(settings.study_end, np.nan), end)
+    fates.set_aside(np.asarray(ids.is_null()), "No identifier")
+    for role, (_, unreadable) in read.items():
+        fates.set_aside(unreadable, f"Unreadable {role} date")
+    primary = np.full(len(data), "")
+    if source.primary:
+        cell, codes = codes_in(data, source.primary, "primary", settings.events.code_system == "icd10")
+        primary = np.array([level_key(own[0]) if own else "" for own in codes])[cell]
+    partners = identifiers(data, source.matched_to, "matched_to") if source.matched_to else None
+    facts = [sex.codes, control, birth, index, end, died, primary if source.primary else None]
+    _set_aside_repeats(fates, ids, [*facts, None if partners is None else np.where(control, numbered(partners), -1)])
+    if partners is not None:
+        rows = np.flatnonzero(fates.used & ~control)
+        partner = look_up(partners, ids.take(rows))
+        index = np.where(control & (partner >= 0), np.append(index[rows], np.nan)[partner], index)
+    for role, days in (("birth", birth), ("index", index), ("end", end)):
+        fates.set_aside(np.isnan(days), f"No {role} date")
+    # A year of birth stands for its middle, and a control can be a little younger than the survivor.
+    slack = YEAR / 2 * (data.is_number(source.birth) | control)
+    fates.set_aside(index < birth - slack, "Index date before birth")
+    fates.set_aside((end < index) & ~control, "End before the index date")
+    birth = np.fmin(birth, index)
+    entry = np.maximum(index + round(settings.landmark_years * YEAR * 4) / 4, covered[0])
+    leaves = np.minimum(end, covered[1])
+    fates.set_aside(leaves - birth > OLDEST * YEAR, f"Followed beyond age {OLDEST}")
+    fates.set_aside(leaves <= entry, "No follow-up after entry", fault=False)
+    if unsure is not None:
+        fates.set_aside(np.isin(np.arange(len(data)), unsure), UNSURE)
+        if not (fates.used & ~control).any():
+            problem = "Every survivor has some exposure that is unknown. Leave out its column, or count it as absent."
+            raise InputError(problem, "exposures.unknown")
+    fates.require_some("anyone follow-up after the landmark")
+    rows = np.asarray(pc.sort_indices(ids)).astype(np.int64)
+    rows = rows[fates.used[rows]]
+    rows = rows[np.argsort(control[rows], kind="stable")]
+    if control[rows].all():
+        raise InputError("Everyone who is followed is a control.", "persons.controls")
+    everyone = identifiers(data.unfiltered[0], source.id, "id") if data.unfiltered else ids
+    known = pa.concat_arrays([ids.take(rows), everyone])
+    return People(
+        int((~control[rows]).sum()),
+        rows,
+        sex[rows].remove_unused_categories(),
+        *(birth[rows], index[rows], entry[rows], leaves[rows]),
+        None if died is None else (died & (end <= leaves))[rows],
+        primary[rows],
+        fates,
+        known,
+        np.append(np.arange(len(rows)), np.full(len(everyone), -1)),
+    )
+
+
+def _set_aside_repeats(fates: Fates, ids: pa.Array, facts: list[np.ndarray | None]) -> None:
+    """Where the rows of one identifier disagree, none is believed: the first is no better than the last."""
+    rows = np.flatnonzero(fates.used)
+    frame = pd.DataFrame(
+        {"id": numbered(ids), **{str(place): own for place, own in enumerate(facts) if own is not None}}
+    ).iloc[rows]
+    repeated, disputed = np.zeros(len(ids), bool), np.zeros(len(ids), bool)
+    repeated[rows] = frame.duplicated()
+    distinct = frame["id"][~repeated[rows]]
+    disputed[rows] = frame["id"].isin(distinct[distinct.duplicated()])
+    fates.set_aside(disputed, "Duplicate identifier, with other details")
+    fates.set_aside(repeated, "Duplicate of an earlier row")
+
+
+def _sexes(data: Dataset, column: str) -> pd.Categorical:
+    labels = data.labels(column, "sex")
+    if len(labels.categories) > 6:
+        raise InputError(f"'{column}' holds {quoted(labels.categories, 4)}, too many values for sex.", "persons.sex")
+    names = [
+        next(
+            (sex for sex, words in _SEXES.items() if re.fullmatch(words, level_key(label))),
+            UNKNOWN if is_unstated(label) else label,
+        )
+        for label in labels.categories
+    ]
+    return pd.Categorical(np.array([*names, UNKNOWN])[labels.codes])
+
+
+def _controls(data: Dataset, source: Persons, fates: Fates) -> Mask:
+    if source.group is None:
+        return np.zeros(len(data), bool)
+    control = listed_class(data, data.find(source.group, "group"), source.controls, "controls")
+    labels = data.labels(source.group)
+    unstated = labels.isna() | labels.isin([label for label in labels.categories if is_unstated(label)])
+    if not (unstated | control).all():  # or else only the controls are marked
+        fates.set_aside(unstated & ~control, "Not stated to be a survivor or a control")
+    return control
+
+
+def _deaths(data: Dataset, source: Persons, end: Floats, fates: Fates) -> tuple[Mask | None, Floats]:
+    if (death := source.death) is None:
+        return None, end
+    found = data.column(death.column, "death.column")
+    if death.values:
+        if all(answer(label) == 0 for label in found.labels().categories):  # nobody died
+            return data.matches(death.column, death.values), end
+        return listed_class(data, death.column, death.values, "death.values"), end
+    if np.isnat(found.days).all():
+        return yes_or_no(data, death.column, "death.column") == 1, end
+    days, unreadable = read_days(data, death.column, "death.column")
+    fates.set_aside(unreadable, "Unreadable date of death")
+    return np.fmin(days, end) == days, np.fmin(days, end)

@@ -1,0 +1,126 @@
+"""Survivors' follow-up cut into strata, and one outcome's events and person-time within them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
+from obverse.engine.analyses.late_effects.inputs.rows import YEAR
+from obverse.engine.base.arrays import Floats, Ints
+from obverse.engine.base.errors import InputError
+from obverse.engine.stats.rate_tests import kernels
+from obverse.engine.stats.rate_tests.kernels import Lists, Pieces
+
+SINCE_ENTRY = np.array([YEAR, 5 * YEAR, np.inf])
+MOST_CELLS = 50_000_000
+NOBODY = np.zeros(0, np.int64)
+
+
+def _lists(matrix: sparse.csr_array | sparse.csc_array) -> Lists:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+
+
+@dataclass(frozen=True)
+class PersonTime:
+    prepared: Prepared
+    pieces: Pieces
+    exposed: sparse.csc_array
+    """Survivor by column of a tally."""
+    columns: Lists
+    time: Floats
+    """The tally of all follow-up, in days."""
+
+    @classmethod
+    def of(cls, prepared: Prepared, stratified: bool) -> "PersonTime":
+        survivors, own = prepared.people.survivors, prepared.exposed
+        everyone, pieces = np.arange(survivors), _pieces(prepared, stratified)
+        where = np.append(everyone, own.person), np.append(np.zeros(survivors, np.int64), own.cause + 1)
+        exposed = sparse.csc_array((np.ones(len(where[0]), bool), where))
+        strata = int(pieces[1].max()) + 1
+        if strata * exposed.shape[1] > MOST_CELLS:
+            raise InputError("There are too many strata for so many exposures. Widen the bands.", "search.age_band")
+        columns, time = _lists(exposed.tocsr()), np.zeros((strata, exposed.shape[1]))
+        kernels.add_time(pieces, columns, everyone, prepared.people.entry, 1.0, np.arange(strata), time)
+        return cls(prepared, pieces, exposed, columns, time)
+
+    def only(self, causes: Sequence[int]) -> "PersonTime":
+        """Its tallies have a column for each of these causes alone."""
+        wanted = [0, *(cause + 1 for cause in causes)]
+        exposed = self.exposed[:, wanted]
+        return replace(self, exposed=exposed, columns=_lists(exposed.tocsr()), time=self.time[:, wanted].copy())
+
+
+def _pieces(prepared: Prepared, stratified: bool) -> Pieces:
+    people, search, count = prepared.people, prepared.settings.search, prepared.people.survivors
+    if not stratified:
+        return np.arange(count + 1), np.zeros(count, np.int64), people.entry[:count], people.exit[:count]
+    years = np.arange(0, 9999, search.calendar_band) - 1970
+    # Diagnoses jump when a register opens, so that starts a new era.
+    cuts = [years.astype("datetime64[Y]").astype("datetime64[D]").astype(float) - 1, [np.inf]]
+    eras = np.unique(np.concatenate([*cuts, prepared.registers.start, prepared.registers.end]))
+    band, person, now, rounds = search.age_band * YEAR, np.arange(count), people.entry[:count], []
+    while len(person):
+        birth, entry, leaves = people.birth[person], people.entry[person], people.exit[person]
+        age, era = (now - birth) // band, np.searchsorted(eras, now, "right")
+        lag = np.searchsorted(SINCE_ENTRY, now - entry, "right")
+        stop = np.minimum.reduce([leaves, birth + (age + 1) * band, eras[era], entry + SINCE_ENTRY[lag]])
+        rounds.append((person, ((age * len(eras) + era) * 3 + lag) * 8 + people.sex.codes[person], now, stop))
+        person, now = person[stop < leaves], stop[stop < leaves]
+    person, stratum, start, stop = (np.concatenate(own) for own in zip(*rounds, strict=True))
+    order = np.argsort(person, kind="stable")
+    strata = np.unique(stratum, return_inverse=True)[1]
+    return np.searchsorted(person[order], np.arange(count + 1)), strata[order], start[order], stop[order]
+
+
+class Outcome:
+    """A case's clock stops at the event. Strata without events are kept only if `every`, or if there is just one."""
+
+    def __init__(
+        self, time: PersonTime, code: int, every: bool = False, without: Ints = NOBODY, outpatient: bool = True
+    ) -> None:
+        prepared, survivors = time.prepared, time.prepared.people.survivors
+        cases, days = prepared.cases(code, outpatient)
+        kept = cases < survivors
+        if len(without := np.append(without, prepared.immune(code))):
+            without = np.unique(without[without < survivors])
+            kept &= ~np.isin(cases, without)
+        self.cases, self.days, self._time, self._without = cases[kept], days[kept], time, without
+        self._every = every or len(time.time) == 1
+        of_case = kernels.strata_at(time.pieces, self.cases, self.days)
+        strata = np.flatnonzero(np.bincount(of_case, minlength=len(time.time)) + self._every)
+        self._row_of = np.full(len(time.time), -1)
+        self._row_of[strata] = np.arange(len(strata))
+        self._case_rows, self.time = self._row_of[of_case], time.time[strata]
+        self.events = np.zeros(self.time.shape)
+        kernels.count_events(time.columns, self.cases, self._case_rows, self.events)
+        for who, since in ((self.cases, self.days), (without, prepared.people.entry[without])):
+            kernels.add_time(time.pieces, time.columns, who, since, -1.0, self._row_of, self.time)
+        self._crossing: tuple[Lists, Floats] | None = None
+
+    def tally(self, given: Sequence[int] = ()) -> tuple[Floats, Floats]:
+        """Events and days. Here and below, causes are counted among those of its `PersonTime`."""
+        if not given:
+            return self.events, self.time
+        time = self._time
+        if self._crossing is None:
+            until = np.full(time.exposed.shape[0], np.inf)
+            until[self.cases], until[self._without] = self.days, -np.inf
+            self._crossing = _lists(time.exposed), until
+        members, until = self._crossing
+        own = self.cases, self._case_rows, self._row_of, self.time
+        return kernels.cross(time.pieces, time.columns, members, np.array(given) + 1, until, *own, self._every)
+
+    def log_p(
+        self,
+        causes: Sequence[int] | Ints,
+        given: Sequence[int] = (),
+        fewest: int = 0,
+        quick: bool = False,
+        enough: float = -np.inf,
+    ) -> Floats:
+        tested = np.asarray(causes, np.int64) + 1
+        return kernels.log_p_values(
+            *self.tally(given), tested, self._time.prepared.published, float(fewest), quick, enough
+        )

@@ -1,0 +1,1 @@
+"""A late-effects result's tables, figures and sentences."""

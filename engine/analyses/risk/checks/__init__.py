@@ -1,0 +1,1 @@
+"""Whether the fit converged, agrees with its cases and predicts others."""

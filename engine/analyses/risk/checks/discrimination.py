@@ -1,0 +1,134 @@
+"""ROC curves and calibration on the held-out cases, in bins, since a curve's single steps are single people."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.model.counts import RiskCounts, Split, add_splits, enter_split, equate_splits
+from obverse.engine.analyses.risk.model.holdout import HELD_OUT, MODELS, ranked_bins
+from obverse.engine.base.arrays import Arrays
+from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.result import Cell, Check, Column, Counts, Kind, Statement, Table
+
+MOST_BINS = 20
+RARER_CASES_PER_BIN = 25
+TITLE = "Held-out prediction"
+
+
+@dataclass(frozen=True)
+class Discrimination:
+    tables: tuple[Table, ...]
+    charts: tuple[Chart, ...]
+    check: Check
+    counts: Counts = ()
+    """What the AUC and Brier score derive from."""
+
+
+def check_discrimination(prepared: Prepared, holdout: Arrays, counts: RiskCounts) -> Discrimination:
+    from scipy.special import betaincinv
+
+    if not holdout:
+        return Discrimination((), (), Check(TITLE, "caution", Statement("There are too few cases to hold any out.")))
+    ledger, restricted = counts.ledger, prepared.settings.cases.restricted
+    exposed, unexposed = holdout["exposed"], holdout["unexposed"]
+    held = enter_split(ledger, exposed.sum(), unexposed.sum(), restricted)
+    # The held-out counts are a known fraction of the whole file's.
+    totals = (*held.entries, *counts.all_tested.entries)
+    rarer = min(exposed.sum(), unexposed.sum())
+    bins = int(np.clip(rarer // RARER_CASES_PER_BIN, 4, MOST_BINS)) if restricted else MOST_BINS
+    per_point = 4 if bins > 10 and rarer < 200 else 2 if bins > 10 else 1
+    tail = (1 - prepared.settings.level) / 2
+
+    curve, curve_counts, points, point_counts = [], [], [], []
+    for model, predicted in zip(MODELS, holdout["predicted"], strict=True):
+        rank = ranked_bins(predicted, exposed + unexposed, bins)
+        yes, no, expected = (np.bincount(rank, w) for w in (exposed, unexposed, predicted * (exposed + unexposed)))
+        splits = [enter_split(ledger, *pair, restricted) for pair in zip(yes, no, strict=True)]
+        above: list[Split] = []
+        curve.append((model, 0.0, 0.0))
+        curve_counts.append(totals)
+        for index, split in enumerate(splits):
+            above = [add_splits(ledger, [*above, split])]
+            curve.append((model, no[: index + 1].sum() / no.sum(), yes[: index + 1].sum() / yes.sum()))
+            curve_counts.append((*above[0].entries, *totals))
+        equate_splits(ledger, held, above)
+        for start in reversed(range(0, len(splits), per_point)):
+            part = slice(start, start + per_point)
+            k, n = yes[part].sum(), (yes + no)[part].sum()
+            limits = betaincinv(k, n - k + 1, tail) if k else 0, betaincinv(k + 1, n - k, 1 - tail) if k < n else 1
+            points.append((model, expected[part].sum() / n, k / n, *limits, int(n)))
+            point_counts.append((*add_splits(ledger, splits[part]).entries, *totals))
+
+    tables = (_roc_table(curve, curve_counts), _calibration_table(points, point_counts))
+    return Discrimination(tables, _charts(prepared), _check(holdout), totals)
+
+
+def _frame(rows: Sequence[tuple[object, ...]], columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=["model", *columns]).astype({"model": pd.CategoricalDtype(list(MODELS))})
+
+
+def _roc_table(rows: Sequence[tuple[object, ...]], counts: list[Counts]) -> Table:
+    titles = {"false_positive_rate": "1 − specificity", "sensitivity": "Sensitivity"}
+    columns = (Column(name, title, Kind.DERIVED, counts) for name, title in titles.items())
+    frame = _frame(rows, list(titles))
+    return Table("roc", "ROC curves", frame, (Column("model", "Model", Kind.LABEL), *columns), plot_only=True)
+
+
+def _calibration_table(rows: Sequence[tuple[object, ...]], counts: list[Counts]) -> Table:
+    titles = {"predicted": "Predicted", "observed": "Observed", "lower": "Lower limit", "upper": "Upper limit"}
+    columns = (
+        Column("model", "Model", Kind.LABEL),
+        *(Column(name, title, Kind.DERIVED, counts, percent=True) for name, title in titles.items()),
+        Column("cases", "Held-out cases", Kind.COUNT, [own[2:] for own in counts]),
+    )
+    return Table("calibration", "Calibration", _frame(rows, [*titles, "cases"]), columns, plot_only=True)
+
+
+def _charts(prepared: Prepared) -> tuple[Chart, ...]:
+    held = f"On a stratified {HELD_OUT:.0%} of the tested cases, held out from a second fit"
+    return (
+        Chart(
+            "roc",
+            "ROC curves for held-out cases",
+            "roc",
+            Axis("false_positive_rate", "1 − specificity", limits=(0, 1)),
+            Axis("sensitivity", "Sensitivity", limits=(0, 1)),
+            "line",
+            group="Checks",
+            series="model",
+            reference="diagonal",
+            caption=f"{held} and grouped by predicted probability.",
+        ),
+        Chart(
+            "calibration",
+            "Calibration for held-out cases",
+            "calibration",
+            Axis("predicted", "Predicted exposed share (%)", scale=100, limits=(0, 100)),
+            Axis("observed", "Observed exposed share (%)", scale=100, limits=(0, 100)),
+            "interval",
+            group="Checks",
+            lower="lower",
+            upper="upper",
+            series="model",
+            reference="diagonal",
+            details=("cases",),
+            caption=f"{held}. Whiskers are exact {prepared.settings.level * 100:g}% intervals.",
+        ),
+    )
+
+
+def _check(holdout: Arrays) -> Check:
+    (auc, other_auc), (brier, other_brier) = holdout["auc"], holdout["brier"]
+    worse = brier > 1.05 * other_brier
+    verdict = "BART predicts held-out cases worse than" if worse else "BART predicts held-out cases about as well as"
+    verdict = "BART predicts held-out cases better than" if brier < 0.95 * other_brier else verdict
+    statement = Statement(
+        f"{verdict} a logistic regression: AUC {auc:.2f} against {other_auc:.2f}, "
+        f"Brier score {brier:.3f} against {other_brier:.3f}.",
+        (Cell("summary", 0, "auc"),),
+        Statement(f"{verdict} a logistic regression."),
+    )
+    return Check(TITLE, "caution" if worse else "pass", statement, "roc")

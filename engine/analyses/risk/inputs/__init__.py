@@ -1,0 +1,1 @@
+"""The three sources, read, checked and placed in shared strata."""

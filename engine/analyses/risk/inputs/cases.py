@@ -1,0 +1,132 @@
+"""The case file as the model needs it: cells to fit, groups to count, and the shares to report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from obverse.engine.analyses.risk.inputs.covariates import CovariateTable, distinct_rows, representative
+from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED
+from obverse.engine.analyses.risk.inputs.strata import Strata, place
+from obverse.engine.analyses.risk.inputs.stratifier import middle
+from obverse.engine.base.arrays import Codes
+from obverse.engine.stats.bart.problem import Cells, Targets
+from obverse.engine.tables.dataset import Dataset
+
+MOST_BACKGROUNDS = 1024
+"""Combinations of the other covariates that stand for all cases, in a stratum without its own."""
+
+
+def tally(group: Codes, groups: int, status: NDArray[np.int8]) -> Codes:
+    """Group by exposure status: how many cases."""
+    return np.bincount(group * 3 + status, minlength=groups * 3).reshape(groups, 3)
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    data: Dataset
+    status: NDArray[np.int8]
+    table: CovariateTable
+    groups: pd.DataFrame
+    """The strata, in order, and after them the groups of cases outside every stratum."""
+    group: Codes
+    """Each case's row of `groups`."""
+
+    @cached_property
+    def by_group(self) -> Codes:
+        return tally(self.group, len(self.groups), self.status)
+
+    @cached_property
+    def by_pattern(self) -> Codes:
+        return tally(self.table.pattern, len(self.table.patterns), self.status)
+
+    @cached_property
+    def fitted_patterns(self) -> Codes:
+        """The combinations of covariates that have a tested case: one for each cell."""
+        return np.flatnonzero(self.by_pattern[:, [EXPOSED, UNEXPOSED]].any(axis=1))
+
+    @cached_property
+    def cells(self) -> Cells:
+        counts = self.by_pattern[self.fitted_patterns]
+        bins = self.table.bins(self.table.patterns[self.fitted_patterns])
+        tested = counts[:, EXPOSED] + counts[:, UNEXPOSED]
+        return Cells(bins, self.table.cuts, tested, counts[:, EXPOSED].copy(), self.table.weights)
+
+
+def group_cases(data: Dataset, status: NDArray[np.int8], table: CovariateTable, strata: Strata) -> CaseFile:
+    placed = place(strata.by, data)
+    group = strata.locate(placed)
+    outside = group < 0
+    others, position = distinct_rows([np.asarray(placed[name].cat.codes, np.int64)[outside] for name in placed])
+    group[outside] = len(strata) + position
+    codes = np.vstack([strata.codes, others])
+    groups = {
+        name: pd.Categorical.from_codes(codes[:, index], placed[name].cat.categories)
+        for index, name in enumerate(placed)
+    }
+    return CaseFile(data, status, table, pd.DataFrame(groups), group)
+
+
+@dataclass(frozen=True)
+class StratumTargets:
+    targets: Targets
+    stratum: Codes
+    """The stratum of each target. A stratum with a level that no case has gets none."""
+    cell_row: Codes
+    """Each cell's row in `targets.bins`, so that the fit can be compared with the data."""
+
+
+def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], midpoints: bool) -> StratumTargets:
+    """Average over each stratum's cases, with some covariates `fixed` at a code.
+
+    A stratum without cases, and every stratum with `midpoints`, takes its own levels and its bands' middles, and the
+    other covariates as they occur among all cases.
+    """
+    table = cases.table
+    columns = [table.index(one.name) for one in strata.by]
+    own_levels = _stratum_codes(table, strata)
+    patterns = table.patterns.copy()
+    patterns[:, list(fixed)] = list(fixed.values())
+    described = (own_levels >= 0).all(axis=1)
+    has_cases = (cases.by_group[: len(strata)].sum(axis=1) > 0) & (not midpoints)
+
+    averaged = np.append(has_cases, np.zeros(len(cases.groups) - len(strata), bool))[cases.group]
+    pairs, pair = distinct_rows([cases.group[averaged], table.pattern[averaged]])
+    rows, stratum, weight = [patterns[pairs[:, 1]]], [pairs[:, 0]], [np.bincount(pair).astype(float)]
+
+    open_columns = [column for column in columns if column not in fixed]
+    patterns[:, open_columns] = 0
+    background, position = distinct_rows(list(patterns.T))
+    frequency = np.bincount(position, cases.by_pattern.sum(axis=1))
+    if len(background) > MOST_BACKGROUNDS:
+        kept, frequency = representative(frequency, MOST_BACKGROUNDS)
+        background = background[kept]
+    for index in np.flatnonzero(described & ~has_cases):
+        rows.append(background.copy())
+        rows[-1][:, open_columns] = own_levels[index, [columns.index(column) for column in open_columns]]
+        stratum.append(np.full(len(background), index))
+        weight.append(frequency)
+
+    distinct, row = distinct_rows(list(np.vstack([table.patterns[cases.fitted_patterns], *rows]).T))
+    reported, target = np.unique(np.concatenate(stratum), return_inverse=True)
+    weights = np.concatenate(weight).astype(float)
+    weights /= np.bincount(target, weights)[target]
+    cells = len(cases.fitted_patterns)
+    targets = Targets(table.bins(distinct), row[cells:], target.astype(np.int64), weights, len(reported))
+    return StratumTargets(targets, reported, row[:cells])
+
+
+def _stratum_codes(table: CovariateTable, strata: Strata) -> Codes:
+    """Stratum by stratifier: the covariate's code for it, or -1 for a level that no case has."""
+    columns = []
+    for index, one in enumerate(strata.by):
+        covariate = table.covariates[table.index(one.name)]
+        if one.bands is None:
+            by_level = np.array([-1 if (found := covariate.find(level)) is None else found for level in one.levels])
+        else:
+            by_level = covariate.bin(np.array([middle(band) for band in one.bands], float))
+        columns.append(by_level[strata.codes[:, index]])
+    return np.column_stack(columns)

@@ -1,0 +1,89 @@
+"""Each stratum's incidence, from a table of counts or rates."""
+
+import re
+
+import numpy as np
+
+from obverse.engine.analyses.risk.inputs.evidence import Evidence
+from obverse.engine.analyses.risk.inputs.grouped import amounts, error_from_limits, require_at_most
+from obverse.engine.analyses.risk.inputs.overlaps import people_once, refuse_excess, refuse_unnamed_totals
+from obverse.engine.analyses.risk.inputs.scale import checked_per, require_plausible
+from obverse.engine.analyses.risk.inputs.strata import Pooling, Strata
+from obverse.engine.analyses.risk.settings import Incidence
+from obverse.engine.base.errors import InputError
+from obverse.engine.tables.ages import is_unstated
+
+WITHHELD = "incidence withheld or absent in its source"
+NO_CASES = "no cases recorded"
+# The exact upper 95% limit for a Poisson count of zero.
+_ZERO_COUNT_LIMIT = -np.log(0.025)
+
+
+def is_age_adjusted(source: Incidence) -> bool:
+    named = re.search(r"adjusted|standardi[sz]ed|\basr\b", source.rate or "", re.IGNORECASE) is not None
+    return source.rate is not None and (source.age_adjusted or (named and "unadjusted" not in source.rate.casefold()))
+
+
+def read_incidence(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
+    if source.count and is_age_adjusted(source):
+        problem = (
+            f"'{source.rate}' is age-adjusted, so with the cases it does not give the population. Use a crude rate."
+        )
+        raise InputError(problem, "incidence.rate")
+    if source.count:
+        return _from_counts(source, pooling, strata)
+    if is_age_adjusted(source) and not strata.banded:
+        raise InputError(
+            f"{pooling.table.data.name}, column '{source.rate}': an age-adjusted rate is not the rate of any real "
+            "population, so it cannot be inverted without age strata. Add age to the strata, or use counts.",
+            "incidence.rate",
+        )
+    return _from_rates(source, pooling, strata)
+
+
+def _from_counts(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
+    table, stratum, column = pooling.table, pooling.stratum, source.count or ""
+    data, count = table.data, amounts(table.data, column, "count")
+    role = "people" if source.people else "person_years" if source.person_years else "rate"
+    denominator = getattr(source, role)
+    size = amounts(data, denominator, role)
+    if source.rate:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            size = np.where(size > 0, count / size * checked_per(data, source.rate, source.per), np.nan)
+    if source.people:
+        require_at_most(data, column, "count", count, size, f"there are more cases than '{denominator}'.")
+    require_plausible(data, denominator, role, count / np.where(size > 0, size, np.nan))
+    # Cases of unknown age or race come from the population of the other rows, and have none of their own.
+    placed = stratum >= 0
+    for labels in map(data.labels, table.pooled):
+        placed &= ~labels.isin([label for label in labels.categories if is_unstated(label)])
+    require_at_most(data, denominator, role, count * (placed & (size == 0)), 0, "it is zero, yet there are cases.")
+    refuse_excess(table, stratum, count, column)
+    refuse_unnamed_totals(table, stratum, size, subtotals=False)
+    if source.rate:
+        pooling.require_single_rows(strata, source.rate, "rate", "counts and person-years")
+    size = pooling.add(people_once(table, stratum, size, source.same_people))
+    size[size == 0] = np.nan
+    count, censored = pooling.add(count), pooling.censored(column, count, size, source.withheld_below)
+    estimate = count / size
+    gap = tuple(WITHHELD if np.isnan(value) else "" for value in estimate)
+    return Evidence(estimate, size, count, size, gap, not source.people, censored)
+
+
+def _from_rates(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
+    data, column = pooling.table.data, source.rate or ""
+    rate = amounts(data, column, "rate") / (per := checked_per(data, column, source.per))
+    require_plausible(data, column, "rate", rate)
+    pooling.require_single_rows(strata, column, "rate", "counts and person-years")
+    se = upper = np.full(len(data), np.nan)
+    if source.se:
+        se = amounts(data, source.se, "se") / per
+    elif source.lower and source.upper:
+        se, upper = error_from_limits(data, rate, source.lower, source.upper, per)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        person_years = np.where(rate > 0, rate / se**2, _ZERO_COUNT_LIMIT / upper)
+    rate, person_years = pooling.add(rate), pooling.add(np.where(np.isfinite(person_years), person_years, np.nan))
+    bare_zero = (rate == 0) & np.isnan(person_years)
+    gap = tuple(np.select([bare_zero, np.isnan(rate)], [NO_CASES, WITHHELD], "").tolist())
+    unknown = np.full(len(strata), np.nan)
+    return Evidence(np.where(bare_zero, np.nan, rate), person_years, unknown, unknown, gap, yearly=True)

@@ -1,0 +1,1 @@
+"""The fit, and the draws of every quantity that follows from it."""

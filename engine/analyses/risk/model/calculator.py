@@ -1,0 +1,200 @@
+"""The risk of any profile, from the trees that are already fitted."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from obverse.engine.analyses.risk.inputs.covariates import as_number, distinct_rows, representative
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.stratifier import Stratifier
+from obverse.engine.analyses.risk.model.draws import SourceDraws
+from obverse.engine.analyses.risk.model.estimates import RISKS, Estimates, estimate
+from obverse.engine.analyses.risk.model.fit import Trees
+from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
+from obverse.engine.analyses.risk.model.misclassification import correct_tests
+from obverse.engine.analyses.risk.model.missing_exposure import Untested, shift_odds
+from obverse.engine.analyses.risk.model.smoothed import Smoothed
+from obverse.engine.analyses.risk.model.units import Unit, risk_unit
+from obverse.engine.base.arrays import Codes, Floats
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import figure, listed, suggestion
+from obverse.engine.stats.bart.problem import Targets
+from obverse.engine.tables.ages import Band, band_of
+from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.settings import Level
+
+ANSWERED = (*RISKS, "relative_risk")
+MOST_AVERAGED = 256
+"""Beyond this many combinations, the covariates that a profile leaves open are averaged over a fair sample."""
+
+type Profile = Mapping[str, Level | None]
+
+
+@dataclass(frozen=True)
+class Question:
+    stratum: int
+    fixed: tuple[tuple[int, int], ...] = ()
+    """Covariates, by position, each with its code."""
+    year: int | None = None
+    """The age in completed years, where the smoothed sources can answer for it."""
+
+
+@dataclass(frozen=True)
+class Risk:
+    median: float
+    lower: float
+    upper: float
+    """NaN, with the median, where there is only a lower bound."""
+    note: str
+    words: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    exposed: Risk
+    unexposed: Risk
+    relative: Risk
+
+
+@dataclass(frozen=True)
+class Calculator:
+    """Like the screen, it withholds nothing."""
+
+    prepared: Prepared
+    trees: Trees
+    sources: SourceDraws
+    """Of the strata: smoothed, but not yet shifted or corrected for the tests."""
+    smoothed: Smoothed | None
+    untested: Untested | None
+
+    def risk(self, profile: Profile | None = None, /, **more: Level) -> Answer:
+        """Name a level of every stratifier. Other covariates that are left out are averaged over."""
+        found = self.answer([self.understand({**(profile or {}), **more})])
+        unit, risks = risk_unit(self.prepared.incidence), []
+        for name in ANSWERED:
+            limits, note = found[name].limits[0].tolist(), found[name].notes[0]
+            words = (
+                _in_words(limits, " times the risk without it", 2)
+                if name == "relative_risk"
+                else _risk_in_words(limits, unit)
+            )
+            risks.append(Risk(limits[0], limits[1], limits[2], note, words or f"no estimate ({note})"))
+        return Answer(*risks)
+
+    def chance_higher(self, first: Profile, second: Profile, quantity: str = "risk_exposed") -> float:
+        """The probability that the first profile's value exceeds the second's."""
+        one, other = self.answer([self.understand(first), self.understand(second)])[quantity].draws
+        known = ~np.isnan(one + other)
+        return float(np.mean(one[known] > other[known])) if known.any() else math.nan
+
+    def commonest(self) -> dict[str, Level]:
+        """A profile to start from: the stratum with the most cases."""
+        prepared = self.prepared
+        stratum = prepared.cases.by_group[: len(prepared.strata)].sum(axis=1).argmax()
+        levels = {
+            one.name: one.levels[code]
+            for one, code in zip(prepared.strata.by, prepared.strata.codes[stratum], strict=True)
+        }
+        return {**levels, **prepared.settings.profile}
+
+    def understand(self, profile: Profile) -> Question:
+        prepared, table = self.prepared, self.prepared.cases.table
+        given = {table.index(name, "profile"): value for name, value in profile.items() if value not in (None, "")}
+        levels, year = [], None
+        for one in prepared.strata.by:
+            index = table.index(one.name)
+            if (value := given.get(index, prepared.held.get(one.name))) is None:
+                raise InputError(f"The profile needs '{one.name}', such as '{one.levels[0]}'.", "profile")
+            levels.append(_level_of(one, value))
+            band = band_of(str(value)) if one.bands else None
+            if band is None or (band == (one.bands or ())[levels[-1]] and band.upper - band.lower > 1):
+                given.pop(index, None)
+            elif one is prepared.age and band.upper - band.lower == 1:
+                year = int(band.lower)
+        (strata,) = np.nonzero((prepared.strata.codes == levels).all(axis=1))
+        named = listed(one.levels[level] for one, level in zip(prepared.strata.by, levels, strict=True))
+        if not len(strata) or strata[0] not in prepared.shares.stratum:
+            raise InputError(f"The three sources have no group that is {named}.", "profile")
+        fixed = {
+            index: table.covariates[index].code(value, "profile") for index, value in given.items() if value is not None
+        }
+        smoothed = self.smoothed
+        has_year = smoothed is not None and year is not None and smoothed.covers(int(strata[0]), year)
+        return Question(int(strata[0]), tuple(sorted(fixed.items())), year if has_year else None)
+
+    def answer(self, questions: Sequence[Question], keep: bool = False) -> Estimates:
+        """With `keep`, the trees' part of the answer is remembered."""
+        return estimate(self.prepared, self.draws(questions, keep), ANSWERED)
+
+    def draws(self, questions: Sequence[Question], keep: bool = False) -> SourceDraws:
+        strata, settings = np.array([question.stratum for question in questions]), self.prepared.settings
+        share = self.trees.shares(self._targets(questions), keep=keep)
+        if self.untested is not None:
+            share = share + self.untested.fraction[strata, None] * (shift_odds(share, settings.unknown_odds) - share)
+        sources = self.sources.take(strata).with_values(SHARE, share)
+        if self.smoothed is not None:
+            rows = [row for row, question in enumerate(questions) if question.year is not None]
+            years = np.array([questions[row].year for row in rows], np.int64) - self.smoothed.first_age
+            for source in (INCIDENCE, PREVALENCE):
+                curves = self.smoothed.curves(source, share.shape[1], self.smoothed.group[strata[rows]], years)
+                sources.values[source][rows] = np.where(np.isnan(sources.values[source][rows]), np.nan, curves)
+        return correct_tests(sources, settings)
+
+    def _targets(self, questions: Sequence[Question]) -> Targets:
+        """Each question takes its stratum's rows, with the fixed covariates written over them."""
+        table, shares = self.prepared.cases.table, self.prepared.shares
+        starts = np.cumsum([0, *(len(covariate.cuts) for covariate in table.covariates)])
+        bins: list[Codes] = []
+        weights: list[Floats] = []
+        for question in questions:
+            own = shares.targets.target == np.searchsorted(shares.stratum, question.stratum)
+            rows = shares.targets.bins[shares.targets.row[own]].astype(np.int64)
+            for index, code in question.fixed:
+                rows[:, starts[index] : starts[index + 1]] = table.covariates[index].columns(np.array([code]))
+            rows, row = (
+                np.unique(rows, axis=0, return_inverse=True)
+                if len(rows) > MOST_AVERAGED
+                else (rows, np.arange(len(rows)))
+            )
+            kept, weight = representative(np.bincount(row.ravel(), shares.targets.weight[own]), MOST_AVERAGED)
+            bins.append(rows[kept])
+            weights.append(weight)
+        distinct, row = distinct_rows(list(np.vstack(bins).T))
+        target = np.repeat(np.arange(len(questions)), list(map(len, weights)))
+        return Targets(distinct.astype(np.uint8), row, target, np.concatenate(weights), len(questions))
+
+
+def _level_of(one: Stratifier, value: Level) -> int:
+    if one.bands is None:
+        keys = list(map(level_key, one.levels))
+        if level_key(value) not in keys:
+            raise InputError(
+                f"The sources have no {one.name} '{value}'. {suggestion(str(value), one.levels)}", "profile"
+            )
+        return keys.index(level_key(value))
+    if (band := band_of(str(value))) is None and as_number(value) is None:
+        raise InputError(f"{one.name} '{value}' is not a number or a band.", "profile")
+    for level, own in enumerate(one.bands):
+        if band and own.lower <= band.lower and band.upper <= own.upper:
+            return level
+    span = Band(one.bands[0].lower, one.bands[-1].upper)
+    across = band is not None and span.lower <= band.lower and band.upper <= span.upper
+    problem = (
+        f"is in no one band of {listed(one.levels, 12)}" if across else f"is outside the data, which cover {span.label}"
+    )
+    raise InputError(f"{one.name} '{value}' {problem}.", "profile")
+
+
+def _risk_in_words(limits: list[float], unit: Unit) -> str:
+    """Every profile is put among the same number of people, so that any two can be compared."""
+    scaled = [value * unit.scale for value in limits]
+    return _in_words(scaled, f" in {unit.scale:,}{' a year' if unit.yearly else ''}", 1 if scaled[0] >= 5 else 2)
+
+
+def _in_words(limits: list[float], after: str, digits: int) -> str:
+    about, low, high = (figure(value, digits) for value in limits)
+    if about:
+        return f"about {about}{after}, between {low} and {high}"
+    return f"at least {low}{after}" if low else f"at most {high}{after}" if high else ""

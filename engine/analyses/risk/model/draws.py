@@ -1,0 +1,61 @@
+"""Draws of the three sources for some rows, such as the strata, with what is known about each."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.model.counts import RiskCounts
+from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
+from obverse.engine.analyses.risk.model.marks import Mark
+from obverse.engine.base.arrays import Codes, Floats
+from obverse.engine.results.result import Counts
+from obverse.engine.tables.levels import level_key
+
+
+@dataclass(frozen=True)
+class SourceDraws:
+    values: Mapping[str, Floats]
+    """For each source, row by draw."""
+    counts: Mapping[str, list[Counts]]
+    """For each source and row, the ledger entries that its draws could give away."""
+    ends: list[frozenset[tuple[str, int]]]
+    """For each row, the shares that may be exactly 0 or 1 for all that the data say."""
+    marks: list[list[Mark]]
+
+    def with_values(self, source: str, values: Floats) -> "SourceDraws":
+        return replace(self, values={**self.values, source: values})
+
+    def take(self, rows: Codes) -> "SourceDraws":
+        return SourceDraws(
+            {source: values[rows] for source, values in self.values.items()},
+            {source: [own[row] for row in rows] for source, own in self.counts.items()},
+            [self.ends[row] for row in rows],
+            [self.marks[row] for row in rows],
+        )
+
+
+def draw_sources(prepared: Prepared, shares: Floats, counts: RiskCounts, marks: list[list[Mark]]) -> SourceDraws:
+    """Each stratum on its own. `shares` is the fit's answer, by target and draw."""
+    strata, number = len(prepared.strata), shares.shape[1]
+    share, incidence, prevalence = np.full((3, strata, number), np.nan)
+    share[prepared.shares.stratum] = shares
+    survey = prepared.prevalence.evidence
+    for stratum, levels in enumerate(prepared.strata.frame.itertuples(index=False)):
+        # Each stratum has its own stream, so that the order of a table's rows changes no number.
+        name = zlib.crc32("|".join(sorted(map(level_key, levels))).encode())
+        random = np.random.default_rng([prepared.settings.seed, name])
+        incidence[stratum] = prepared.incidence.draw(stratum, number, random)
+        prevalence[stratum] = survey.draw(stratum, number, random)
+    return SourceDraws(
+        {SHARE: share, INCIDENCE: incidence, PREVALENCE: prevalence},
+        {
+            SHARE: [counts.share(row) for row in range(strata)],
+            INCIDENCE: counts.incidence,
+            PREVALENCE: counts.prevalence,
+        },
+        [frozenset([(PREVALENCE, int(share))] if share in (0, 1) else []) for share in survey.estimate],
+        marks,
+    )

@@ -1,0 +1,121 @@
+"""Fitting BART to the cases. A fit is stored under the checksum of exactly what it depends on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.model.holdout import hold_out
+from obverse.engine.base.arrays import Arrays
+from obverse.engine.base.checksums import checksum
+from obverse.engine.base.task import Task
+from obverse.engine.stats.bart.problem import Cells, Options, Posterior, Sampler, Targets
+from obverse.engine.study.work import WorkFolder
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The fitted trees, to ask new questions of."""
+
+    name: str
+    stored: Arrays
+    work: WorkFolder
+
+    def shares(self, targets: Targets, keep: bool = False, most: int | None = None) -> NDArray[np.float64]:
+        """Target by draw, from all the reported draws or about `most`. With `keep`, the answer is remembered."""
+        from obverse.engine.stats.bart.gibbs import predict
+
+        def ask() -> NDArray[np.float64]:
+            return np.ascontiguousarray(predict(self.stored, targets, most).reshape(-1, targets.count).T)
+
+        name = checksum(self.name, self.stored["reported"], targets.question(most or 0)) if keep else ""
+        return self.work.derived(name, ask) if keep else ask()
+
+    def splits(self, columns: int) -> NDArray[np.int64]:
+        """How often the trees split on each column."""
+        from obverse.engine.stats.bart.gibbs import split_counts
+
+        name = checksum(self.name, self.stored["reported"], "splits")
+        return self.work.derived(name, lambda: split_counts(self.stored, columns).sum(axis=(0, 1)))
+
+
+@dataclass(frozen=True)
+class Fit:
+    posterior: Posterior
+    holdout: Arrays
+    trees: Trees | None
+    """pymc-bart keeps none."""
+
+
+def options(prepared: Prepared) -> Options:
+    model = prepared.settings.model
+    return Options(
+        model.trees, model.shrinkage, chains=model.chains, max_sweeps=model.max_sweeps, seed=prepared.settings.seed
+    )
+
+
+def sampler(prepared: Prepared) -> Sampler:
+    if prepared.settings.model.sampler == "pymc-bart":
+        from obverse.engine.stats.bart import pymc_sampler
+
+        return pymc_sampler.sample
+    from obverse.engine.stats.bart import gibbs
+
+    return gibbs.sample
+
+
+def _name(prepared: Prepared) -> str:
+    """The tables, strata and profile are left out: the same trees answer for any of them."""
+    cells, model = prepared.cases.cells, prepared.settings.model
+    uncapped = replace(options(prepared), max_sweeps=0)
+    arrays = (array for array in vars(cells).values() if array is not None)
+    return checksum(model.sampler, uncapped, *arrays)
+
+
+def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    return work.has(f"trees-{_name(prepared)}")
+
+
+def sample(prepared: Prepared, work: WorkFolder, task: Task) -> Posterior:
+    name = f"trees-{_name(prepared)}"
+    stored = work.load(name)
+    posterior = sampler(prepared)(prepared.cases.cells, prepared.shares.targets, options(prepared), task, stored)
+    if posterior.stored is not stored:
+        work.save(name, posterior.stored)
+    return posterior
+
+
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fit:
+    name, cells, posterior = _name(prepared), prepared.cases.cells, sample(prepared, work, task)
+
+    def bart(training: Cells, rows: NDArray[np.uint8]) -> NDArray[np.float64]:
+        if prepared.settings.model.sampler == "gibbs":
+            from obverse.engine.stats.bart.gibbs import sample_briefly
+
+            return sample_briefly(training, rows, options(prepared), task)
+        overall = Targets(
+            rows, np.arange(len(rows)), np.zeros(len(rows), np.int64), np.full(len(rows), 1 / len(rows)), 1
+        )
+        return sampler(prepared)(training, overall, replace(options(prepared), chains=2), task).row_means
+
+    values = _covariate_values(prepared)
+    holdout_name = f"holdout-{checksum(name, values)}"
+    if (holdout := work.load(holdout_name)) is None:
+        task.report("Checking on held-out cases")
+        holdout = hold_out(cells, values, prepared.settings.seed, bart)
+        work.save(holdout_name, holdout)
+    gibbs = prepared.settings.model.sampler == "gibbs"
+    return Fit(posterior, holdout, Trees(name, posterior.stored, work) if gibbs else None)
+
+
+def _covariate_values(prepared: Prepared) -> NDArray[np.float64]:
+    """The cells' columns, with each number's bin replaced by the middle of that bin."""
+    values = prepared.cases.cells.bins.astype(float)
+    column = 0
+    for covariate in prepared.covariates:
+        if not covariate.levels:
+            edges = np.array([covariate.span[0], *covariate.cut_points, covariate.span[1]])
+            values[:, column] = ((edges[:-1] + edges[1:]) / 2)[values[:, column].astype(int)]
+        column += len(covariate.cuts)
+    return values

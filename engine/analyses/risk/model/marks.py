@@ -1,0 +1,121 @@
+"""Why a stratum's estimates are thin, partial or missing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.stratifier import Stratifier, years_in
+from obverse.engine.analyses.risk.model.counts import RiskCounts, enter_split
+from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
+from obverse.engine.base.arrays import Floats
+from obverse.engine.results.result import Counts
+from obverse.engine.tables.ages import Band, band_of
+
+FEW_CASES = 20
+FEW_RESPONDENTS = 5
+OWN_EVIDENCE = 0.005
+"""A stratum's own cases bear out an effect when they leave it no more than this chance of going the other way."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    source: str
+    """It concerns every quantity that needs this source."""
+    text: str
+    counts: Counts = ()
+    """The ledger entries that its wording gives away."""
+    harmless: str = ""
+    """The wording to use when they are withheld."""
+
+
+BORROWED = Mark(SHARE, "mostly borrowed from other strata")
+
+
+def borrowed_effects(prepared: Prepared, share: Floats, prevalence: Floats) -> NDArray[np.bool_]:
+    """The strata whose relative risk is clear of 1 only because the fit pooled their cases with others.
+
+    BART pulls a small stratum's share towards the rest, while its prevalence stays its own.
+    """
+    from scipy.special import betainc, logit, polygamma
+
+    exposed, unexposed = prepared.cases.by_group[: len(prepared.strata), :UNKNOWN].T + 0.5
+    lower = (share < prevalence).mean(axis=1)
+    clear = np.minimum(lower, (share > prevalence).mean(axis=1)) < (1 - prepared.settings.level) / 2
+    alone = betainc(exposed[:, None], unexposed[:, None], prevalence[:, :200]).mean(axis=1)
+    clear_alone = np.where(lower > 0.5, 1 - alone, alone) < OWN_EVIDENCE
+    pooled = polygamma(1, exposed) + polygamma(1, unexposed) > 1.5 * logit(share[:, :500]).var(axis=1)
+    return np.asarray(clear & ~clear_alone & pooled & np.isfinite(alone))
+
+
+def stratum_marks(prepared: Prepared, counts: RiskCounts) -> list[list[Mark]]:
+    marks: list[list[Mark]] = [[] for _ in range(len(prepared.strata))]
+    survey = prepared.prevalence.evidence
+    exposed, unexposed = survey.events, survey.non_events
+    for stratum, own in enumerate(marks):
+        cases = prepared.cases.by_group[stratum]
+        if stratum not in prepared.shares.stratum:
+            own.append(Mark(SHARE, "no cases, here or in any stratum with the same level"))
+        elif not cases.any():
+            own.append(Mark(SHARE, "no cases"))
+        elif cases.sum() - cases[UNKNOWN] < FEW_CASES:
+            own.append(BORROWED)
+        for source, evidence in ((INCIDENCE, prepared.incidence), (PREVALENCE, survey)):
+            if evidence.gap[stratum]:
+                own.append(Mark(source, evidence.gap[stratum]))
+        for word, number, share in (("exposed", exposed[stratum], 0), ("unexposed", unexposed[stratum], 1)):
+            if survey.estimate[stratum] == share:
+                own.append(Mark(PREVALENCE, f"no {word} respondents", counts.prevalence[stratum]))
+            elif number < FEW_RESPONDENTS:
+                text = f"unstable: fewer than {FEW_RESPONDENTS} {word} respondents"
+                own.append(Mark(PREVALENCE, text, counts.prevalence[stratum]))
+    for one in prepared.strata.banded:
+        cut_at = _abrupt_ends(prepared.cases.table.numbers[one.name])
+        for stratum, band in enumerate(prepared.strata.bands(one)):
+            covered = prepared.prevalence.covered[one.name][stratum]
+            if not survey.gap[stratum] and (mark := _coverage(prepared, counts, one, stratum, band, covered)):
+                marks[stratum].append(mark)
+            if any(band.lower < end < band.upper for end in cut_at) and band.upper < np.inf:
+                marks[stratum].append(Mark(SHARE, f"the cases cover only part of this band of {one.name}"))
+    return marks
+
+
+def _abrupt_ends(values: Floats) -> list[float]:
+    """Ages that simply run out thin away first. Many cases at the last one show that the file was cut there."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    return [
+        edge
+        for last, inward, edge in ((low, 1, low), (high, -1, high + 1))
+        if np.count_nonzero(values == last) >= FEW_CASES and (values == last + inward).any()
+    ]
+
+
+def _coverage(
+    prepared: Prepared, counts: RiskCounts, one: Stratifier, stratum: int, band: Band, covered: list[Band]
+) -> Mark | None:
+    inside = [Band(max(part.lower, band.lower), min(part.upper, band.upper)) for part in covered]
+    if sum(map(years_in, inside)) == years_in(band):
+        wider = sum(map(years_in, covered)) > years_in(band) and "prevalence" in prepared.table_losses
+        return Mark(PREVALENCE, f"the prevalence is for a wider band, {_spelt(covered)}") if wider else None
+    partial = f"the survey covers only {_spelt(inside)}"
+    labels = prepared.data["cases"].labels(one.name)
+    codes, cases = np.unique(labels.codes[prepared.cases.group == stratum], return_counts=True)
+    own = [band_of(labels.categories[code]) or band for code in codes]
+    share_inside = np.array(
+        [sum(max(min(age.upper, part.upper) - max(age.lower, part.lower), 0) for part in inside) for age in own]
+    ) / np.array([age.upper - age.lower for age in own], float).clip(max=1e9)
+    if not len(codes) or np.any(share_inside % 1 > 0):
+        return Mark(PREVALENCE, partial)
+    outside = int(cases[share_inside == 0].sum())
+    split = enter_split(counts.ledger, outside, int(cases.sum()) - outside, prepared.settings.cases.restricted)
+    counts.ledger.equate(split.both, (counts.cases[stratum],))
+    return Mark(
+        PREVALENCE, f"{partial}; {outside / cases.sum():.0%} of the cases are outside it", split.entries, partial
+    )
+
+
+def _spelt(bands: list[Band]) -> str:
+    contiguous = sum(map(years_in, bands)) == years_in(whole := Band(bands[0].lower, bands[-1].upper))
+    return whole.label if contiguous else " and ".join(band.label for band in bands)

@@ -1,0 +1,75 @@
+"""From the share who test positive to the share who are exposed, for a test that makes mistakes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from obverse.engine.analyses.risk.model.draws import SourceDraws
+from obverse.engine.analyses.risk.model.inversion import PREVALENCE, SHARE
+from obverse.engine.analyses.risk.model.marks import Mark
+from obverse.engine.analyses.risk.options import Accuracy
+from obverse.engine.analyses.risk.settings import RiskStudy
+from obverse.engine.base.arrays import Floats
+
+_EDGE = 1e-9
+_CONTRADICTED = 1e-6
+"""Where the data leave the test's whole range less chance than this, they contradict its stated accuracy."""
+
+
+def correct_tests(sources: SourceDraws, settings: RiskStudy) -> SourceDraws:
+    tests = ((SHARE, settings.case_test, "cases"), (PREVALENCE, settings.survey_test, "respondents"))
+    for stream, (source, test, people) in enumerate(tests):
+        if test.perfect:
+            continue
+        positive = sources.values[source]
+        lowest, highest = _reach(test, positive.shape[1], np.random.default_rng([settings.seed, 11, stream]))
+        exposed, ends, marks = true_share(positive, lowest, highest), list(sources.ends), list(sources.marks)
+        for end, beyond in enumerate((positive <= lowest, positive >= highest)):
+            for row in np.flatnonzero(beyond.mean(axis=1) > (1 - settings.level) / 2):
+                found = f"{('positive', 'negative')[end]} {people}"
+                text = (
+                    f"there are fewer {found} than a test with these errors could give"
+                    if np.isnan(exposed[row, 0])
+                    else f"the test's errors could explain all the {found}"
+                )
+                ends[row] |= {(source, end)}
+                marks[row] = [*marks[row], Mark(source, text, sources.counts[source][row])]
+        sources = replace(sources.with_values(source, exposed), ends=ends, marks=marks)
+    return sources
+
+
+def _reach(test: Accuracy, number: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Draws of the share who test positive when nobody is exposed, and when everybody is. All rows share them."""
+    sensitivity, specificity = (
+        np.full(2 * number, share)
+        if people is None
+        else random.beta(share * people + 0.5, (1 - share) * people + 0.5, 2 * number)
+        for share, people in ((test.sensitivity, test.known_exposed), (test.specificity, test.known_unexposed))
+    )
+    useful = np.resize(np.flatnonzero(sensitivity + specificity > 1), number)
+    return 1 - specificity[useful], sensitivity[useful]
+
+
+def true_share(positive: Floats, lowest: Floats, highest: Floats) -> Floats:
+    """The likelihood within (0, 1): the positive share's distribution, cut to the range that the test can give.
+
+    Subtracting the false positives alone (Rogan and Gladen) would go below zero where few are exposed.
+    """
+    from scipy.special import betainc, betaincinv
+
+    possible = positive.copy()
+    for row in np.flatnonzero(((positive < lowest) | (positive > highest)).any(axis=1)):
+        mean, variance = positive[row].mean(), positive[row].var()
+        if variance > _EDGE**2:
+            size = max(mean * (1 - mean) / variance - 1, _EDGE)
+            shape = mean * size, (1 - mean) * size
+            low, high = betainc(*shape, lowest), betainc(*shape, highest)
+            # Each draw keeps its rank, and so its ties to the other rows.
+            rank = (positive[row].argsort().argsort() + 0.5) / positive.shape[1]
+            possible[row] = np.where(high - low > _EDGE, betaincinv(*shape, low + rank * (high - low)), mean)
+            credible = np.mean(high - low) > _CONTRADICTED
+        else:
+            credible = bool(((lowest <= mean) & (mean <= highest)).any())
+        if not credible:
+            possible[row] = np.nan
+    return np.asarray(np.clip((possible - lowest) / (highest - lowest), _EDGE, 1 - _EDGE))

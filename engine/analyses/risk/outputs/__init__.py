@@ -1,0 +1,1 @@
+"""A risk result's tables, figures and sentences."""

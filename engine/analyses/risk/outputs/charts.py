@@ -1,0 +1,96 @@
+"""The figures of the estimates: age along the axis, one band for each group, one panel for each sex."""
+
+import math
+from dataclasses import replace
+
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.stratifier import Stratifier
+from obverse.engine.analyses.risk.model.units import risk_unit
+from obverse.engine.base.wording import listed
+from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.tables.ages import is_age
+
+
+def strata_chart(prepared: Prepared) -> Chart:
+    """The main figure, whose layout the others share."""
+    settings, unit, frame = prepared.settings, risk_unit(prepared.incidence), prepared.strata.frame
+    along = max(prepared.strata.by, key=lambda one: (one.bands is not None, is_age(one.name)))
+    rest = sorted((one.name for one in prepared.strata.by if one is not along), key=lambda name: -frame[name].nunique())
+    kind = "Bands" if along.bands else "Whiskers"
+    held = listed(f"{name} {value}" for name, value in prepared.held.items())
+    caption = " ".join(
+        [
+            f"Medians. {kind} are {settings.level * 100:g}% credible intervals.",
+            *["Published method: incidence and prevalence are taken as known."] * (settings.method == "published"),
+            *["Incidence and prevalence are smoothed."] * settings.smooth,
+            *["Corrected for test error."] * (not (settings.case_test.perfect and settings.survey_test.perfect)),
+            *[f"Untested cases have {settings.unknown_odds:g} times the odds of exposure."]
+            * (settings.unknown_odds != 1),
+            *["Fitted by pymc-bart."] * (settings.model.sampler == "pymc-bart"),
+            *[f"For {held}."] * bool(prepared.held),
+        ]
+    )
+    return Chart(
+        "risk",
+        f"Risk of {settings.disease} with and without {settings.exposure}",
+        "risk",
+        Axis(along.name, _axis_title(along), positions=_positions(along)),
+        Axis("median", f"Risk ({unit.axis})", scale=unit.scale),
+        "band" if along.bands and len(along.bands) > 1 else "interval",
+        lower="lower",
+        upper="upper",
+        where={"quantity": ("risk_exposed", "risk_unexposed")},
+        series=rest[0] if rest else None,
+        panels=tuple(rest[1:]),
+        panel_rows="quantity",
+        words={"risk_exposed": "Exposed", "risk_unexposed": "Unexposed"},
+        marked="marked",
+        details=("tested_cases", "exposed_cases", "note"),
+        can_log=True,
+        caption=caption,
+    )
+
+
+def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
+    settings, main = prepared.settings, strata_chart(prepared)
+    risk, rest = main.y, [*filter(None, [main.series]), *main.panels]
+
+    def single(quantity: str, title: str, y: Axis) -> Chart:
+        return replace(main, name=quantity, title=title, y=y, where={"quantity": (quantity,)}, panel_rows=None)
+
+    relative = single(
+        "relative_risk", f"Relative risk of {settings.disease}", Axis("median", "Relative risk", log=True)
+    )
+    attributable = single(
+        "attributable_fraction",
+        f"Fraction of {settings.disease} attributable to {settings.exposure}",
+        Axis("median", "Population attributable fraction (%)", scale=100),
+    )
+    charts = [
+        main,
+        *(
+            replace(single(name, f"Risk of {settings.disease} {word} {settings.exposure}", risk), in_report=False)
+            for name, word in (("risk_exposed", "with"), ("risk_unexposed", "without"))
+        ),
+        replace(relative, reference=1.0),
+        replace(attributable, reference=0.0, can_log=False),
+    ]
+    if len(rest) > 1:
+        title = f"Risk of {settings.disease} compared by {rest[1]}"
+        charts.append(replace(main, name="risk_compared", title=title, series=rest[1], panels=(rest[0], *rest[2:])))
+    return tuple(charts)
+
+
+def _axis_title(along: Stratifier) -> str:
+    return "Age (years)" if along.name.casefold() == "age" else along.name.replace("_", " ").capitalize()
+
+
+def _positions(along: Stratifier) -> dict[str, float] | None:
+    """Each band's middle. An open band is drawn as wide as the one before it."""
+    if along.bands is None:
+        return None
+    positions, width = {}, 1.0
+    for level, band in zip(along.levels, along.bands, strict=True):
+        width = width if math.isinf(band.upper) else band.upper - band.lower
+        positions[level] = band.lower + width / 2
+    return positions

@@ -1,0 +1,158 @@
+"""The risk between two ages, for a person whose exposure does not change."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.analyses.risk.inputs.mortality import death_rates
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.model.estimates import RISKS, Estimate, Estimates, estimates_table
+from obverse.engine.analyses.risk.model.marks import Mark
+from obverse.engine.analyses.risk.outputs.charts import strata_chart
+from obverse.engine.analyses.risk.outputs.sentences import by_evidence, described
+from obverse.engine.base.arrays import Codes, Floats
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import figure
+from obverse.engine.results.chart import Axis
+from obverse.engine.results.result import Cell, Statement
+from obverse.engine.results.summaries import Part, central_interval, together
+from obverse.engine.tables.ages import Band
+
+THIN_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Ages:
+    years: range
+    stratum: Codes
+    """Group by year; -1 where there is none."""
+    deaths: Floats
+
+
+def cumulative_risk(hazard: Floats, deaths: Floats) -> Floats:
+    """By the end of each year, from rates that are constant within it. Years run along the first axis."""
+    either = hazard + deaths
+    free = np.exp(either - np.cumsum(either, axis=0))
+    return np.cumsum(
+        free * hazard * np.divide(-np.expm1(-either), either, np.ones_like(either), where=either > 0), axis=0
+    )
+
+
+def choose_ages(prepared: Prepared) -> Ages | None:
+    settings, age, strata = prepared.settings, prepared.age, prepared.strata
+    asked = settings.cumulative
+    if age is None or not prepared.incidence.yearly or age.name in prepared.held:
+        if asked.from_age is not None or asked.to_age is not None or settings.mortality:
+            problem = (
+                "A cumulative risk needs yearly incidence, age among the strata, and a profile that leaves age open."
+            )
+            raise InputError(problem, "mortality" if settings.mortality else "cumulative")
+        return None
+    groups, group = strata.groups(age)
+    stratum = np.full((len(groups), 126), -1)
+    surveyed = np.isfinite(prepared.prevalence.evidence.estimate)
+    usable = surveyed & (np.isfinite(prepared.incidence.estimate) | settings.smooth)
+    for row, band in enumerate(strata.bands(age)):
+        stratum[group[row], math.ceil(band.lower) : math.ceil(min(band.upper, 126))] = row
+    some, every = (test((stratum >= 0) & usable[stratum], axis=0) for test in (np.any, np.all))
+    if not some.any():
+        return None
+    reach = Band(int(some.argmax()), int(np.flatnonzero(some)[-1]) + 1)
+    for key, value in (("from_age", asked.from_age), ("to_age", asked.to_age)):
+        if value is not None and not reach.lower <= value - (key == "to_age") < reach.upper:
+            cover = Band(reach.lower, math.inf if reach.upper > 125 else reach.upper).label
+            raise InputError(f"Age {value} is outside the data, which cover {cover}.", f"cumulative.{key}")
+    # An open band has no end to count to.
+    closed = np.arange(126) < max(band.lower if math.isinf(band.upper) else band.upper for band in age.bands or ())
+    usual = np.flatnonzero(every & closed if (every & closed).any() else some & closed)
+    if not len(usual) and asked.to_age is None:
+        return None
+    first = asked.from_age if asked.from_age is not None else int(min([*usual, reach.upper]))
+    last = asked.to_age if asked.to_age is not None else int(usual[-1]) + 1
+    if first >= last:
+        raise InputError("Give both ages of the cumulative risk.", "cumulative.to_age")
+    years, deaths = range(first, last), np.zeros((len(groups), last - first))
+    if settings.mortality:
+        deaths = death_rates(settings.mortality, prepared.data["mortality"], strata, age, years)
+    return Ages(years, stratum[:, first:last], deaths)
+
+
+def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
+    if (ages := choose_ages(prepared)) is None:
+        return Part()
+    age, level, years = prepared.age, prepared.settings.level, ages.years
+    assert age is not None
+    edges = {int(band.upper) for band in age.bands or () if years.start < band.upper < years.stop}
+    stops = sorted(edges | {years.stop} | set(range(years.start - years.start % 5 + 5, years.stop, 5)))
+    quantities = {
+        risk: _accumulate(estimates[risk], ages, [stop - years.start for stop in stops], level) for risk in RISKS
+    }
+    group = prepared.strata.groups(age)[1]
+    members = np.unique(group, return_index=True)[1]
+    labels = prepared.strata.frame.drop(columns=age.name).iloc[np.repeat(members, len(stops))].reset_index(drop=True)
+    labels = labels.assign(from_age=years.start, to_age=pd.Series(stops * len(members)))
+    found = Estimates(quantities, np.zeros(len(labels)))
+    competing = (
+        "allowing for death from other causes" if prepared.settings.mortality else "if nothing else causes death"
+    )
+    main = strata_chart(prepared)
+    chart = replace(
+        main,
+        name="cumulative",
+        title=f"Cumulative risk of {prepared.settings.disease} from age {years.start}",
+        table="cumulative",
+        x=Axis("to_age", "By age (years)"),
+        y=Axis("median", "Cumulative risk (%)", 100),
+        mark="band",
+        details=("note",),
+        caption=f"{main.caption} For someone whose exposure never changes, {competing}.",
+    )
+    findings = []
+    for stratum in by_evidence(prepared, estimates)[:1]:
+        row = (int(group[stratum]) + 1) * len(stops) - 1
+        spoken = [
+            f"{figure(own[0], 2)}% ({figure(own[1], 2)} to {figure(own[2], 2)})"
+            for own in (100 * quantities[risk].limits[row] for risk in RISKS)
+        ]
+        if not any(one.marks[row] for one in quantities.values()):
+            whom = described(prepared, stratum, without=age.name) or "everyone"
+            text = (
+                f"For {whom}, the risk from age {years.start} to {years.stop} is {spoken[0]} with lasting "
+                f"{prepared.settings.exposure.removeprefix('the ')} and {spoken[1]} without it, {competing}."
+            )
+            findings.append(
+                Statement(text, tuple(Cell("cumulative", found.row(row, risk), "median") for risk in RISKS))
+            )
+    return Part([estimates_table("cumulative", "Cumulative risk", labels, found, level)], [chart], findings)
+
+
+def _accumulate(risk: Estimate, ages: Ages, lengths: list[int], level: float) -> Estimate:
+    found, limits = Estimate(np.zeros((0, 0)), np.zeros((0, 3))), []
+    for strata, deaths in zip(ages.stratum, ages.deaths, strict=True):
+        # Years with the same rates are taken in one step.
+        changes = np.flatnonzero((np.diff(strata) != 0) | (np.diff(deaths) != 0)) + 1
+        ends = np.union1d(changes, lengths)
+        width, own = np.diff(ends, prepend=0)[:, None], strata[ends - 1]
+        hazard = np.where(own[:, None] < 0, np.nan, risk.draws[own])
+        limits.append(
+            central_interval(
+                cumulative_risk(hazard * width, deaths[ends - 1, None] * width)[np.isin(ends, lengths)], level
+            )
+        )
+        for length in lengths:
+            rows = strata[:length]
+            found.counts.append(together(risk.counts[row] for row in set(rows) - {-1}))
+            found.marks.append(thin_marks(risk, rows, np.ones(length), found.counts[-1]))
+    found.limits = np.vstack(limits)
+    return found
+
+
+def thin_marks(risk: Estimate, rows: Codes, weights: Floats, counts: tuple[int, ...]) -> list[Mark]:
+    """For a weighted sum over some strata."""
+    parts = np.abs(np.where(rows < 0, np.nan, risk.limits[rows, 0]) * weights)
+    if np.isnan(parts).any():
+        return [Mark("", "one of its strata has no estimate, or only a bound", counts)]
+    thin = parts[[bool(risk.marks[row]) for row in rows]].sum() > THIN_SHARE * parts.sum()
+    return [Mark("", "rests largely on marked strata", counts)] if thin else []

@@ -1,0 +1,94 @@
+"""The methods paragraph, written from what was really done, and the works that it cites."""
+
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.options import Accuracy
+from obverse.engine.analyses.risk.settings import RiskStudy
+from obverse.engine.base.versions import version
+from obverse.engine.base.wording import listed
+from obverse.engine.results.references import with_references
+from obverse.engine.results.result import Notes
+from obverse.engine.stats.bart.problem import Posterior
+
+_STANDARDS = {
+    "study": "the pooled population of the incidence table",
+    "world": "the WHO world standard population (2000-2025)",
+    "europe": "the 2013 European standard population",
+    "us": "the 2000 US standard population",
+}
+
+
+def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple[Notes, Notes]:
+    """`tables` are the names of the result's tables, which say what could be computed."""
+    settings, model = prepared.settings, prepared.settings.model
+    sampler = "Obverse's Gibbs sampler" if model.sampler == "gibbs" else "pymc-bart (Quiroga et al. 2022)"
+    published = settings.method == "published"
+    held = listed(f"{name} {value}" for name, value in prepared.held.items())
+    sentences = [
+        f"We estimated the risk of {settings.disease} with and without {settings.exposure} in strata of "
+        f"{listed(settings.strata, 20)} by Bayes' theorem (Tewari et al. 2021): the risk in the exposed is s·r/q, and "
+        "in "
+        "the unexposed (1−s)·r/(1−q), where s is the exposed share of cases, r the incidence and q the prevalence.",
+        f"Exposure among cases was modelled on {listed((one.name for one in prepared.covariates), 40)} by probit "
+        f"Bayesian additive regression trees (Chipman et al. 2010) with {model.trees} trees"
+        f"{f' and k = {model.shrinkage:g}' if model.sampler == 'gibbs' else ''}, fitted by {sampler} in "
+        f"{len(posterior.shares)} chains of {posterior.sweeps:,} sweeps, which "
+        f"{'converged' if posterior.converged else 'did not converge'} by rank-normalised R-hat and effective sample "
+        "size (Vehtari et al. 2021).",
+        "s was predicted at the middle of each band."
+        if published
+        else "s was averaged over each stratum's cases, those of unknown exposure included.",
+        f"Covariates were held at {held}." * bool(prepared.held),
+        "r and the unweighted q were taken as known." if published else _sources(prepared),
+        _test(settings.case_test, "cases"),
+        _test(settings.survey_test, "the prevalence source"),
+        f"The odds of exposure among cases of unknown exposure were multiplied by {settings.unknown_odds:g}."
+        * (settings.unknown_odds != 1),
+        "Draws in which a risk exceeded 1 were dropped." * (not prepared.incidence.yearly),
+        _further(settings, tables),
+        f"We report medians and central {settings.level * 100:g}% credible intervals, computed draw by draw in "
+        f"Obverse {version('obverse')} with seed {settings.seed}.",
+    ]
+    return with_references(sentences)
+
+
+def _sources(prepared: Prepared) -> str:
+    settings, survey = prepared.settings, prepared.prevalence.evidence
+    design = (
+        "Prevalence was estimated with the survey's design, and given the effective sample size of Korn and Graubard "
+        "1998, capped at the number of respondents. "
+    ) * bool(settings.prevalence.design)
+    fixed = [name for name, one in (("r", prepared.incidence), ("q", survey)) if one.fixed.any()]
+    known = f" Where its source gave no count or error, {listed(fixed, last='or')} was taken as known." * bool(fixed)
+    if settings.smooth:
+        kinds = "Poisson and binomial" if prepared.incidence.yearly else "binomial"
+        over = "with Gaussian-process curves over age" if prepared.age else "with an effect of each level"
+        censored = ", and withheld counts as censored" * any(
+            one.censored is not None for one in (prepared.incidence, survey)
+        )
+        return (
+            f"{design}r and q were smoothed by hierarchical {kinds} models in PyMC (Abril-Pla et al. 2023), "
+            f"{over}{censored}.{known}"
+        )
+    family = "gamma and beta" if prepared.incidence.yearly else "beta"
+    return f"{design}r and q were drawn from their {family} posteriors under Jeffreys priors.{known}"
+
+
+def _test(test: Accuracy, source: str) -> str:
+    sensitivity, specificity = (
+        f"{share:g}" + (f" (beta-distributed, from {people:,} people)" if people else "")
+        for share, people in ((test.sensitivity, test.known_exposed), (test.specificity, test.known_unexposed))
+    )
+    return (
+        f"Exposure in {source} was corrected, by likelihood within (0, 1), for a sensitivity of {sensitivity} and a "
+        f"specificity of {specificity}."
+    ) * (not test.perfect)
+
+
+def _further(settings: RiskStudy, tables: set[str]) -> str:
+    competing = "with" if settings.mortality else "without"
+    sentences = {
+        "cumulative": "Cumulative risks assume constant exposure and constant rates within bands, "
+        f"{competing} competing mortality.",
+        "totals": f"Risks were standardised directly to {_STANDARDS[settings.standard]}.",
+    }
+    return " ".join(text for table, text in sentences.items() if table in tables)

@@ -1,0 +1,61 @@
+"""The risks of a table of new profiles. A row that cannot be answered gets the reason, and no number."""
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.analyses.risk.inputs.covariates import NotAmongCases, distinct_rows
+from obverse.engine.analyses.risk.model.calculator import ANSWERED, Calculator, Question
+from obverse.engine.analyses.risk.model.inversion import QUANTITIES
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.task import Task
+from obverse.engine.results.result import Column, Counts, Kind, Table
+from obverse.engine.results.summaries import Part, together
+
+_BATCH = 256
+
+
+def score_profiles(calculator: Calculator, task: Task) -> Part:
+    prepared = calculator.prepared
+    data, source = prepared.data["profiles"], prepared.settings.profiles
+    assert source is not None
+    labels = {one.name: data.labels(one.name) for one in prepared.covariates if data.has(one.name)}
+    distinct, profile = distinct_rows([np.asarray(own.codes, np.int64) for own in labels.values()])
+    notes = np.full(len(distinct), "", object)
+    asked: dict[Question, list[int]] = {}
+    for place, codes in enumerate(distinct):
+        values = {
+            name: own.categories[code] for (name, own), code in zip(labels.items(), codes, strict=True) if code >= 0
+        }
+        try:
+            asked.setdefault(calculator.understand(values), []).append(place)
+        except InputError as problem:
+            notes[place] = problem.brief if isinstance(problem, NotAmongCases) else problem.message
+
+    limits, questions = np.full((len(distinct), len(ANSWERED), 3), np.nan), list(asked)
+    counts: list[Counts] = [()] * len(distinct)
+    for start in range(0, len(questions), _BATCH):
+        task.report("Scoring the profiles", start / len(questions))
+        found = calculator.answer(batch := questions[start : start + _BATCH])
+        for row, question in enumerate(batch):
+            each = [found[name] for name in ANSWERED]
+            marks = [mark for one in each for mark in one.marks[row]]
+            limits[asked[question]] = [one.limits[row] for one in each]
+            notes[asked[question]] = "; ".join(dict.fromkeys(mark.text for mark in marks))
+            for place in asked[question]:
+                counts[place] = together([*(one.counts[row] for one in each), *(mark.counts for mark in marks)])
+
+    own, behind = Kind.RECORD if source.restricted else Kind.LABEL, [counts[place] for place in profile]
+    given = {
+        "row": data.column(data.columns[0]).origin.row,
+        **({"id": data.labels(source.id, "id")} if source.id else {}),
+    }
+    frame = pd.DataFrame({**given, **{name: values for name, values in labels.items() if name not in given}})
+    columns = [Column(str(name), str(name), own) for name in frame]
+    titles = {one.name: one.title for one in QUANTITIES}
+    for index, name in enumerate(ANSWERED):
+        for end, (suffix, title) in enumerate((("", titles[name]), ("_lower", "Lower"), ("_upper", "Upper"))):
+            frame[name + suffix] = limits[profile, index, end]
+            columns.append(Column(name + suffix, title, Kind.DERIVED, behind))
+    frame["note"] = notes[profile].astype(str)
+    columns.append(Column("note", "Note", Kind.DERIVED, behind, instead=[""] * len(frame)))
+    return Part([Table("profile_risks", "Risks of the profiles", frame, tuple(columns))])

@@ -1,0 +1,171 @@
+"""A risk result in words: the finding, what limits it, and what it assumes."""
+
+import numpy as np
+
+from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
+from obverse.engine.analyses.risk.inputs.incidence import is_age_adjusted
+from obverse.engine.analyses.risk.inputs.prepare import SECTIONS, Prepared
+from obverse.engine.analyses.risk.model.estimates import CONSTRAINED_ABOVE, RISKS, Estimates
+from obverse.engine.analyses.risk.model.units import risk_unit
+from obverse.engine.base.wording import counted, listed
+from obverse.engine.results.result import Cell, Check, Notes, Statement
+from obverse.engine.tables.levels import level_key
+
+HEADLINE_CANDIDATES = 30
+
+
+def by_evidence(prepared: Prepared, estimates: Estimates) -> list[int]:
+    """The unmarked strata, from the most tested cases down. Choosing the highest risk would flatter it."""
+    tested = prepared.cases.by_group[: len(prepared.strata), :UNKNOWN].sum(axis=1)
+    sound = np.all([~estimates[risk].marked & np.isfinite(estimates[risk].limits[:, 0]) for risk in RISKS], axis=0)
+    return [stratum for stratum in np.argsort(-tested, kind="stable").tolist() if sound[stratum]]
+
+
+def headline(prepared: Prepared, estimates: Estimates, converged: bool) -> Statement:
+    settings, unit = prepared.settings, risk_unit(prepared.incidence)
+    candidates = by_evidence(prepared, estimates)[:HEADLINE_CANDIDATES]
+    warning = "" if converged else "Provisional, as the fit has not converged. "
+    statement = Statement(
+        "Every stratum that could be quoted rests on counts that are withheld."
+        if candidates
+        else "No stratum has enough evidence for a summary; the notes beside the estimates say why."
+    )
+    for stratum in reversed(candidates):
+        (median, lower, upper), (other, other_lower, other_upper) = (estimates[risk].limits[stratum] for risk in RISKS)
+        text = (
+            f"{warning}For {described(prepared, stratum)}, the risk of {settings.disease} is {unit.spoken(median)} "
+            f"with {settings.exposure} ({settings.level * 100:g}% credible interval {unit.number(lower)} to "
+            f"{unit.number(upper)}) and {unit.spoken(other)} without it "
+            f"({unit.number(other_lower)} to {unit.number(other_upper)})."
+        )
+        statement = Statement(
+            text, tuple(Cell("risk", estimates.row(stratum, risk), "median") for risk in RISKS), statement
+        )
+    return statement
+
+
+def described(prepared: Prepared, stratum: int, without: str = "") -> str:
+    strata = prepared.strata
+    levels = {one.name: one.levels[code] for one, code in zip(strata.by, strata.codes[stratum], strict=True)}
+    levels = {name: level for name, level in (levels | prepared.held).items() if name != without}
+    return ", ".join(
+        sorted((_level_in_words(*pair) for pair in levels.items()), key=lambda words: words[:5] == "aged ")
+    )
+
+
+def _level_in_words(name: str, level: str) -> str:
+    if level_key(name) in ("age", "age_band", "age band", "age_group", "age group"):
+        return f"aged {level}"
+    speaks_for_itself = level_key(name) in ("sex", "gender", "race", "ethnicity") and level[:2].isalpha() and level[1:]
+    return level if speaks_for_itself else f"{name.replace('_', ' ')} {level}"
+
+
+def evidence_check(estimates: Estimates) -> Check:
+    exposed = estimates["risk_exposed"].marked
+    missing = np.isnan(estimates["risk_exposed"].limits).all(axis=1)
+    marked, absent = int((exposed & ~missing).sum()), int(missing.sum())
+    disagreeing = int(np.sum(estimates.dropped > CONSTRAINED_ABOVE))
+    if not marked and not absent:
+        return Check(
+            "Evidence", "pass", Statement(f"All {counted(len(exposed), 'stratum', 'strata')} have enough data.")
+        )
+    parts = [
+        *[f"{marked} {'is' if marked == 1 else 'are'} marked as thin or partly covered"] * bool(marked),
+        *[f"{absent} {'has' if absent == 1 else 'have'} no estimate"] * bool(absent),
+        *[f"in {disagreeing} the sources conflict"] * bool(disagreeing),
+    ]
+    text = f"Of {counted(len(exposed), 'stratum', 'strata')}, {listed(parts)}. Each estimate's note says why."
+    return Check("Evidence", "caution", Statement(text), "risk_exposed")
+
+
+def sources_check(prepared: Prepared) -> Check:
+    settings = prepared.settings
+    periods = {key: period for key in SECTIONS if (period := getattr(settings, key).period)}
+    definitions = [settings.cases.definition, settings.prevalence.definition]
+    concerns = []
+    fixed = [
+        name
+        for name, evidence in (("incidence", prepared.incidence), ("prevalence", prepared.prevalence.evidence))
+        if evidence.fixed.any()
+    ]
+    if fixed:
+        why = (
+            "The published method takes them as known"
+            if settings.method == "published"
+            else "No count or error was given"
+        )
+        concerns.append(f"The bands leave out the uncertainty of the {listed(fixed)}. {why}.")
+    if len({level_key(period).replace("–", "-") for period in periods.values()}) > 1:
+        concerns.append(f"The periods differ: {listed(f'{key} {period}' for key, period in periods.items())}.")
+    if all(definitions) and level_key(definitions[0]) != level_key(definitions[1]):
+        concerns.append("Exposure is defined differently in the cases and the survey.")
+    if is_age_adjusted(settings.incidence):
+        concerns.append("The rates are age-adjusted within bands; counts would be better.")
+    text = " ".join(concerns) or "The bands carry the uncertainty of all three sources."
+    return Check("Sources", "caution" if concerns else "pass", Statement(text))
+
+
+def notes(prepared: Prepared) -> tuple[Notes, ...]:
+    assumptions = [
+        "The three sources describe one population, one period and one definition of exposure.",
+        "The risk is that of people who are exposed; it is not the chance that one infection or exposure progresses.",
+        "Association is not cause: nothing is adjusted for beyond the strata.",
+        "Whether a case was tested depends only on its covariates"
+        + ("." if prepared.settings.unknown_odds == 1 else ", apart from the stated shift in the odds of exposure."),
+    ]
+    if prepared.held:
+        held = listed(f"{name} {value}" for name, value in prepared.held.items())
+        assumptions.append(
+            f"Estimates are for {held}. Within a stratum, incidence and prevalence do not depend on this."
+        )
+    return (
+        Notes("Sources", (*map(Statement, _source_lines(prepared)), *_outside(prepared))),
+        Notes("Assumptions", tuple(map(Statement, assumptions))),
+    )
+
+
+def _source_lines(prepared: Prepared) -> list[str]:
+    settings = prepared.settings
+    incidence, prevalence = settings.incidence, settings.prevalence
+    rates = "age-adjusted yearly rates" if is_age_adjusted(incidence) else "crude yearly rates"
+    kinds = {
+        "cases": "one record a case",
+        "incidence": rates if incidence.rate else f"counts with {'people' if incidence.people else 'person-years'}",
+        "prevalence": ("survey records with their design" if prevalence.design else "records, unweighted")
+        if prevalence.exposure
+        else "a table of proportions"
+        if prevalence.proportion
+        else "a table of counts",
+    }
+    lines = []
+    for key in SECTIONS:
+        source = getattr(settings, key)
+        parts = [
+            f"{key.capitalize()}: {'simulated; ' * source.simulated}{kinds[key]}",
+            f"period {source.period or 'not stated'}",
+        ]
+        if key != "incidence":
+            parts.append(
+                f"exposure {f'defined as {source.definition}' if source.definition else 'definition not stated'}"
+            )
+        lines.append(f"{'; '.join(parts)}. {source.credit}".strip())
+    return [*lines, *prepared.prevalence.notes]
+
+
+def _outside(prepared: Prepared) -> list[Statement]:
+    cases = prepared.cases.by_group.sum(axis=1)
+    outside = cases[len(prepared.strata) :].sum()
+    if not outside:
+        return []
+    rest = "outside every stratum. They inform the fit, but no estimate or total describes them."
+    cells = (Cell("summary", 0, "cases_outside_strata"), Cell("summary", 0, "cases"))
+    return [
+        Statement(
+            f"{outside:,} cases ({outside / cases.sum():.0%}) are {rest}", cells, Statement(f"Some cases are {rest}")
+        )
+    ]
+
+
+def simulated_label(prepared: Prepared) -> str:
+    simulated = [key for key in SECTIONS if getattr(prepared.settings, key).simulated]
+    return f"Simulated {listed(simulated)}: these are not estimates for real people." if simulated else ""

@@ -1,0 +1,123 @@
+"""Risks standardised over the strata, and the cases that are attributable to the exposure."""
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.model.estimates import RISKS, Estimate, Estimates, estimates_table
+from obverse.engine.analyses.risk.model.inversion import INCIDENCE
+from obverse.engine.analyses.risk.model.marks import Mark
+from obverse.engine.analyses.risk.outputs.cumulative import thin_marks
+from obverse.engine.base.arrays import Codes, Floats
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import listed
+from obverse.engine.results.result import Cell, Statement
+from obverse.engine.results.summaries import Part, central_interval, together
+
+ALL = "All"
+# People in each five-year band from 0 to 99. Where a standard's last band is open, it is spread as the WHO's is.
+_OLDEST = np.array([0.44, 0.15, 0.045]) / 0.635
+STANDARDS: dict[str, list[float]] = {
+    "world": [8.86, 8.69, 8.60, 8.47, 8.22, 7.93, 7.61, 7.15, 6.59, 6.04, 5.37, 4.55, 3.72, 2.96, 2.21, 1.52, 0.91,
+              0.44, 0.15, 0.045],
+    "europe": [5000, 5500, 5500, 5500, 6000, 6000, 6500, 7000, 7000, 7000, 7000, 6500, 6000, 5500, 5000, 4000, 2500,
+               1500, 800, 200],
+    "us": [69135, 72533, 73032, 72169, 66478, 64529, 71044, 80762, 81851, 72118, 62716, 48454, 38793, 34264, 31773,
+           26999, 17842, *(15508 * _OLDEST)],
+}  # fmt: skip
+
+
+def age_weights(prepared: Prepared) -> Floats | None:
+    """The standard's people in each stratum's age band. None for the study's own population."""
+    if (standard := prepared.settings.standard) == "study":
+        return None
+    if prepared.age is None:
+        raise InputError("A standard population needs age bands among the strata.", "standard")
+    younger = np.cumsum([0, *STANDARDS[standard]])
+    ends = np.array([(band.lower, band.upper) for band in prepared.strata.bands(prepared.age)])
+    return np.ravel(np.diff(np.interp(ends, np.arange(0, 101, 5), younger), axis=1))
+
+
+def totals_part(prepared: Prepared, estimates: Estimates) -> Part:
+    strata, size, standard = prepared.strata, prepared.incidence.size, age_weights(prepared)
+    has_people = bool(np.isfinite(size).any())
+    if standard is None and not has_people:
+        return Part()
+    known = np.isfinite(estimates["attributable_fraction"].limits[:, 0] + estimates[INCIDENCE].limits[:, 0])
+    known &= np.isfinite(size) if has_people else True
+    if not known.any():
+        return Part()
+    band = strata.codes[:, strata.by.index(prepared.age)] if prepared.age else np.zeros(len(strata), np.int64)
+    reached = np.isin(band, band[known])
+    size = np.where(known, size if has_people else 1, 0)
+    standard = np.bincount(band, size)[band] if standard is None else standard
+    labels, members = _groups(prepared, reached, margins=has_people)
+    names = ["standardised_risk_exposed", "standardised_risk_unexposed", "standardised_relative_risk"]
+    names += ["cases", "attributable_cases", "attributable_fraction"] * has_people
+    found = {name: Estimate(np.zeros((0, 0)), np.zeros((len(labels), 3))) for name in names}
+    for place, every in enumerate(members):
+        rows = every[known[every]]
+        # Each age gets the standard's weight, shared among the group's strata as its own people are.
+        weights = standard[rows] * size[rows] / np.bincount(band[rows], size[rows], band.max() + 1)[band[rows]]
+        for name, (draws, sums) in zip(
+            names, _totals(estimates, rows, weights / weights.sum(), size[rows]), strict=False
+        ):
+            one = found[name]
+            one.limits[place] = central_interval(draws[None], prepared.settings.level) if len(rows) else np.nan
+            one.counts.append(together(estimates[quantity].counts[row] for quantity, _ in sums for row in rows))
+            marks = [
+                mark for quantity, own in sums for mark in thin_marks(estimates[quantity], rows, own, one.counts[-1])
+            ]
+            if len(omitted := every[~known[every]]):
+                marks.append(Mark("", f"leaves out {listed((f'({strata.labels[row]})' for row in omitted), 4)}"))
+            one.marks.append(marks)
+    whole = Estimates(found, np.zeros(len(labels)))
+    table = estimates_table("totals", "Standardised risks and totals", labels, whole, prepared.settings.level)
+    return Part([table], findings=_finding(prepared, whole, reached) if has_people else ())
+
+
+def _groups(prepared: Prepared, reached: np.ndarray, margins: bool) -> tuple[pd.DataFrame, list[Codes]]:
+    """Everyone, each level, and each combination of the stratifiers other than age."""
+    frame = prepared.strata.frame.drop(columns=[prepared.age.name] if prepared.age else []).astype(str)[reached]
+    names = list(frame.columns)
+    groups: dict[tuple[str, ...], Codes] = {(ALL,) * len(names): frame.index.to_numpy()} if margins or not names else {}
+    for kept in [*([name] for name in names if margins), *([names] if prepared.age and names else [])]:
+        for levels, own in frame.groupby(kept, sort=False):
+            stated = dict(zip(kept, map(str, levels), strict=True))
+            groups[tuple(stated.get(name, ALL) for name in names)] = own.index.to_numpy()
+    return pd.DataFrame(list(groups), columns=names, index=range(len(groups))), list(groups.values())
+
+
+def _totals(
+    estimates: Estimates, rows: Codes, weights: Floats, size: Floats
+) -> list[tuple[Floats, list[tuple[str, Floats]]]]:
+    """The draws of each total, with the quantities that it sums and their weights."""
+    exposed, unexposed = (weights @ estimates[risk].draws[rows] for risk in RISKS)
+    cases = size[:, None] * estimates[INCIDENCE].draws[rows]
+    attributable = (cases * estimates["attributable_fraction"].draws[rows]).sum(axis=0)
+    by_cases = [("attributable_fraction", size * estimates[INCIDENCE].limits[rows, 0]), (INCIDENCE, size)]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return [
+            (exposed, [(RISKS[0], weights)]),
+            (unexposed, [(RISKS[1], weights)]),
+            (exposed / unexposed, [(risk, weights) for risk in RISKS]),
+            (cases.sum(axis=0), [(INCIDENCE, size)]),
+            (attributable, by_cases),
+            (attributable / cases.sum(axis=0), by_cases),
+        ]
+
+
+def _finding(prepared: Prepared, totals: Estimates, reached: np.ndarray) -> list[Statement]:
+    cases, share = totals["attributable_cases"], 100 * totals["attributable_fraction"].limits[0]
+    if not np.isfinite(cases.limits[0]).all():
+        return []
+    (median, lower, upper), age = cases.limits[0], prepared.age
+    ages = "" if age is None else f" aged {listed(prepared.strata.frame[age.name][reached].unique(), 12)}"
+    text = (
+        f"Among the cases that the incidence table counts in the strata{ages}, {median:,.0f} ({lower:,.0f} to "
+        f"{upper:,.0f}) "
+        f"are attributable to {prepared.settings.exposure} if the association is causal: {share[0]:.0f}% "
+        f"({share[1]:.0f} to {share[2]:.0f}). Cases outside the strata are not counted."
+    )
+    cells = [Cell("totals", totals.row(0, "attributable_cases"), column) for column in ("median", "note")]
+    return [Statement(f"{text} The total {cases.notes[0]}." if cases.notes[0] else text, tuple(cells))]

@@ -1,0 +1,115 @@
+"""How far cases of unknown exposure would have to differ from tested ones for a conclusion to change."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.model.counts import RiskCounts
+from obverse.engine.analyses.risk.model.draws import SourceDraws
+from obverse.engine.analyses.risk.model.estimates import Estimates, estimate, estimates_table, label_columns
+from obverse.engine.analyses.risk.model.inversion import SHARE
+from obverse.engine.analyses.risk.model.misclassification import correct_tests
+from obverse.engine.analyses.risk.model.missing_exposure import Untested
+from obverse.engine.analyses.risk.outputs.sentences import described
+from obverse.engine.base.arrays import Floats
+from obverse.engine.base.wording import figure
+from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.result import Cell, Column, Kind, Statement, Table
+from obverse.engine.results.summaries import LOWER, UPPER, Part
+
+FURTHEST = 100.0
+
+
+FACTORS = np.geomspace(1 / FURTHEST, FURTHEST, 17)
+
+
+MOST_PANELS = 6
+
+
+def tipping_points(
+    prepared: Prepared, untested: Untested, sources: SourceDraws, main: Estimates, counts: RiskCounts
+) -> Part:
+    """`sources` are as fitted: not shifted, and not corrected for the tests."""
+    settings, ratio = prepared.settings, main["relative_risk"]
+    rows = np.flatnonzero((untested.fraction > 0) & np.isfinite(ratio.limits).all(axis=1))
+    rows = rows[np.argsort(-prepared.cases.by_group[rows].sum(axis=1), kind="stable")]
+    if not len(rows):
+        return Part()
+
+    def at(chosen: NDArray[np.intp], factors: Floats) -> Estimates:
+        shifted = untested.shifted(sources.take(chosen), factors[:, None], chosen)
+        behind = [(*counts.tested[row].entries, counts.unknown[row]) for row in chosen]
+        shifted = replace(shifted, counts={**shifted.counts, SHARE: behind})
+        return estimate(prepared, correct_tests(shifted, settings), ("relative_risk",))
+
+    raised, lowered = ratio.limits[rows, LOWER] > 1, ratio.limits[rows, UPPER] < 1
+
+    def holds(logarithm: Floats) -> NDArray[np.bool_]:
+        limits = at(rows, np.exp(logarithm))["relative_risk"].limits
+        return np.where(raised, limits[:, LOWER] > 1, limits[:, UPPER] < 1)
+
+    near, far = np.full(len(rows), np.log(settings.unknown_odds)), np.where(raised, -1, 1) * np.log(1e6)
+    tips = (raised | lowered) & ~holds(far)
+    for _ in range(12 * tips.any()):
+        still = holds(middle := (near + far) / 2)
+        near, far = np.where(still, middle, near), np.where(still, far, middle)
+
+    verdicts = ["no clear effect to lose", "holds whatever their exposure"]
+    frame = prepared.strata.frame.iloc[rows].reset_index(drop=True)
+    frame["unknown_share"], frame["odds_factor"] = untested.fraction[rows], np.where(tips, np.exp(far), np.nan)
+    frame["note"] = np.select([~(raised | lowered), ~tips], verdicts, "")
+    behind = [(*ratio.counts[row], *counts.tested[row].entries, counts.unknown[row], counts.cases[row]) for row in rows]
+    columns = (
+        *label_columns(prepared.strata),
+        Column("unknown_share", "Cases of unknown exposure", Kind.DERIVED, behind, percent=True),
+        Column("odds_factor", "Odds factor at which the interval reaches 1", Kind.DERIVED, behind),
+        Column("note", "Note", Kind.DERIVED, behind, instead=[""] * len(rows)),
+    )
+    drawn = np.repeat(rows[:MOST_PANELS], len(FACTORS))
+    names = np.array(prepared.strata.labels)[drawn]
+    labels = pd.DataFrame(
+        {"stratum": pd.Categorical(names, pd.unique(names)), "odds_factor": np.resize(FACTORS, len(drawn))}
+    )
+    curves = at(drawn, labels["odds_factor"].to_numpy())
+    tables = (
+        Table("tipping_points", "Tipping points for unknown exposure", frame, columns),
+        replace(estimates_table("tipping", "Tipping curves", labels, curves, settings.level), plot_only=True),
+    )
+    return Part(tables, [_chart(prepared, len(rows))], _finding(prepared, rows, frame, ratio.marked[rows]))
+
+
+def _chart(prepared: Prepared, strata: int) -> Chart:
+    some = f" The {MOST_PANELS} strata with the most cases are shown." if strata > MOST_PANELS else ""
+    return Chart(
+        "tipping",
+        "Relative risk if cases of unknown exposure differ from tested ones",
+        "tipping",
+        Axis("odds_factor", "Odds of exposure in untested cases, relative to like tested ones", log=True),
+        Axis("median", "Relative risk", log=True),
+        "line",
+        group="Sensitivity",
+        lower="lower",
+        upper="upper",
+        panels=("stratum",),
+        reference=1.0,
+        caption=f"Bands are {prepared.settings.level * 100:g}% credible intervals. The conclusion tips where a band "
+        f"reaches 1.{some}",
+    )
+
+
+def _finding(
+    prepared: Prepared, rows: NDArray[np.intp], frame: pd.DataFrame, marked: NDArray[np.bool_]
+) -> list[Statement]:
+    for place in np.flatnonzero(~marked & (frame["note"] != "no clear effect to lose").to_numpy())[:1].tolist():
+        factor = frame["odds_factor"].iloc[place]
+        how = (
+            "stays clear of 1 whatever the exposure of the untested cases"
+            if np.isnan(factor)
+            else f"reaches 1 if untested cases have {figure(factor, 2)} times the odds of exposure of like tested ones"
+        )
+        text = f"For {described(prepared, rows[place])}, the interval of the relative risk {how}."
+        return [Statement(text, (Cell("tipping_points", place, "odds_factor"),))]
+    return []

@@ -1,0 +1,269 @@
+"""The keys of a risk study."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from obverse.engine.analyses.risk.options import Accuracy, Cumulative, Model
+from obverse.engine.base.settings import Settings, choices
+from obverse.engine.base.wording import listed
+from obverse.engine.study.settings import StudySettings
+from obverse.engine.tables.settings import Credit, Level, Levels, Names, Source, several
+
+# Result tables put these columns beside the strata's.
+RESERVED = frozenset({
+    "quantity", "median", "lower", "upper", "note", "marked", "tested_cases", "exposed_cases", "cases", "tested",
+    "exposed", "positive", "estimate", "se", "people", "person_years", "rhat", "ess_bulk", "ess_tail", "simulated",
+    "analysis", "arising_from", "variance_share", "compared_by", "against", "chance_higher", "from_age", "to_age",
+    "unknown_share", "odds_factor", "risk_exposed", "risk_unexposed", "relative_risk",
+})  # fmt: skip
+
+
+class RiskSource(Source):
+    period: str = Field("", title="Period", description="The years that this source covers, such as 2011-2014.")
+    credit: Credit = ""
+
+
+class ExposureSource(RiskSource):
+    exposure: str | None = Field(None, title="Exposure", description="The column that holds each person's exposure.")
+    exposed: Levels = Field((), title="Exposed", description="The levels that mean exposed.")
+    unexposed: Levels = Field((), title="Unexposed", description="The levels that mean unexposed.")
+    unknown: Levels = Field((), title="Unknown", description="The levels that mean not known. Blanks always do.")
+    definition: str = Field("", title="Definition", description="How exposure was measured in this source.")
+
+
+class Cases(ExposureSource):
+    """One row for each person with the disease."""
+
+    exposure: str = Field(title="Exposure", description="The column that holds each case's exposure.")
+    covariates: Names = Field(
+        (), title="Covariates", description="The columns that may predict exposure. The strata are always among them."
+    )
+
+
+class GroupedSource(RiskSource):
+    pool: Names = Field(
+        (), title="Pool over", description="Columns, such as year or site, over which a table's counts are added up."
+    )
+    withheld_below: int = Field(
+        16,
+        ge=2,
+        le=1000,
+        title="Withheld below",
+        description="For smoothing: the source withholds counts below this. A cell such as <11 speaks for itself.",
+    )
+
+
+class Incidence(GroupedSource):
+    """One row for each group of the population."""
+
+    count: str | None = Field(None, title="Cases", description="The column of new cases.")
+    person_years: str | None = Field(
+        None, title="Person-years", description="The column of person-years, or population summed over the years."
+    )
+    people: str | None = Field(
+        None, title="People", description="The column of people followed. Risks are then proportions, not yearly."
+    )
+    rate: str | None = Field(
+        None, title="Rate", description="The column of yearly rates, where there is no population."
+    )
+    per: float | None = Field(None, gt=0, title="Rate per", description="What the rate is per, such as 100000.")
+    se: str | None = Field(None, title="Standard error", description="The column of the rate's standard errors.")
+    lower: str | None = Field(None, title="Lower limit", description="The column of the rate's lower 95% limits.")
+    upper: str | None = Field(None, title="Upper limit", description="The column of the rate's upper 95% limits.")
+    age_adjusted: bool = Field(
+        False, title="Age-adjusted", description="Whether the rates are age-adjusted, which needs age strata."
+    )
+    same_people: bool | None = Field(
+        None,
+        title="Same people",
+        description="Whether pooled rows are the same people, as with two sites. Years always add up.",
+    )
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        _require_layout(
+            self, [("count", "person_years"), ("count", "people"), ("count", "rate"), *_with_errors("rate")]
+        )
+        if self.rate and self.per is None:
+            raise ValueError("say what the rate is per, such as per = 100000.")
+        return self
+
+
+class Design(Settings):
+    weight: str | None = Field(None, title="Weight", description="The column of survey weights.")
+    stratum: str | None = Field(None, title="Design stratum", description="The column of sampling strata.")
+    cluster: str | None = Field(None, title="Cluster", description="The column of primary sampling units.")
+
+
+class Prevalence(ExposureSource, GroupedSource):
+    """Survey records, one row a person, or a table with one row for each group."""
+
+    design: Design | None = Field(None, title="Survey design", description="Without it, records count equally.")
+    positive: str | None = Field(None, title="Positive", description="The column of people found exposed.")
+    tested: str | None = Field(None, title="Tested", description="The column of people tested.")
+    proportion: str | None = Field(None, title="Proportion", description="The column of prevalences.")
+    per: float = Field(1, gt=0, title="Proportion per", description="100 where prevalences are percentages.")
+    se: str | None = Field(None, title="Standard error", description="The column of the proportion's standard errors.")
+    lower: str | None = Field(None, title="Lower limit", description="The column of its lower 95% limits.")
+    upper: str | None = Field(None, title="Upper limit", description="The column of its upper 95% limits.")
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        # Beside a proportion, the counts say how thin the evidence is, and give the published unweighted value.
+        estimates = [
+            (*layout, *counts) for layout in _with_errors("proportion") for counts in [(), ("positive", "tested")]
+        ]
+        _require_layout(self, [("exposure",), ("positive", "tested"), *estimates])
+        if self.design and not self.exposure:
+            raise ValueError("a survey design needs survey records; name their 'exposure' column.")
+        return self
+
+
+class Mortality(Source):
+    """One row for each age band, and for any of the other strata."""
+
+    deaths: str | None = Field(None, title="Deaths", description="The column of deaths from other causes.")
+    person_years: str | None = Field(None, title="Person-years", description="The column of person-years.")
+    rate: str | None = Field(None, title="Rate", description="The column of yearly death rates.")
+    per: float | None = Field(None, gt=0, title="Rate per", description="What the rate is per, such as 100000 or 1.")
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        _require_layout(self, [("deaths", "person_years"), ("rate", "per")])
+        return self
+
+
+class Profiles(Source):
+    id: str | None = Field(None, title="Identifier", description="A column to carry over to the results.")
+
+
+class RiskStudy(StudySettings):
+    analysis: Literal["risk"] = Field("risk", title="Analysis", description="Which analysis this study is.")
+    strata: Names = Field(
+        min_length=1, title="Strata", description="The columns, such as age and sex, that all three sources share."
+    )
+    disease: str = Field("the disease", title="Disease", description="Its name in sentences and figures.")
+    exposure: str = Field("the exposure", title="Exposure", description="Its name in sentences and figures.")
+    method: Literal["full", "published"] = Field(
+        "full",
+        title="Method",
+        description="How the three sources are combined.",
+        json_schema_extra=choices(
+            {
+                "full": (
+                    "All three sources uncertain",
+                    "The bands carry the error of cases, incidence and prevalence.",
+                ),
+                "published": (
+                    "As published (bands too narrow)",
+                    "Tewari et al. 2021: band midpoints, unweighted prevalence, and incidence and prevalence taken as "
+                    "known. Only for comparing with the literature.",
+                ),
+            }
+        ),
+    )
+    profile: dict[str, Level] = Field(
+        {},
+        title="Profile",
+        description="Covariates to hold at one value, such as married, rather than average over the cases.",
+    )
+    smooth: bool = Field(
+        False,
+        title="Smooth",
+        description="Let incidence and prevalence borrow from nearby ages and like groups, for sparse strata and "
+        "year-by-year curves. Withheld counts enter as censored.",
+    )
+    standard: Literal["study", "world", "europe", "us"] = Field(
+        "study",
+        title="Standard",
+        description="The population to whose ages risks are standardised.",
+        json_schema_extra=choices(
+            {
+                "study": ("The incidence table's own population", ""),
+                "world": ("WHO world standard", ""),
+                "europe": ("European standard, 2013", ""),
+                "us": ("US standard, 2000", ""),
+            }
+        ),
+    )
+    reference: dict[str, Level] = Field(
+        {}, title="Reference", description="The level of each stratifier that contrasts compare the others with."
+    )
+    unknown_odds: float = Field(
+        1,
+        ge=0.001,
+        le=1000,
+        title="Unknown exposure",
+        description="The odds of exposure in untested cases, relative to tested ones with the same covariates.",
+    )
+    compare: Annotated[tuple[Literal["published", "pymc-bart"], ...], BeforeValidator(several)] = Field(
+        (),
+        title="Compare with",
+        description="Other analyses to show beside this one.",
+        json_schema_extra=choices(
+            {"published": ("The published method", ""), "pymc-bart": ("pymc-bart, which takes minutes", "")}
+        ),
+    )
+    cases: Cases = Field(title="Cases", description="One row for each person with the disease.")
+    incidence: Incidence = Field(title="Incidence", description="How often the disease occurs in each group.")
+    prevalence: Prevalence = Field(title="Prevalence", description="How common the exposure is in each group.")
+    model: Model = Field(Model(), title="Model", description="The BART fit.")
+    cumulative: Cumulative = Field(Cumulative(), title="Cumulative risk", description="The risk between two ages.")
+    case_test: Accuracy = Field(Accuracy(), title="The test in the cases", description="Its errors are corrected for.")
+    survey_test: Accuracy = Field(
+        Accuracy(), title="The test in the prevalence source", description="Its errors are corrected for."
+    )
+    mortality: Mortality | None = Field(
+        None, title="Mortality", description="Death rates by age, which compete with the disease in cumulative risks."
+    )
+    profiles: Profiles | None = Field(
+        None,
+        title="Profiles",
+        description="New profiles to give risks for: a row each, with a column for each stratifier.",
+    )
+
+    @field_validator("strata")
+    @classmethod
+    def _distinct_names(cls, strata: tuple[str, ...]) -> tuple[str, ...]:
+        if len({name.casefold() for name in strata}) < len(strata):
+            raise ValueError("a column is listed twice.")
+        if taken := RESERVED.intersection(strata):
+            raise ValueError(f"the results use the name '{min(taken)}'. Rename that column under 'columns'.")
+        return strata
+
+    @model_validator(mode="after")
+    def _exposure_is_not_a_predictor(self) -> Self:
+        if self.cases.exposure.casefold() in {name.casefold() for name in (*self.strata, *self.cases.covariates)}:
+            raise ValueError(f"'{self.cases.exposure}' is the exposure, so it cannot be a covariate or a stratum too.")
+        return self
+
+    @field_validator("smooth")
+    @classmethod
+    def _not_as_published(cls, smooth: bool, known: ValidationInfo) -> bool:
+        if smooth and known.data.get("method") == "published":
+            raise ValueError("the published method takes the tables as known, so it cannot smooth them.")
+        return smooth
+
+    @field_validator("model")
+    @classmethod
+    def _keeps_trees(cls, model: Model, known: ValidationInfo) -> Model:
+        if model.sampler != "gibbs" and (known.data.get("compare") or known.data.get("unknown_odds", 1) != 1):
+            raise ValueError("comparisons and 'unknown_odds' need the Gibbs sampler, whose trees are kept.")
+        return model
+
+
+def _with_errors(value: str) -> list[tuple[str, ...]]:
+    return [(value,), (value, "se"), (value, "lower", "upper")]
+
+
+def _require_layout(source: Settings, layouts: list[tuple[str, ...]]) -> None:
+    roles = dict.fromkeys(role for layout in layouts for role in layout)
+    given = [role for role in roles if getattr(source, role)]
+    if not any(set(given) == set(layout) for layout in layouts):
+        choices = "; ".join(" + ".join(layout) for layout in sorted(layouts, key=len)[:6])
+        problem = f"{listed(given)} is not a full set of columns" if given else "no column has a role yet"
+        raise ValueError(f"{problem}. Name one of these sets: {choices}.")
+
+
+STUDY = RiskStudy

@@ -1,0 +1,110 @@
+"""The steps of the surveillance analysis: prepare, fit, summarise."""
+
+from obverse.engine.analyses.surveillance.inputs.prepare import Group, Prepared, prepare
+from obverse.engine.analyses.surveillance.model.calibrate import Likelihood, one_multiplier, yearly_multipliers
+from obverse.engine.analyses.surveillance.model.counts import CohortCounts
+from obverse.engine.analyses.surveillance.model.planner import Fitted, Planner
+from obverse.engine.analyses.surveillance.outputs import sentences
+from obverse.engine.analyses.surveillance.outputs.cross_check import simulation_part
+from obverse.engine.analyses.surveillance.outputs.diagram import state_diagram
+from obverse.engine.analyses.surveillance.outputs.evidence import calibration_part, probabilities_part, validation_part
+from obverse.engine.analyses.surveillance.outputs.outcomes import outcomes_part
+from obverse.engine.analyses.surveillance.outputs.schedules import headline, schedules_part
+from obverse.engine.base.arrays import Arrays
+from obverse.engine.base.checksums import checksum
+from obverse.engine.base.task import Task
+from obverse.engine.results.flow import flow_table
+from obverse.engine.results.provenance import describe
+from obverse.engine.results.result import Result
+from obverse.engine.results.summaries import Part
+from obverse.engine.stats.recurrence.optimise import best_schedules
+from obverse.engine.study.work import WorkFolder
+
+__all__ = ["fit", "is_fitted", "prepare", "summarise"]
+
+
+def _calibration(prepared: Prepared, group: Group) -> tuple[str, Likelihood, bool, bool, int]:
+    """Its stored name; its likelihood; whether it is yearly, and may rise; and its number of draws."""
+    likelihood, asked = (
+        Likelihood.of(group.probabilities[0], prepared.clock, group.patients["calibrate"]),
+        group.settings.calibrate,
+    )
+    yearly, may_rise = (asked.multipliers == "yearly", asked.may_rise) if asked else (False, False)
+    draws = prepared.draws * (asked is None or asked.method == "bayesian")
+    name = checksum(prepared.settings.seed, yearly, may_rise, draws, *likelihood.arrays.values())
+    return f"calibration-{name}", likelihood, yearly, may_rise, draws
+
+
+def _run_name(prepared: Prepared) -> str:
+    return f"run-{checksum(*(group.probabilities[0] for group in prepared.groups))}"
+
+
+def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    calibrated = [group for group in prepared.groups if "calibrate" in group.patients]
+    return work.has(_run_name(prepared)) and all(work.has(_calibration(prepared, group)[0]) for group in calibrated)
+
+
+def _calibrate(prepared: Prepared, group: Group, work: WorkFolder, task: Task) -> Arrays | None:
+    if "calibrate" not in group.patients:
+        return None
+    name, likelihood, yearly, may_rise, draws = _calibration(prepared, group)
+    if (found := work.load(name)) is None:
+        task.report(f"Calibrating {group.name}")
+        seed = prepared.settings.seed
+        found = (
+            yearly_multipliers(likelihood, may_rise, draws, seed, task) if yearly else one_multiplier(likelihood, draws)
+        )
+        work.save(name, found := {key: values for key, values in found.items() if len(values)})
+    return found
+
+
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Planner:
+    cohorts, optimal = {}, {}
+    for done, group in enumerate(prepared.groups):
+        cohorts[group.name] = fitted = Fitted.of(prepared, group, _calibrate(prepared, group, work, task))
+        task.report("Finding the best schedules", done / len(prepared.groups))
+        optimal[group.name] = best_schedules(fitted.course.gains(prepared.settings.latency), prepared.rules, task)
+    # Schedules are quick to find again. This only tells that the study was run, so that it reopens on its results.
+    if not work.has(_run_name(prepared)):
+        work.save(_run_name(prepared), {})
+    return Planner(prepared, cohorts, optimal)
+
+
+def summarise(prepared: Prepared, planner: Planner, task: Task) -> Result:
+    task.report("Measuring the schedules")
+    settings, counts, parts = prepared.settings, CohortCounts(prepared), []
+    for part in (schedules_part, outcomes_part, probabilities_part, calibration_part, validation_part, simulation_part):
+        task.check()
+        parts.append(part(planner, counts))
+    about = {
+        "cohorts": len(prepared.groups),
+        "horizon": settings.horizon,
+        "latency": settings.latency,
+        "max_scans": settings.search.max_scans,
+    }
+    whole = Part.join(
+        [
+            Part(checks=[sentences.model_check(planner)]),
+            *parts,
+            state_diagram(),
+            Part([flow_table(counts.flow)] * bool(counts.flow)),
+            Part.summary(about),
+        ]
+    )
+    data = [
+        one.data
+        for group in prepared.groups
+        for one in (*group.patients.values(), *(own.patients for own in group.curves.values()))
+        if one.data
+    ]
+    simulated = any(cohort.simulated for cohort in settings.cohort)
+    sampled = any(one.calibration and "diagnosis" in one.calibration for one in planner.cohorts.values())
+    return whole.as_result(
+        title=settings.title or "Surveillance after treatment",
+        headline=headline(planner, whole.tables[0].frame),
+        notes=sentences.notes(planner),
+        ledger=counts.ledger,
+        provenance=describe(settings, data, ["pymc"] * sampled),
+        simulated="Simulated patients: these are not estimates for real people." * simulated,
+        calculator=planner,
+    )

@@ -1,0 +1,1 @@
+"""Each cohort's probabilities and patients, read and checked."""

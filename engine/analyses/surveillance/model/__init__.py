@@ -1,0 +1,1 @@
+"""The cohorts as fitted, and the counts of patients behind them."""

@@ -1,0 +1,1 @@
+"""A surveillance result's tables, figures and sentences."""

@@ -1,0 +1,169 @@
+"""The model's survival and recurrence by month, beside what was seen in patients."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from obverse.engine.analyses.surveillance.cohort_settings import Cohort
+from obverse.engine.analyses.surveillance.inputs.patients import NONE, UNTYPED, Followed, Rebuilt
+from obverse.engine.analyses.surveillance.model.counts import ANY, SURVIVAL, USES, CohortCounts
+from obverse.engine.analyses.surveillance.model.planner import Planner
+from obverse.engine.analyses.surveillance.outputs.schedules import COHORT
+from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.result import Column, Kind, Table
+from obverse.engine.results.summaries import Part, in_order, interval_columns
+from obverse.engine.results.survival_curves import Observed, observed_curves
+from obverse.engine.stats.recurrence.model import KINDS
+from obverse.engine.stats.survival.curves import Curve, cumulative_incidence, kaplan_meier
+
+LABELS = (COHORT, Column("outcome", "Outcome", Kind.LABEL), Column("series", "Series", Kind.LABEL))
+MONTHS = "Months after treatment"
+
+
+def outcomes_part(planner: Planner, counts: CohortCounts) -> Part:
+    clock, level = planner.prepared.clock, planner.prepared.settings.level
+    frames, behind, seen = [], [], []
+    for cohort, fitted in planner.cohorts.items():
+        risks = fitted.course.onset.cumsum(axis=2)
+        curves = {
+            SURVIVAL: fitted.course.survival,
+            **dict(zip(KINDS, risks.swapaxes(0, 1), strict=True)),
+            ANY: risks.sum(axis=1),
+        }
+        for outcome, draws in curves.items():
+            frame = pd.DataFrame(planner.summarise(draws.T), columns=["median", "lower", "upper"])
+            frames.append(frame.assign(cohort=cohort, outcome=outcome, series="Model", month=clock.months))
+            behind += [counts.model(cohort)] * len(frame)
+        for use, patients in fitted.group.patients.items():
+            for outcome, curve in _observed(patients.until(clock.horizon)):
+                labels = {"cohort": cohort, "outcome": outcome, "series": f"Patients for {USES[use]}"}
+                size = (counts.outcomes[cohort, use].patients, *counts.overlap(cohort, use))
+                seen.append(Observed(labels, curve, patients.restricted, size, counts.periods[cohort, use, outcome]))
+    model = in_order(pd.concat(frames, ignore_index=True), "cohort", "outcome")
+    tables = [
+        Table(
+            "curves",
+            "Survival and recurrence",
+            model,
+            (*LABELS, Column("month", "Month", Kind.LABEL), *interval_columns(level, behind, True)),
+        )
+    ]
+    grid = np.append(np.arange(3.0, clock.horizon, 3), clock.horizon)
+    shown = observed_curves(
+        "observed", "Observed curves", seen, LABELS, Column("month", "Month", Kind.LABEL), grid, level, counts.ledger
+    )
+    kinds = KINDS if all(one.labels["outcome"] != ANY for one in seen) else (ANY,)
+    caption = f"Bands are {level * 100:g}% intervals." * (
+        bool(seen) or any(one.uncertain for one in planner.cohorts.values())
+    )
+
+    def chart(name: str, title: str, y: Axis, outcomes: tuple[str, ...], note: str) -> Chart:
+        main = Chart(
+            name,
+            title,
+            "curves",
+            Axis("month", MONTHS),
+            y,
+            "line",
+            lower="lower",
+            upper="upper",
+            where={"outcome": outcomes},
+            series="series",
+            panels=("cohort",),
+            panel_rows="outcome" if len(outcomes) > 1 else None,
+            words={kind: kind.capitalize() for kind in KINDS},
+            caption=f"{caption} {note * bool(seen)}".strip(),
+        )
+        return replace(main, overlays=shown.overlays(main))
+
+    charts = [
+        chart(
+            "survival",
+            "Overall survival",
+            Axis("median", "Alive (%)", 100, from_zero=False),
+            (SURVIVAL,),
+            "Patients' curves are Kaplan-Meier.",
+        ),
+        chart(
+            "recurrence",
+            "Recurrence",
+            Axis("median", "Cumulative incidence (%)", 100),
+            kinds,
+            "Patients' curves are Aalen-Johansen, and date detection.",
+        ),
+    ]
+    rebuilt = {
+        f"{cohort}: {(Cohort.model_fields[use].title or '').lower()}": own
+        for cohort, fitted in planner.cohorts.items()
+        for use, own in fitted.group.curves.items()
+    }
+    return Part.join([Part([*tables, *shown.tables], charts), reconstruction_part(rebuilt)])
+
+
+def _observed(patients: Followed) -> Iterator[tuple[str, Curve]]:
+    yield SURVIVAL, kaplan_meier(patients.time, patients.died)
+    if patients.kind is None or patients.free_time is None:
+        return
+    recurred = patients.kind != NONE
+    kinds = (
+        {ANY: recurred}
+        if (patients.kind == UNTYPED).any()
+        else {name: patients.kind == kind for kind, name in enumerate(KINDS)}
+    )
+    for outcome, event in kinds.items():
+        yield outcome, cumulative_incidence(patients.free_time, event, ~event & (recurred | patients.died_free))
+
+
+def reconstruction_part(curves: Mapping[str, Rebuilt]) -> Part:
+    frames, people = [], []
+    for panel, rebuilt in curves.items():
+        patients = rebuilt.patients
+        curve = kaplan_meier(patients.time, patients.died)
+        curve = curve.at(np.append(curve.time, curve.end))
+        given = rebuilt.points[rebuilt.points[:, 0].argsort(kind="stable")]
+        for name, (x, y) in (("As digitised", given.T), ("Reconstructed", np.array([curve.time, curve.value]))):
+            frames.append(pd.DataFrame({"curve": panel, "series": name, "month": x, "free": y}))
+        people.append(
+            pd.DataFrame({"curve": panel, "month": patients.time, "event": patients.died}).sort_values("month")
+        )
+    if not frames:
+        return Part()
+    tables = [
+        Table(
+            name, title, frame, tuple(Column(str(key), str(key).capitalize(), Kind.POOLED) for key in frame), plot_only
+        )
+        for name, title, frame, plot_only in (
+            (
+                "reconstruction",
+                "Reconstructed curves",
+                in_order(pd.concat(frames, ignore_index=True), "curve", "series"),
+                True,
+            ),
+            (
+                "reconstructed_patients",
+                "Patients reconstructed from published curves",
+                pd.concat(people, ignore_index=True),
+                False,
+            ),
+        )
+    ]
+    y = Axis("free", "Free of the event (%)", 100, limits=(0, 100))
+    title = "Published curves, and those of the reconstructed patients"
+    return Part(
+        tables,
+        [
+            Chart(
+                "reconstruction",
+                title,
+                "reconstruction",
+                Axis("month", MONTHS),
+                y,
+                "step",
+                "Checks",
+                series="series",
+                panels=("curve",),
+            )
+        ],
+    )

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, progress, safe writing, threads, compiling and the settings model."""

@@ -1,0 +1,1 @@
+"""What an analysis returns: tables, figure descriptions, checks and provenance, all as data."""

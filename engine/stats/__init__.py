@@ -1,0 +1,1 @@
+"""Numerical cores. They take arrays, and know nothing of tables or files."""

@@ -1,0 +1,186 @@
+"""The arrays that the sampler's kernels work on.
+
+A rule is one cut of one column, numbered through all columns. A tree is its nodes in preorder, each a rule or LEAF,
+so that a subtree is a slice. A set of cells or rows is a bit set, 64 to the word.
+
+Compiled kernels hold copies of these constants. After changing one, touch the kernels' files to refresh their cache.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.engine.base.arrays import Floats, Ints
+from obverse.engine.base.task import Task
+
+type Bits = NDArray[np.uint64]
+
+LEAF = -1
+WORD = 64
+FULL = ~np.uint64(0)
+MAX_LEAVES = 32
+MAX_NODES = 2 * MAX_LEAVES - 1
+SLOTS = 208
+"""Room for the leaves of one group of trees. Not a power of two, so that matrix rows fall in different cache sets."""
+LOG_REACH, LOG_STEPS = 38, 128
+"""log Φ is read from this many cubic pieces per unit, out to ±LOG_REACH. Its error stays below 1e-11."""
+
+
+class Prior(NamedTuple):
+    first: Ints
+    """Of each column that has a cut, its first rule; then the number of rules."""
+    column: Ints
+    """Of each rule, as an index into `first`."""
+    weight: Ints
+    """By column: a split's chance of using it, out of `total`."""
+    total: int
+    split: Floats
+    """The chance that a node splits, by depth."""
+    precision: float
+    """Of a leaf's value."""
+    tickets: Ints
+    """A proposal picks its column by drawing one of these."""
+    favour: Floats
+    """Each column's share of the tickets."""
+
+
+class Likelihood(NamedTuple):
+    """The cells in their places, and a normal stand-in for each one's log likelihood: pull f - weight f² / 2."""
+
+    left: Bits
+    """Rule by word: the cells that it sends left."""
+    occupied: Bits
+    """The places that hold a cell."""
+    weight: Floats
+    """By word. Its cells share one weight, so that a weighted count is a count of bits."""
+    pull: Floats
+    exposed: Floats
+    unexposed: Floats
+    log_chances: Floats
+    """Piece by falling power by outcome: log Φ(f), then log Φ(-f)."""
+
+
+class Chain(NamedTuple):
+    """All that a chain carries from one sweep to the next."""
+
+    rules: Ints
+    """Tree by node."""
+    sizes: Ints
+    values: Floats
+    """Tree by node; only leaves have one."""
+    fit: Floats
+    """The offset plus the sum of trees, by place."""
+    random: Bits
+
+
+class Shape(NamedTuple):
+    """Scratch for one tree, by node."""
+
+    rules: Ints
+    parent: Ints
+    depth: Ints
+    spent: Ints
+    """The weight of the columns that have no cut left here."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(*np.zeros((4, MAX_NODES), np.int64))
+
+
+class Leaves(NamedTuple):
+    """The joint normal posterior of a group's leaves, by slot. A free slot is zero throughout."""
+
+    taken: Ints
+    members: Bits
+    """Word by slot."""
+    overlap: Floats
+    """The weight of the cells that two leaves share."""
+    pull: Floats
+    mean: Floats
+    covariance: Floats
+
+    @classmethod
+    def empty(cls, words: int) -> Self:
+        overlap, covariance = _aligned(SLOTS, SLOTS), _aligned(SLOTS, SLOTS)
+        members = _aligned(words, SLOTS).view(np.uint64)
+        return cls(np.zeros(SLOTS, np.int64), members, overlap, np.zeros(SLOTS), np.zeros(SLOTS), covariance)
+
+
+class Exchange(NamedTuple):
+    """A proposal to put new leaves in place of old ones that cover the same cells."""
+
+    old: Ints
+    new: Ints
+    members: Bits
+    """New leaf by word."""
+    overlap: Floats
+    weight: Floats
+    pull: Floats
+    mean: Floats
+    updates: Floats
+    """Vectors whose outer products the covariance gains (one per new leaf), then loses (one per old leaf)."""
+    listed: Ints
+
+    @classmethod
+    def empty(cls, words: int) -> Self:
+        old, new = np.zeros((2, MAX_LEAVES), np.int64)
+        weight, pull = np.zeros((2, MAX_LEAVES))
+        members = np.zeros((MAX_LEAVES, words), np.uint64)
+        overlap, updates = _aligned(MAX_LEAVES, SLOTS), _aligned(2 * MAX_LEAVES + 4, SLOTS)
+        return cls(old, new, members, overlap, weight, pull, np.zeros(SLOTS), updates, np.zeros(SLOTS + 4, np.int64))
+
+
+class Trial(NamedTuple):
+    """A group of trees as they would be if the step is accepted."""
+
+    order: Ints
+    rules: Ints
+    sizes: Ints
+    slots: Ints
+    fit: Floats
+    pull: Floats
+    """By place, less what the trees outside the group explain."""
+    word_pull: Floats
+    shared: Floats
+    """By word, and zero between uses."""
+
+    @classmethod
+    def empty(cls, trees: int, words: int) -> Self:
+        order, sizes = np.zeros((2, trees), np.int64)
+        rules, slots = np.zeros((2, trees, MAX_NODES), np.int64)
+        fit, pull = _aligned(2, words * WORD)
+        return cls(order, rules, sizes, slots, fit, pull, *np.zeros((2, words)))
+
+
+class Forests(NamedTuple):
+    """Draws of all the trees, end to end."""
+
+    rules: NDArray[np.int32]
+    values: NDArray[np.float32]
+    """By node, and 0 where it is not a leaf."""
+    starts: Ints
+    """Each draw's first node; then the number of nodes."""
+
+
+def _aligned(rows: int, columns: int) -> Floats:
+    """Zeros that start on a cache line, where vector loads are quickest."""
+    room = np.zeros(rows * columns + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + rows * columns].reshape(rows, columns)
+
+
+def pack(chosen: NDArray[np.bool_]) -> Bits:
+    """The last axis, a whole number of words long, as bit sets."""
+    return np.packbits(chosen, axis=-1, bitorder="little").view(np.uint64)
+
+
+def sent_left(bins: NDArray[np.uint8], rows: Ints, cuts: Ints, task: Task) -> Bits:
+    """Rule by word: which of these rows of `bins` each rule sends left."""
+    left = np.empty((cuts.sum(), len(rows) // WORD), np.uint64)
+    rule = 0
+    for column, count in enumerate(cuts):
+        task.check()
+        left[rule : rule + count] = pack(bins[rows, column] <= np.arange(count, dtype=np.uint8)[:, None])
+        rule += count
+    return left

@@ -1,0 +1,148 @@
+"""A set of chains: starting them, warming them up, advancing them, and putting them away."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+
+import numpy as np
+
+from obverse.engine.base.arrays import Floats, Ints
+from obverse.engine.base.task import Progress
+from obverse.engine.stats.bart.arrays import LEAF, MAX_NODES, Chain, Exchange, Forests, Leaves, Prior, Shape, Trial
+from obverse.engine.stats.bart.kernels import run_sweeps
+from obverse.engine.stats.bart.normal_approximation import StandIn, expand, lay_out, order_by_likeness
+from obverse.engine.stats.bart.problem import Cells, Options
+from obverse.engine.stats.bart.workers import Workers
+
+MOVES = 10
+"""Proposals per tree and sweep."""
+GROUP_LEAVES = 45
+"""About the most leaves to integrate out together. A move costs their square."""
+LOW_ACCEPTANCE = 0.5
+GENTLE_CASES = 2000
+"""Warm-up starts as if there were this many cases, since trees that meet a great many at once grow into a tangle."""
+ROUGH_STAGES = 12
+EXACT_STAGES = 4
+
+
+def probit_offset(cells: Cells) -> float:
+    """Φ⁻¹ of the overall share, kept half a case away from 0 and 1."""
+    tested = int(cells.tested.sum())
+    return NormalDist().inv_cdf(min(max(int(cells.exposed.sum()), 0.5), tested - 0.5) / tested) if tested else 0.0
+
+
+class Chains:
+    def __init__(self, cells: Cells, options: Options, workers: Workers) -> None:
+        self._workers = workers
+        self._cells = workers.run(lambda: _informative(cells))
+        self._alike = workers.run(lambda: order_by_likeness(self._cells))
+        cuts = cells.cuts[cells.cuts > 0].astype(np.int64)
+        weight = np.ones_like(cuts) if cells.weights is None else cells.weights[cells.cuts > 0]
+        # A column with many cuts needs more tries before the right one comes up.
+        tickets = np.round(4 * np.sqrt(cuts)).astype(np.int64) * weight
+        self._prior = Prior(
+            first=np.append(0, np.cumsum(cuts)),
+            column=np.repeat(np.arange(len(cuts)), cuts),
+            weight=weight,
+            total=int(weight.sum()),
+            split=options.split_base / (1.0 + np.arange(MAX_NODES)) ** options.split_power,
+            precision=float(options.trees * (options.shrinkage / 3) ** 2),
+            tickets=np.repeat(np.arange(len(cuts)), tickets),
+            favour=tickets / tickets.sum(),
+        )
+        nodes = options.chains, options.trees, MAX_NODES
+        self._rules, self._values = np.full(nodes, LEAF, np.int64), np.zeros(nodes)
+        self._sizes = np.ones(nodes[:2], np.int64)
+        self._fit = np.full((options.chains, len(self._cells.tested)), probit_offset(cells))
+        self._random = np.random.SeedSequence(options.seed).generate_state(options.chains, np.uint64)[:, None]
+        self._groups = 1
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {
+            "chain_rules": self._rules,
+            "chain_sizes": self._sizes,
+            "chain_values": self._values,
+            "chain_fit": self._fit,
+            "chain_random": self._random.view(np.int64),
+            "groups": np.array([self._groups]),
+            "stand_in": self._stand_in,
+        }
+
+    def restore(self, stored: Mapping[str, np.ndarray]) -> None:
+        self._rules, self._sizes = stored["chain_rules"].copy(), stored["chain_sizes"].copy()
+        self._values, self._fit = stored["chain_values"].copy(), stored["chain_fit"].copy()
+        self._random = stored["chain_random"].copy().view(np.uint64)
+        self._groups = int(stored["groups"][0])
+        self._adopt(stored["stand_in"])
+
+    def warm_up(self, sweeps: int, until: float) -> None:
+        """Fit the stand-in and choose the size of the groups, while the progress shown rises to `until`.
+
+        The first half samples the stand-in itself and refits it often, as Newton's method would. The second half is
+        exact, and halves the groups while too few steps are accepted: fewer trees stray less far from the stand-in.
+        """
+        chains, trees = self._sizes.shape
+        ends = np.append(np.linspace(0, 0.5, ROUGH_STAGES + 1), np.linspace(0.5, 1, EXACT_STAGES + 1)[1:])
+        gentlest = min(1.0, GENTLE_CASES / max(1, int(self._cells.tested.sum())))
+        stand_in = self._workers.run(lambda: expand(self._cells, self._fit[0]))
+        for stage, length in enumerate(np.diff(np.round(ends * sweeps)).astype(int)):
+            if not length:
+                continue
+            self._workers.progress = Progress(self._workers.progress.stage, until * ends[stage], "Warming up")
+            exact = stage >= ROUGH_STAGES
+            self._adopt(stand_in, gentlest ** max(0.0, 1 - stage / (ROUGH_STAGES - 3)))
+            leaves = (self._sizes.sum() + self._sizes.size) / (2 * chains)
+            self._groups = min(trees, max(self._groups, int(np.ceil(max(leaves, 2.5 * trees) / GROUP_LEAVES))))
+            stand_in, acceptance = self._explore(int(length), exact)
+            if acceptance < LOW_ACCEPTANCE:
+                self._groups = min(trees, 2 * self._groups)
+        self._adopt(stand_in)
+
+    def advance(self, keep: Ints) -> list[Forests]:
+        """One sweep of every chain for each entry of `keep`. Returns each chain's trees where it is set."""
+        return self._workers.map(lambda chain: self._run(chain, keep, True)[0], range(len(self._sizes)))
+
+    def _adopt(self, stand_in: Floats, power: float = 1.0) -> None:
+        self._stand_in = stand_in
+        self._likelihood, self._places = self._workers.run(
+            lambda: lay_out(self._cells, self._alike, StandIn(*stand_in), self._workers.task, power)
+        )
+
+    def _explore(self, sweeps: int, exact: bool) -> tuple[Floats, float]:
+        """The stand-in that fits the next sweeps of all chains, and the share of their steps that were accepted."""
+        legs = np.array_split(np.zeros(sweeps, np.int64), min(sweeps, 8 if exact else 2))
+
+        def explore(chain: int) -> tuple[Floats, int]:
+            total, accepted = np.zeros_like(self._stand_in), 0
+            for leg in legs:
+                self._workers.task.check()
+                accepted += self._run(chain, leg, exact)[1]
+                total += expand(self._cells, self._fit[chain])
+            return total / len(legs), accepted
+
+        stand_ins, accepted = zip(*self._workers.map(explore, range(len(self._sizes))), strict=True)
+        return np.mean(stand_ins, axis=0), float(np.mean(accepted)) / (sweeps * self._groups)
+
+    def _run(self, index: int, keep: Ints, exact: bool) -> tuple[Forests, int]:
+        trees, words, draws = self._sizes.shape[1], len(self._likelihood.weight), int(keep.sum())
+        fit = np.zeros(len(self._likelihood.pull))
+        fit[self._places] = self._fit[index]
+        # Chains write to their generators all the time, so these must not share a cache line.
+        random = np.repeat(self._random[index], 16)
+        chain = Chain(self._rules[index], self._sizes[index], self._values[index], fit, random)
+        scratch = Shape.empty(), Leaves.empty(words), Exchange.empty(words), Trial.empty(trees, words)
+        room = draws * trees * MAX_NODES
+        kept = Forests(np.empty(room, np.int32), np.empty(room, np.float32), np.zeros(draws + 1, np.int64))
+        accepted = run_sweeps(
+            self._prior, self._likelihood, chain, scratch, self._groups, MOVES, exact, keep, kept, self._workers.stop
+        )
+        self._fit[index], self._random[index] = fit[self._places], random[0]
+        nodes = kept.starts[-1]
+        return Forests(kept.rules[:nodes].copy(), kept.values[:nodes].copy(), kept.starts), accepted
+
+
+def _informative(cells: Cells) -> Cells:
+    """The cells with tested cases. With none, one empty cell, so that no array is empty."""
+    used = cells.tested > 0
+    if not used.any():
+        return Cells(np.zeros((1, len(cells.cuts)), np.uint8), cells.cuts, np.zeros(1, np.int64), np.zeros(1, np.int64))
+    return cells if used.all() else cells.only(used)

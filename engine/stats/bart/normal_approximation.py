@@ -1,0 +1,88 @@
+"""The normal stand-in for the binomial likelihood. It only shapes proposals: a poor one costs time, not accuracy."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from obverse.engine.base.arrays import Floats, Ints
+from obverse.engine.base.task import Task
+from obverse.engine.stats.bart.arrays import LOG_REACH, LOG_STEPS, WORD, Likelihood, pack, sent_left
+from obverse.engine.stats.bart.problem import Cells
+
+WEIGHT_RATIO = 1.5
+"""Cells whose weights lie within this ratio may share a word, and so a weight."""
+
+
+class StandIn(NamedTuple):
+    """By cell: the fit, and the slope and downward curvature of the log likelihood, each averaged over some draws."""
+
+    centre: Floats
+    slope: Floats
+    curvature: Floats
+
+
+def expand(cells: Cells, fit: Floats) -> Floats:
+    """The three rows of a stand-in at one fit."""
+    up, down = _slope(fit), _slope(-fit)
+    exposed, unexposed = cells.exposed, cells.tested - cells.exposed
+    curvature = exposed * up * (up + fit) + unexposed * down * (down - fit)
+    return np.stack([fit, exposed * up - unexposed * down, curvature])
+
+
+def _slope(fit: Floats) -> Floats:
+    """Of log Φ."""
+    return np.asarray(np.exp(-(fit**2) / 2 - math.log(2 * math.pi) / 2 - log_ndtr(fit)))
+
+
+@cache
+def _log_chances() -> Floats:
+    """Hermite's cubics. Working out each cell's logarithms afresh would take a quarter of a sweep."""
+    signs = np.array([1, -1])
+    ends = np.outer(np.arange(2 * LOG_REACH * LOG_STEPS + 2) / LOG_STEPS - LOG_REACH, signs)
+    values, slopes = log_ndtr(ends), _slope(ends) * signs / LOG_STEPS
+    rise, first, last = np.diff(values, axis=0), slopes[:-1], slopes[1:]
+    return np.stack([first + last - 2 * rise, 3 * rise - 2 * first - last, first, values[:-1]], axis=1)
+
+
+def order_by_likeness(cells: Cells) -> Ints:
+    """By the half of each column that a cell lies in, then by the quarter, and so on.
+
+    A leaf then misses most words altogether, whichever columns it splits on, and those words cost nothing.
+    """
+    digits = [(digit, column) for digit in range(8) for column, cuts in enumerate(cells.cuts) if cuts >> digit]
+    key = np.zeros(len(cells.bins), np.uint64)
+    for digit, column in digits[:WORD]:
+        part = cells.bins[:, column].astype(np.int32) * (2 << digit) // (cells.cuts[column] + 1)
+        key = key << np.uint64(1) | (part & 1).astype(np.uint64)
+    return np.argsort(key, kind="stable")
+
+
+def lay_out(cells: Cells, alike: Ints, stand_in: StandIn, task: Task, power: float = 1.0) -> tuple[Likelihood, Ints]:
+    """Place the cells in words of like weight, with the likelihood raised to `power`. Also returns their places."""
+    grade = np.floor(np.log(np.maximum(stand_in.curvature, 1e-4)) / math.log(WEIGHT_RATIO)).astype(np.int16)
+    order = alike[np.argsort(grade[alike], kind="stable")]
+    _, counts = np.unique(grade, return_counts=True)
+    padding = -counts % WORD
+    places = np.empty(len(order), np.int64)
+    places[order] = np.arange(len(order)) + np.repeat(np.cumsum(padding) - padding, counts)
+
+    def placed(by_cell: np.ndarray) -> np.ndarray:
+        by_place = np.zeros((counts + padding).sum(), by_cell.dtype)
+        by_place[places] = by_cell
+        return by_place
+
+    word = places // WORD
+    weight = np.bincount(word, stand_in.curvature) / np.bincount(word)
+    likelihood = Likelihood(
+        left=sent_left(cells.bins, placed(np.arange(len(order))), cells.cuts, task),
+        occupied=pack(placed(np.ones(len(order), np.bool_))),
+        weight=power * weight,
+        pull=power * placed(stand_in.slope + weight[word] * stand_in.centre),
+        exposed=placed(cells.exposed.astype(np.float64)),
+        unexposed=placed((cells.tested - cells.exposed).astype(np.float64)),
+        log_chances=_log_chances(),
+    )
+    return likelihood, places

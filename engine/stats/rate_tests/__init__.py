@@ -1,0 +1,1 @@
+"""Stratified tests and estimates of event rates, and the choice among correlated causes."""

@@ -1,0 +1,252 @@
+"""The compiled loops: tallies of events and person-time, and the two tests.
+
+A tally has a row for each stratum. Its first column is everyone, and each other one is the people with one exposure.
+"""
+
+import math
+
+import numpy as np
+
+from obverse.engine.base.arrays import Floats, Ints
+from obverse.engine.base.compiled import kernel
+
+type Pieces = tuple[Ints, Ints, Floats, Floats]
+"""Where each person's pieces of follow-up begin; and each piece's stratum, start and stop."""
+type Lists = tuple[Ints, Ints]
+"""Where each list begins, and all their items."""
+
+NEGLIGIBLE = 1e-20
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(32)
+
+
+@kernel
+def add_time(
+    pieces: Pieces, columns: Lists, people: Ints, since: Floats, sign: float, row_of: Ints, time: Floats
+) -> None:
+    """Add or take away these people's time after a day of their own. Strata whose row is -1 are not kept."""
+    first, stratum, start, stop = pieces
+    for place, person in enumerate(people):
+        for piece in range(first[person], first[person + 1]):
+            row, days = row_of[stratum[piece]], stop[piece] - max(start[piece], since[place])
+            if row >= 0 and days > 0:
+                for entry in range(columns[0][person], columns[0][person + 1]):
+                    time[row, columns[1][entry]] += sign * days
+
+
+@kernel
+def count_events(columns: Lists, cases: Ints, rows: Ints, events: Floats) -> None:
+    for place, person in enumerate(cases):
+        for entry in range(columns[0][person], columns[0][person + 1]):
+            events[rows[place], columns[1][entry]] += 1
+
+
+@kernel
+def strata_at(pieces: Pieces, cases: Ints, days: Floats) -> Ints:
+    first, stratum, _, stop = pieces
+    found = np.empty(len(cases), np.int64)
+    for place, person in enumerate(cases):
+        piece = first[person]
+        while stop[piece] < days[place]:
+            piece += 1
+        found[place] = stratum[piece]
+    return found
+
+
+@kernel
+def cross(
+    pieces: Pieces,
+    columns: Lists,
+    members: Lists,
+    given: Ints,
+    until: Floats,
+    cases: Ints,
+    case_rows: Ints,
+    row_of: Ints,
+    time: Floats,
+    every: bool,
+) -> tuple[Floats, Floats]:
+    """A tally crossed with the combinations of some exposures. New rows without events are made only if `every`.
+
+    People with none of those exposures keep their rows, so only the others' time has to be moved.
+    """
+    first, stratum, start, stop = pieces
+    group, movers, moved, groups = np.zeros(len(until), np.int64), np.empty(len(until), np.int64), 0, 1
+    for column in given:
+        split = np.zeros(groups, np.int64)
+        for entry in range(members[0][column], members[0][column + 1]):
+            person = members[1][entry]
+            if group[person] == 0:
+                movers[moved] = person
+                moved += 1
+            if split[group[person]] == 0:
+                split[group[person]] = groups
+                groups += 1
+            group[person] = split[group[person]]
+    strata, width = time.shape
+    block, blocks = np.zeros(groups, np.int64), 1
+    counting = movers[:moved] if every else cases
+    for person in counting:
+        if group[person] and not block[group[person]]:
+            block[group[person]] = blocks
+            blocks += 1
+    new_row, rows = np.full((blocks, strata), -1, np.int64), strata
+    if every:
+        for later in range(1, blocks):
+            for row in range(strata):
+                new_row[later, row] = rows
+                rows += 1
+    crossed_rows = case_rows.copy()
+    for place, person in enumerate(cases):
+        own = block[group[person]]
+        if own:
+            if new_row[own, case_rows[place]] < 0:
+                new_row[own, case_rows[place]] = rows
+                rows += 1
+            crossed_rows[place] = new_row[own, case_rows[place]]
+    events, crossed = np.zeros((rows, width)), np.zeros((rows, width))
+    count_events(columns, cases, crossed_rows, events)
+    for row in range(strata):
+        for column in range(width):
+            crossed[row, column] = time[row, column]
+    for person in movers[:moved]:
+        for piece in range(first[person], first[person + 1]):
+            row, days = row_of[stratum[piece]], min(stop[piece], until[person]) - start[piece]
+            if row >= 0 and days > 0:
+                target = new_row[block[group[person]], row]
+                for entry in range(columns[0][person], columns[0][person + 1]):
+                    crossed[row, columns[1][entry]] -= days
+                    if target >= 0:
+                        crossed[target, columns[1][entry]] += days
+    return events, crossed
+
+
+@kernel
+def log_binomial_tail(trials: Floats, share: Floats, observed: float, at_observed: float) -> float:
+    """Log of P(Y > observed) + at_observed × P(Y = observed), where Y is a sum of binomials.
+
+    The distribution is tilted until `observed` is near its middle. Then its far ends can be dropped while convolving,
+    which keeps the work linear in the events, and nothing underflows.
+    """
+    target, tilt = min(observed, trials.sum() - 0.5), 0.0
+    for _ in range(200):
+        mean = variance = 0.0
+        odds = math.exp(tilt)
+        for k in range(len(trials)):
+            tilted = share[k] * odds / (1 - share[k] + share[k] * odds)
+            mean += trials[k] * tilted
+            variance += trials[k] * tilted * (1 - tilted)
+        if (tilt == 0 and mean >= target) or abs(target - mean) <= 0.5 * math.sqrt(variance):
+            break
+        tilt = max(tilt + min(max((target - mean) / variance, -0.7), 1.0), 1e-9)
+    size, odds = int(trials.sum()) + 1, math.exp(tilt)
+    mass, spare, own = np.zeros(size), np.zeros(size), np.zeros(size)
+    mass[0], low, high, log_scale = 1.0, 0, 0, 0.0
+    for k in range(len(trials)):
+        n, ratio = int(trials[k]), share[k] * odds / (1 - share[k])
+        log_scale += n * math.log1p(share[k] * (odds - 1))
+        left = right = min(int((n + 1) * ratio / (1 + ratio)), n)
+        own[left] = total = 1.0
+        while right < n and own[right] > NEGLIGIBLE:
+            own[right + 1] = own[right] * ratio * (n - right) / (right + 1)
+            right += 1
+            total += own[right]
+        while left > 0 and own[left] > NEGLIGIBLE:
+            own[left - 1] = own[left] * left / (ratio * (n - left + 1))
+            left -= 1
+            total += own[left]
+        spare[low + left : high + right + 1] = 0
+        for j in range(left, right + 1):
+            weight, into, source = own[j] / total, spare[low + j : high + j + 1], mass[low : high + 1]
+            for y in range(len(source)):
+                into[y] += weight * source[y]
+        mass, spare, low, high = spare, mass, low + left, high + right
+        while mass[low] < NEGLIGIBLE:
+            low += 1
+        while mass[high] < NEGLIGIBLE:
+            high -= 1
+    tail = 0.0
+    for y in range(max(low, int(observed)), high + 1):
+        tail += mass[y] * math.exp(tilt * (observed - y)) * (at_observed if y == observed else 1.0)
+    return min(math.log(tail) + log_scale - tilt * observed, 0.0)
+
+
+@kernel
+def log_side(gap: float, own_events: Floats, own_time: Floats, events: Floats, time: Floats) -> float:
+    """The posterior's log density, less a constant, where one group's rate is higher than the other's by `gap`."""
+    value = 0.0
+    for k in range(len(events)):
+        term = total = 1.0
+        for j in range(int(own_events[k])):
+            term *= (own_events[k] - j) * time[k] * gap / ((events[k] - j) * (j + 1))
+            total += term
+            if total > 1e200:
+                value, term, total = value + math.log(total), term / total, 1.0
+            elif term < NEGLIGIBLE * total:
+                break
+        value += math.log(total) - own_time[k] * gap
+    return value
+
+
+@kernel
+def side_area(own_events: Floats, own_time: Floats, events: Floats, time: Floats) -> tuple[float, float, float, float]:
+    """Of one side of zero: the log of its area, its mean, and the gaps between which nearly all of it lies."""
+    low, high = 0.0, own_events.sum() / own_time.sum()
+    # The density is log-concave, and never narrower than 1 / time.
+    while (high - low) * own_time.sum() > 0.5:
+        near, far = low + 0.49 * (high - low), low + 0.51 * (high - low)
+        if log_side(near, own_events, own_time, events, time) < log_side(far, own_events, own_time, events, time):
+            low = near
+        else:
+            high = far
+    mode = (low + high) / 2
+    peak, area, moment, ends = log_side(mode, own_events, own_time, events, time), 0.0, 0.0, np.zeros(2)
+    for side in range(2):
+        step = (2 * side - 1) / own_time.sum()
+        while mode + step > 0 and log_side(mode + step, own_events, own_time, events, time) > peak - 40:
+            step *= 2
+        ends[side] = max(mode + step, 0.0)
+        half = (ends[side] - mode) / 2
+        for node in range(len(NODES)):
+            gap = mode + half * (1 + NODES[node])
+            piece = abs(half) * WEIGHTS[node] * math.exp(log_side(gap, own_events, own_time, events, time) - peak)
+            area, moment = area + piece, moment + gap * piece
+    return peak + math.log(area), moment / area, ends[0], ends[1]
+
+
+@kernel
+def log_p_values(
+    events: Floats, time: Floats, tested: Ints, published: bool, fewest: float, quick: bool, enough: float
+) -> Floats:
+    """0 where the exposed have fewer than `fewest` events, or cannot be told from the unexposed.
+
+    With `quick`, also where their excess is under one standard deviation, so that p is above 0.05. Where Bernstein's
+    bound on the log p-value is already under `enough`, that bound is given.
+    """
+    found, kept = np.zeros(len(tested)), np.empty((5, len(events)))
+    for place, column in enumerate(tested):
+        count, observed, expected, variance = 0, 0.0, 0.0, 0.0
+        for row in range(len(events)):
+            if 0 < time[row, column] < time[row, 0] and (published or events[row, 0] > 0):
+                kept[0, count], kept[1, count] = events[row, column], time[row, column]
+                kept[2, count], kept[3, count] = events[row, 0], time[row, 0]
+                kept[4, count] = share = time[row, column] / time[row, 0]
+                observed += events[row, column]
+                expected += events[row, 0] * share
+                variance += events[row, 0] * share * (1 - share)
+                count += 1
+        if count == 0 or observed < fewest:
+            continue
+        n1, t1, n, t, shares = kept[0, :count], kept[1, :count], kept[2, :count], kept[3, :count], kept[4, :count]
+        if not published:
+            excess = observed - expected
+            bound = -(excess**2) / (2 * variance + 2 * excess / 3) if excess > 0 else 0.0
+            if bound < enough:
+                found[place] = bound
+            elif not quick or excess >= math.sqrt(variance):
+                found[place] = log_binomial_tail(n, shares, observed, 0.5)
+        elif count == 1:
+            found[place] = log_binomial_tail(n + 1, shares, observed + 1, 1.0)
+        else:
+            above, below = side_area(n1, t1, n, t)[0], side_area(n - n1, t - t1, n, t)[0]
+            found[place] = below - np.logaddexp(above, below)
+    return found

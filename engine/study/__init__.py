@@ -1,0 +1,1 @@
+"""Study files, running them, and the work folder that keeps their fits."""

@@ -1,0 +1,55 @@
+"""What a study needs of its analysis."""
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+if TYPE_CHECKING:
+    from obverse.engine.base.task import Task
+    from obverse.engine.results.result import Result
+    from obverse.engine.study.settings import StudySettings
+    from obverse.engine.study.study import Study
+    from obverse.engine.study.work import WorkFolder
+
+
+class Steps(Protocol):
+    """The functions of an `analysis.py`. One with a `review` key also has `annotate(result, settings)`."""
+
+    def prepare(self, study: "Study", task: "Task") -> Any:
+        """Read and check the inputs. Quick enough to repeat after each edit."""
+
+    def is_fitted(self, prepared: Any, work: "WorkFolder") -> bool:
+        """Whether the work folder holds a fit for these inputs and settings."""
+
+    def fit(self, prepared: Any, work: "WorkFolder", task: "Task") -> Any: ...
+
+    def summarise(self, prepared: Any, fit: Any, task: "Task") -> "Result": ...
+
+
+@dataclass(frozen=True)
+class Analysis:
+    package: str
+    """It holds `settings.py`, which defines `STUDY`, and `analysis.py`. Each is imported when first needed."""
+    title: str
+    question: str
+    rehearsal: Mapping[str, Any] = field(default_factory=dict)
+    """Changes that cut its example short, for the window to run behind the scenes."""
+
+    @property
+    def name(self) -> str:
+        """As a study file's `analysis` key gives it."""
+        return self.package.rpartition(".")[2]
+
+    @property
+    def example(self) -> str:
+        """Its folder in `resources/examples`, and its name on the command line."""
+        return self.name.replace("_", "-")
+
+    @property
+    def settings(self) -> "type[StudySettings]":
+        return cast("type[StudySettings]", importlib.import_module(f"{self.package}.settings").STUDY)
+
+    @property
+    def steps(self) -> Steps:
+        return cast(Steps, importlib.import_module(f"{self.package}.analysis"))

@@ -1,0 +1,28 @@
+"""The keys that every study has, whatever its analysis."""
+
+from pydantic import Field
+
+from obverse.engine.base.settings import STUDY_FORMAT, Settings
+from obverse.engine.export.settings import ExportSettings
+
+
+class StudySettings(Settings):
+    """What every study file holds."""
+
+    format: int = Field(
+        STUDY_FORMAT, ge=1, le=STUDY_FORMAT, title="Format", description="The version of the study file's layout."
+    )
+    analysis: str = Field(title="Analysis", description="Which analysis this study is.")
+    title: str = Field("", title="Title", description="Shown above the results.")
+    level: float = Field(0.95, ge=0.5, le=0.999, title="Interval level", description="The probability inside a band.")
+    seed: int = Field(
+        1, ge=0, le=2**31 - 1, title="Random seed", description="The same study and seed give the same numbers."
+    )
+    export: ExportSettings = Field(ExportSettings(), title="Export", description="The files to write, and their size.")
+    unconfirmed: tuple[str, ...] = Field(
+        (),
+        exclude=True,
+        repr=False,
+        title="Unconfirmed guesses",
+        description="Keys that the window guessed and still asks you to check. They change no result.",
+    )

@@ -1,0 +1,1 @@
+"""Each analysis's own pages. None imports another's."""

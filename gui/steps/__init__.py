@@ -1,0 +1,1 @@
+"""The steps that every analysis shares: Data, Settings, Results and Export."""

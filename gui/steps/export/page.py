@@ -1,0 +1,209 @@
+"""The Export step: choose formats and sizes, see what would leave, and write it."""
+
+import functools
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QStackedLayout, QVBoxLayout, QWidget
+
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.settings import validate
+from obverse.engine.base.task import Task
+from obverse.engine.base.wording import counted, listed
+from obverse.engine.disclosure.profiles import policy
+from obverse.engine.disclosure.release import Release, release
+from obverse.engine.export.folder import Exported, write_release
+from obverse.engine.export.settings import ExportSettings
+from obverse.engine.results.result import Result
+from obverse.gui.session.background import Worker
+from obverse.gui.session.document import SETTLE_MS, Document
+from obverse.gui.session.sources import as_dict
+from obverse.gui.steps.export.preview import Preview
+from obverse.gui.widgets.basic import (
+    Banner,
+    Card,
+    column_of,
+    label,
+    link_button,
+    placeholder,
+    primary_button,
+    scrolling,
+)
+from obverse.gui.widgets.form import FlagField, ListField, NumberField, SeveralField, choices, describe
+from obverse.gui.widgets.problems import StrayProblem, place_problem
+
+
+@functools.cache
+def _profiles() -> list[tuple[str, str | None]]:
+    """The site's default first."""
+    try:
+        site = policy()
+        usual = site.choose(None)
+    except InputError:  # the page shows it
+        return []
+    others = [(own.title, name) for name, own in site.profiles.items() if not site.required]
+    return [(f"Default: {usual.title}", None), *others]
+
+
+class ExportPage(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._result: Result | None = None
+        self._release: tuple[object, Release] | None = None
+        """With what it was made from."""
+        self.problem: InputError | None = None
+        self._previewer, self._writer = Worker(self), Worker(self)
+        self._settle = QTimer(self, singleShot=True, interval=SETTLE_MS)
+        self.preview, self.stray, self.status, self.outdated = Preview(), StrayProblem(document), Banner(), Banner()
+        self.draws, self.records = QCheckBox("Posterior draws"), QCheckBox("Tables about single people")
+        self.button, self.cancel = primary_button("Export to a folder…"), link_button("Cancel")
+        self._charts = SeveralField(document, "export.charts", self._chart_titles, columns=1)
+        self._lay_out()
+        self._settle.timeout.connect(self._refresh)
+        document.changed.connect(self._edited)
+        self.records.clicked.connect(self._refresh)
+        self.button.clicked.connect(self._export)
+        self.cancel.clicked.connect(self._cancel)
+        self._writer.progressed.connect(
+            lambda progress: self.status.show_message(f"{progress.stage} {progress.detail}")
+        )
+        self._settings()
+
+    def show_result(self, result: Result) -> None:
+        self._result, self._release = result, None
+        self._states.setCurrentIndex(1)
+        self.draws.setVisible(bool(result.draws))
+        self.records.setVisible(any(table.about_people for table in result.tables))
+        self._charts.refresh()
+        if not self._writer.busy:
+            self.status.clear()
+        self._refresh()
+
+    def set_outdated(self, outdated: bool) -> None:
+        if outdated:
+            self.outdated.show_message("These results are from before the latest change to the study.", "caution")
+        else:
+            self.outdated.clear()
+
+    def shut(self) -> None:
+        self._previewer.cancel()
+        self._writer.cancel()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _chart_titles(self) -> dict[str, str]:
+        return {chart.name: chart.title for chart in self._result.charts} if self._result else {}
+
+    def _edited(self, key: str) -> None:
+        if key.startswith("export"):
+            self._settings()
+            self._settle.start()
+
+    def _settings(self) -> ExportSettings | None:
+        try:
+            settings, self.problem = validate(ExportSettings, as_dict(self._document.get("export")), "export"), None
+            policy().choose(settings.disclosure)
+        except InputError as problem:
+            settings, self.problem = None, problem
+        self.stray.show_problem(None if place_problem(self, self.problem) else self.problem)
+        self.button.setEnabled(settings is not None and not self._writer.busy)
+        return settings
+
+    def _terms(self, settings: ExportSettings) -> object:
+        """All that a release depends on. The site may change its rules while the window is open."""
+        return id(self._result), self.records.isChecked(), settings.disclosure, policy().choose(settings.disclosure)
+
+    def _previewed(self, settings: ExportSettings) -> Release | None:
+        return self._release[1] if self._release and self._release[0] == self._terms(settings) else None
+
+    def _refresh(self) -> None:
+        result, records = self._result, self.records.isChecked()
+        if result is None or not self.isVisible() or (settings := self._settings()) is None:
+            return
+        if previewed := self._previewed(settings):
+            self.preview.show_release(previewed, settings)
+            return
+        terms = self._terms(settings)
+
+        def keep(released: Release) -> None:
+            self._release = terms, released
+            self._refresh()
+
+        self._previewer.start(lambda task: release(result, records, task, settings.disclosure), keep, self._refuse)
+
+    def _export(self) -> None:
+        chosen = QFileDialog.getExistingDirectory(self, "Export to this folder", str(self._document.nearby))
+        result, settings = self._result, self._settings()
+        if result is None or settings is None or not chosen:
+            return
+        folder, draws, records = Path(chosen), self.draws.isChecked(), self.records.isChecked()
+        previewed = self._previewed(settings)
+
+        def write(task: Task) -> Exported:
+            released = previewed or release(result, records, task, settings.disclosure)
+            return write_release(result, released, folder, settings, draws, task)
+
+        self._writer.start(write, self._written, self._refuse)
+        self._say("Exporting", "info")
+
+    def _written(self, exported: Exported) -> None:
+        text = f"Wrote {counted(len(exported.files), 'file')} to {exported.files[0].parent}."
+        if exported.set_aside:
+            text += f" Files that were in the way are kept as {listed(path.name for path in exported.set_aside)}."
+        self._say(text, "pass")
+
+    def _cancel(self) -> None:
+        self._writer.cancel()
+        self._say("Cancelled. The folder is as it was.", "info")
+
+    def _refuse(self, problem: InputError) -> None:
+        self._say(problem.message, "fail")
+
+    def _say(self, text: str, kind: str) -> None:
+        self.status.show_message(text, kind)
+        self.cancel.setVisible(self._writer.busy)
+        self._settings()
+
+    def _lay_out(self) -> None:
+        document = self._document
+
+        def formats(key: str) -> SeveralField:
+            titles = {value: title for value, (title, _) in choices(describe(document, key)).items()}
+            return SeveralField(document, key, lambda: titles, columns=4)
+
+        sizes = [NumberField(document, f"export.{key}") for key in ("width_mm", "height_mm", "dpi")]
+        log_axis = FlagField(document, "export.log_axis")
+        fields = [
+            ListField(document, "export.disclosure", _profiles, above=True),
+            formats("export.figures"),
+            *sizes,
+            log_axis,
+            formats("export.tables"),
+            formats("export.report"),
+            self.draws,
+            self.records,
+        ]
+        form, shown = Card(), Card()
+        form.setFixedWidth(max(360, 52 * self.fontMetrics().averageCharWidth()))
+        left = QVBoxLayout(form)
+        left.addWidget(scrolling(column_of(*fields, self._charts, spacing=9, margin=6)), 1)
+        self.button.setMinimumHeight(36)
+        left.addWidget(self.button)
+        QVBoxLayout(shown).addWidget(self.preview)
+        body = QHBoxLayout()
+        body.setSpacing(12)
+        body.addWidget(form)
+        body.addWidget(shown, 1)
+        self.status.row.addWidget(self.cancel)
+        page = QWidget()
+        layout = QVBoxLayout(page)
+        layout.setContentsMargins(24, 18, 24, 14)
+        for widget in (label("Export", "title"), self.outdated, self.stray, self.status):
+            layout.addWidget(widget)
+        layout.addLayout(body, 1)
+        self._states = QStackedLayout(self)
+        self._states.addWidget(placeholder("Nothing to export yet", "Run the study first."))
+        self._states.addWidget(page)

@@ -1,0 +1,188 @@
+"""The Results step: the finding in one sentence, its figure, and the checks beside it."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QStackedLayout, QTabWidget, QVBoxLayout, QWidget
+
+from obverse.engine.results.result import Notes, Offer, Result
+from obverse.gui.steps.results.checks import ChecksView
+from obverse.gui.widgets.basic import (
+    Banner,
+    Card,
+    Choice,
+    ElidedLabel,
+    clear_layout,
+    label,
+    link_button,
+    placeholder,
+    primary_button,
+    scrolling,
+)
+from obverse.gui.widgets.plot import ChartView
+from obverse.gui.widgets.table_view import TableView
+
+PREFIXES = {"Sensitivity": "Sensitivity: ", "The fit": "The fit: ", "Checks": "Check: "}
+
+
+class ResultsPage(QWidget):
+    run_requested = Signal()
+    change_requested = Signal(object)
+    """Dotted keys to set before running again."""
+
+    def __init__(self, own_tabs: Sequence[Any] = ()) -> None:
+        super().__init__()
+        self._awaited = ""
+        self.own_tabs, self._offers = own_tabs, QVBoxLayout()
+        self.result: Result | None = None
+        self._title, self.headline = ElidedLabel(role="title"), label(role="finding")
+        self.headline.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.simulated = label(role="guess")
+        self.simulated.setWordWrap(False)
+        self.outdated, self.capped = Banner(), Banner()
+        self.chart_choice, self.log_axis, self.chart = Choice(), QCheckBox("Logarithmic axis"), ChartView()
+        self.table_choice, self.table = Choice(), TableView()
+        self.checks, self.tabs = ChecksView(), QTabWidget()
+        self._notes = QVBoxLayout()
+        self._lay_out()
+        self.chart_choice.activated.connect(lambda: self.show_chart(self.chart_choice.value()))
+        self.checks.chart_requested.connect(self.show_chart)
+        self.chart.picked.connect(self._pick)
+        self.log_axis.clicked.connect(self._draw)
+        self.table_choice.activated.connect(self._show_table)
+
+    def show_result(self, result: Result) -> None:
+        """The figure and table that were in view stay in view."""
+        self.result = result
+        self._states.setCurrentIndex(1)
+        self._title.setText(result.title)
+        self.headline.setText(result.headline.text)
+        self.simulated.setText(result.simulated)
+        self.simulated.setVisible(bool(result.simulated))
+        self.capped.clear()
+        if result.continuation:
+            self.capped.show_message("The fit stopped at its cap before it had converged.", "caution")
+        self.checks.show_checks(result.checks)
+        charts = [(PREFIXES.get(one.group, "") + one.title, one.name) for one in result.charts]
+        readable = sorted((one for one in result.tables if not one.plot_only), key=lambda one: not one.in_report)
+        tables = [(one.title, one.name) for one in readable]
+        for choice, entries in ((self.chart_choice, charts), (self.table_choice, tables)):
+            names = [name for _, name in entries]
+            choice.offer(entries, choice.value() if choice.value() in names else next(iter(names), None))
+        self.tabs.setTabVisible(0, bool(charts))
+        if self._awaited in [name for _, name in charts]:
+            self.show_chart(self._awaited)
+        elif charts:
+            self._choose_chart(self.chart_choice.value())
+        self._awaited = ""
+        self._show_table()
+        for tab in self.own_tabs:
+            self.tabs.setTabVisible(self.tabs.indexOf(tab), tab.show_result(result))
+        clear_layout(self._offers)
+        for offer in result.offers:
+            self._offers.addWidget(button := QPushButton(textwrap.fill(offer.title, 30)))
+            button.clicked.connect(lambda _=False, offer=offer: self._take(offer))
+        clear_layout(self._notes)
+        for notes in (*[Notes("Further findings", result.findings)] * bool(result.findings), *result.notes):
+            self._notes.addWidget(label(notes.heading, "heading"))
+            for statement in notes.statements:
+                self._notes.addWidget(text := label(statement.text))
+                text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+            self._notes.addSpacing(10)
+        self._notes.addStretch()
+
+    def show_annotated(self, result: Result) -> None:
+        self.result = result
+        self._show_table()
+
+    def _pick(self, table: str, row: int) -> None:
+        for tab in self.own_tabs:
+            if hasattr(tab, "pick") and tab.pick(table, row):
+                self.tabs.setCurrentWidget(tab)
+
+    def _take(self, offer: Offer) -> None:
+        self._awaited = offer.chart
+        self.change_requested.emit(offer.changes)
+
+    def set_outdated(self, outdated: bool) -> None:
+        if outdated:
+            self.outdated.show_message("The study has changed since these results were made.", "caution")
+        else:
+            self.outdated.clear()
+
+    def show_chart(self, name: str) -> None:
+        self.tabs.setCurrentIndex(0)
+        self._choose_chart(name)
+
+    def _choose_chart(self, name: str) -> None:
+        assert self.result is not None
+        self.chart_choice.choose(name)
+        chart = self.result.chart(name)
+        self.log_axis.setEnabled(chart.can_log)
+        self.log_axis.setChecked(chart.y.log)
+        self._draw()
+
+    def _draw(self) -> None:
+        assert self.result is not None
+        chart = self.result.chart(self.chart_choice.value())
+        self.chart.show_chart(chart.with_log_axis(self.log_axis.isChecked()), self.result)
+
+    def _show_table(self) -> None:
+        if self.result is not None:
+            self.table.show_table(self.result.table(self.table_choice.value()))
+
+    def _lay_out(self) -> None:
+        first_run, again, go_on = primary_button("Run the study"), link_button("Run again"), link_button("Continue")
+        for button in (first_run, again):
+            button.clicked.connect(self.run_requested)
+        go_on.clicked.connect(lambda: self.change_requested.emit(self.result and self.result.continuation))
+        self.outdated.row.addWidget(again)
+        self.capped.row.addWidget(go_on)
+        self.chart_choice.setAccessibleName("Figure")
+        self.table_choice.setAccessibleName("Table")
+        self.tabs.addTab(_under(self.chart, self.chart_choice, self.log_axis), "Figures")
+        self.tabs.addTab(_under(self.table, self.table_choice, QWidget()), "Tables")
+        for tab in self.own_tabs:
+            self.tabs.addTab(tab, tab.title)
+        notes = QWidget()
+        notes.setLayout(self._notes)
+        self.tabs.addTab(scrolling(notes), "Findings and methods")
+        main, side = Card(), Card()
+        side.setFixedWidth(max(270, 40 * self.fontMetrics().averageCharWidth()))
+        for card, content, margin in ((main, self.tabs, 8), (side, scrolling(self.checks), 2)):
+            inside = QVBoxLayout(card)
+            inside.setContentsMargins(margin, 4, margin, margin)
+            inside.addWidget(content)
+        self._offers.setContentsMargins(8, 0, 8, 8)
+        inside.addLayout(self._offers)
+        heading, body = QHBoxLayout(), QHBoxLayout()
+        heading.addWidget(self._title, 1)
+        heading.addWidget(self.simulated, alignment=Qt.AlignmentFlag.AlignVCenter)
+        body.setSpacing(12)
+        body.addWidget(main, 1)
+        body.addWidget(side)
+        shown = QWidget()
+        layout = QVBoxLayout(shown)
+        layout.setContentsMargins(24, 18, 24, 14)
+        layout.setSpacing(8)
+        layout.addLayout(heading)
+        for widget in (self.headline, self.outdated, self.capped):
+            layout.addWidget(widget)
+        layout.addLayout(body, 1)
+        self._states = QStackedLayout(self)
+        self._states.addWidget(placeholder("No results yet", "Run the study to see its figures and checks.", first_run))
+        self._states.addWidget(shown)
+
+
+def _under(content: QWidget, choice: Choice, beside: QWidget) -> QWidget:
+    holder, row = QWidget(), QHBoxLayout()
+    row.setSpacing(14)
+    row.addWidget(choice, 1)
+    row.addWidget(beside)
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(6, 10, 6, 4)
+    layout.addLayout(row)
+    layout.addWidget(content, 1)
+    return holder

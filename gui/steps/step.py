@@ -1,0 +1,30 @@
+"""One step of the study window, and whether it is ready."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from PySide6.QtWidgets import QWidget
+
+from obverse.engine.base.errors import InputError
+
+
+@dataclass(frozen=True)
+class Readiness:
+    kind: Literal["pass", "caution", "fail", "waiting"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    page: QWidget
+    readiness: Callable[[], Readiness]
+    keys: tuple[str, ...] = ()
+    """The top-level study keys that it edits."""
+    reveal: Callable[[], None] | None = None
+    """Brings the field that is not ready into view."""
+
+
+def top_key(problem: InputError) -> str:
+    return problem.field.partition(".")[0]

@@ -1,0 +1,132 @@
+import io
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from obverse.engine import ExportSettings, InputError, Task, WorkFolder, export_result, load_study
+from obverse.engine.cli import commands
+from obverse.engine.cli.verify import verify
+from obverse.engine.study.run import reopen_study
+from obverse.engine.study.study import work_folder
+
+STORED = Path(__file__).parents[2] / "stored"
+TABLES_ONLY = {"figures": [], "report": [], "charts": [], "tables": ["csv"]}
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and resource limits")
+
+
+def copied(name, folder):
+    return shutil.copytree(STORED / "format-1" / name, folder / name) / "study.obverse"
+
+
+def reopened(path):
+    return reopen_study(load_study(path), WorkFolder(work_folder(path)), Task())
+
+
+@pytest.mark.parametrize("name", ["risk", "surveillance", "late_effects", "imaging"])
+def test_a_format_1_study_reopens_on_its_results(tmp_path, name):
+    path = copied(name, tmp_path)
+    found = next(table for table in reopened(path).tables if len(table.frame)).frame.to_csv(index=False)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(io.StringIO(found)), pd.read_csv(path.with_name("expected.csv")), rtol=1e-6
+    )
+
+
+KILLED = """
+import os, shutil, signal, sys
+from pathlib import Path
+from obverse.engine import *
+from obverse.engine import ExportSettings, WorkFolder, export_result, load_study, run_study
+path = Path(sys.argv[1])
+study = load_study(path)
+result, settings = run_study(study, path.with_suffix(".obverse-work")), ExportSettings(**{settings})
+export_result(result, path.parent / "first", settings)
+for point in range(1, 1000, 3):
+    folder = shutil.copytree(path.parent / "first", path.parent / f"killed-{{point}}" / "out").parent
+    shutil.copyfile(path, folder / path.name)
+    if os.fork() == 0:
+        steps = iter(range(point - 1, -1, -1))
+        def hook(event, _):
+            if event in ("os.rename", "os.remove", "os.mkdir", "shutil.copyfile") and next(steps) == 0:
+                os.kill(os.getpid(), signal.SIGKILL)
+        sys.addaudithook(hook)
+        study.changed({{"title": "Second"}}).save(folder / path.name)
+        export_result(result, folder / "out", settings.model_copy(update={{"disclosure": "uk"}}))
+        os._exit(0)
+    if os.wait()[1] == 0:
+        break
+"""
+
+
+@posix
+def test_being_killed_at_any_point_leaves_a_good_study_and_a_good_export(tmp_path):
+    path = copied("imaging", tmp_path)
+    subprocess.run([sys.executable, "-c", KILLED.format(settings=TABLES_ONLY), path], check=True, timeout=200)
+    folders, needed = list(path.parent.glob("killed-*")), 0
+    assert len(folders) > 15
+    for folder in folders:
+        assert load_study(folder / path.name).settings.title in ("", "Second")
+        out = folder / "out"
+        if (out / "previous-export").exists():
+            needed += 1
+            assert verify(out / "previous-export") == []
+        else:
+            assert all(fault.startswith(".") for fault in verify(out))
+    assert needed
+
+
+@posix
+def test_a_full_disk_loses_nothing(tmp_path):
+    import resource
+
+    path = copied("imaging", tmp_path)
+    study, result, limits = load_study(path), reopened(path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    export_result(result, tmp_path / "out", settings := ExportSettings(**TABLES_ONLY))
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
+    writes = (
+        lambda: study.changed({"title": "Second"}).save(path),
+        lambda: export_result(result, tmp_path / "out", settings),
+        lambda: WorkFolder(work_folder(path)).save("other", {}),
+    )
+    for write in writes:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+        try:
+            with pytest.raises(InputError, match="Cannot write"):
+                write()
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == before
+
+
+def test_saving_keeps_the_previous_version(tmp_path):
+    path = copied("imaging", tmp_path)
+    first = path.read_bytes()
+    load_study(path).changed({"title": "Second"}).save(path)
+    assert path.with_name("study.obverse.previous").read_bytes() == first != path.read_bytes()
+
+
+def test_verify_finds_changed_missing_and_added_files_and_other_data(tmp_path, capsys):
+    path, out = copied("late_effects", tmp_path), tmp_path / "out"
+    export_result(reopened(path), out, ExportSettings(**TABLES_ONLY, disclosure="uscs"))
+
+    def command(*words):
+        return commands.execute(commands.parse(list(map(str, words)))), capsys.readouterr().out
+
+    assert command("verify", out, "--study", path)[0] == 0
+    persons = path.with_name("persons.csv")
+    pd.read_csv(persons).iloc[20:].to_csv(persons, index=False)
+    assert "cohort.csv differs from a new run" in command("verify", out, "--study", path)[1]
+    (out / "links.csv").write_text("edited")
+    (out / "flow.csv").rename(out / "extra.csv")
+    status, said = command("verify", out)
+    assert status == 1
+    assert set(said.splitlines()) == {
+        "extra.csv is not part of the package.",
+        "links.csv has been changed.",
+        "flow.csv is missing.",
+    }
+    assert command("purge", path)[0] == 0 and not work_folder(path).exists() and path.exists()
