@@ -1,0 +1,1 @@
+"""The manual, installed with the application so that the window can show it."""
