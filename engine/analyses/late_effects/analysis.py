@@ -46,7 +46,8 @@ def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
 
 
 def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Found:
-    if (stored := work.load(name := _name(prepared))) is None:
+    name = _name(prepared)
+    if (stored := work.load(name)) is None:
         found = search(prepared, task)
         work.save(name, pack_json(asdict(found)))
         return found
@@ -89,7 +90,7 @@ def summarise(prepared: Prepared, found: Found, task: Task) -> Result:
         ledger=register.ledger,
         # Reviews leave with their links, under the same rules, and not as settings.
         provenance=describe(settings.model_copy(update={"review": ()}), prepared.data, ["numba"]),
-        simulated="Simulated registry: these are not findings about real people." * simulated,
+        simulated="Simulated registry: these are not findings about real people." if simulated else "",
         calculator=links,
     )
     return annotate(result, settings)

@@ -25,12 +25,10 @@ __all__ = ["fit", "is_fitted", "prepare", "summarise"]
 
 def _calibration(prepared: Prepared, group: Group) -> tuple[str, Likelihood, bool, bool, int]:
     """Its stored name; its likelihood; whether it is yearly, and may rise; and its number of draws."""
-    likelihood, asked = (
-        Likelihood.of(group.probabilities[0], prepared.clock, group.patients["calibrate"]),
-        group.settings.calibrate,
-    )
+    likelihood = Likelihood.of(group.probabilities[0], prepared.clock, group.patients["calibrate"])
+    asked = group.settings.calibrate
     yearly, may_rise = (asked.multipliers == "yearly", asked.may_rise) if asked else (False, False)
-    draws = prepared.draws * (asked is None or asked.method == "bayesian")
+    draws = prepared.draws if asked is None or asked.method == "bayesian" else 0
     name = checksum(prepared.settings.seed, yearly, may_rise, draws, *likelihood.arrays.values())
     return f"calibration-{name}", likelihood, yearly, may_rise, draws
 
@@ -54,7 +52,8 @@ def _calibrate(prepared: Prepared, group: Group, work: WorkFolder, task: Task) -
         found = (
             yearly_multipliers(likelihood, may_rise, draws, seed, task) if yearly else one_multiplier(likelihood, draws)
         )
-        work.save(name, found := {key: values for key, values in found.items() if len(values)})
+        found = {key: values for key, values in found.items() if len(values)}
+        work.save(name, found)
     return found
 
 
@@ -87,7 +86,7 @@ def summarise(prepared: Prepared, planner: Planner, task: Task) -> Result:
             Part(checks=[sentences.model_check(planner)]),
             *parts,
             state_diagram(),
-            Part([flow_table(counts.flow)] * bool(counts.flow)),
+            Part([flow_table(counts.flow)] if counts.flow else []),
             Part.summary(about),
         ]
     )
@@ -104,7 +103,7 @@ def summarise(prepared: Prepared, planner: Planner, task: Task) -> Result:
         headline=headline(planner, whole.tables[0].frame),
         notes=sentences.notes(planner),
         ledger=counts.ledger,
-        provenance=describe(settings, data, ["pymc"] * sampled),
-        simulated="Simulated patients: these are not estimates for real people." * simulated,
+        provenance=describe(settings, data, ["pymc"] if sampled else []),
+        simulated="Simulated patients: these are not estimates for real people." if simulated else "",
         calculator=planner,
     )

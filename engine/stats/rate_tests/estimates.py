@@ -49,7 +49,8 @@ class Posterior:
         )
 
     def log_density(self, gap: float) -> float:
-        return float(kernels.log_side(abs(gap), *self._sides[bool(gap < 0)]) - self._log_area)
+        side = self._sides[1] if gap < 0 else self._sides[0]
+        return float(kernels.log_side(abs(gap), *side) - self._log_area)
 
     def curve(self, points: int) -> tuple[Floats, Floats]:
         """Differences and densities, over the range that can be seen."""

@@ -79,8 +79,10 @@ class Course:
             begun, left = months[:, None] <= months, self.clock.horizon - months
             if latency == "alive":
                 saved = (self.alive * (left > 0))[..., ::-1].cumsum(axis=-1)[..., ::-1] * begun
+            elif latency == "published":
+                saved = left * self.alive
             else:
-                saved = left * (self.alive if latency == "published" else np.ones((1, 2, 1, 1)) * begun)
+                saved = left * (np.ones((1, 2, 1, 1)) * begun)
             self._remaining[latency] = saved
         return self._remaining[latency]
 
@@ -104,7 +106,8 @@ class Course:
             found += (present * chance).sum(axis=(1, 2))
             waiting -= (missed * chance * saved[..., scan.month]).sum(axis=(1, 2))
             missed *= 1 - chance
-            attended += (scanned := free + present.sum(axis=(1, 2)))
+            scanned = free + present.sum(axis=(1, 2))
+            attended += scanned
             cost += scanned * scan.cost + free * scan.false_positive * scan.false_positive_cost
             if false_positives == "published":
                 free = (free - self.onset[:, :, scan.month + 1 :].sum(axis=(1, 2))) * unalarmed

@@ -84,7 +84,8 @@ def _extend(
     gain = labels.gain[own] + (missed[:, :, month] + begun[:, month]) @ sensitivity
     waiting, kept, weight = np.argsort(-gain, kind="stable"), [], reach * (1 - sensitivity)
     while len(waiting):
-        kept.append(leader := waiting[0])
+        leader = waiting[0]
+        kept.append(leader)
         extra = (missed[waiting[1:], :, month + 1 :] - missed[leader, :, month + 1 :]).max(axis=2, initial=0)
         waiting = waiting[1:][gain[waiting[1:]] + extra @ weight > gain[leader]]
     months = np.column_stack([labels.months[own][kept], np.full(len(kept), month)])

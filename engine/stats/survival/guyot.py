@@ -90,7 +90,9 @@ def _patients(
         else:
             walk = span.walk(min(round(len(censorings) * (stop - start) / start), people) if start else 0)
         events += [*walk.events]
-        censorings += [*walk.censorings, *[end] * (walk.left * is_last)]
+        censorings += [*walk.censorings]
+        if is_last:
+            censorings += [end] * walk.left
         so_far = walk.survival
     return np.array(events + censorings), np.arange(len(events) + len(censorings)) < len(events)
 
@@ -138,7 +140,8 @@ class _Span:
         if wanted > self.people:
             raise Inconsistent(f"{where}, the number at risk rises from {self.people:,} to {wanted:,}.")
         fall = self.survival[-1] / self.so_far if len(self.time) and self.so_far else 1
-        if wanted - (most := round(self.people * fall)) > max(2, SLACK * self.people):
+        most = round(self.people * fall)
+        if wanted - most > max(2, SLACK * self.people):
             raise Inconsistent(
                 f"{where}, the curve falls so far that at most {most:,} of {self.people:,} patients can be left, but "
                 f"{wanted:,} are given as at risk."

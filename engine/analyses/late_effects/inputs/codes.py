@@ -36,7 +36,8 @@ def _categories(entry: str) -> list[str]:
     words = [word for word in _WORD.finditer(entry) if not word[0].isdecimal() and word[0] not in _FILLERS]
     codes = list(takewhile(bool, (_ICD10.fullmatch(word[0]) for word in words)))
     # Words after the codes are a title, which may itself start like one.
-    if 1 < (count := len(codes)) < len(words) and len(last := words[count - 1][0]) == 3:
+    count = len(codes)
+    if 1 < count < len(words) and len(last := words[count - 1][0]) == 3:
         between = entry[words[count - 2].end() : words[count - 1].start()]
         if re.fullmatch(_LOOKS_LIKE_ONE, last) or not set(between) & set(",/&+"):
             codes.pop()

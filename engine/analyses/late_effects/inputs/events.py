@@ -70,7 +70,10 @@ def read_registers(data: Dataset, settings: LateEffectsStudy) -> Registers:
         if len(labels.categories) > MOST_REGISTERS:
             problem = f"'{source.source}' names over {MOST_REGISTERS} registers. Gather them by recoding."
             raise InputError(problem, "events.source")
-        found, places = np.unique([*labels.categories, *[NOT_STATED] * bool(labels.isna().any())], return_inverse=True)
+        categories = list(labels.categories)
+        if labels.isna().any():
+            categories.append(NOT_STATED)
+        found, places = np.unique(categories, return_inverse=True)
         names, of_row = found.tolist(), places[labels.codes]
     keys = [level_key(name) for name in names]
     for name in settings.coverage:
@@ -111,7 +114,7 @@ def read_events(data: Dataset, settings: LateEffectsStudy, people: People, regis
     person, (day, unreadable) = people.of_rows(source.id, fates), read_days(data, source.date, "date")
     fates.set_aside(unreadable, "Unreadable date")
     fates.set_aside(np.isnan(day), "No date")
-    slack = YEAR / 2 * people.fates.data.is_number(settings.persons.birth)
+    slack = YEAR / 2 if people.fates.data.is_number(settings.persons.birth) else 0.0
     fates.set_aside(day < people.birth[person] - slack, "Dated before birth")
     fates.set_aside(day > people.exit[person], "Dated after exit")
     early = day <= people.entry[person]
@@ -137,12 +140,14 @@ def read_events(data: Dataset, settings: LateEffectsStudy, people: People, regis
         keep(own[person[row]] != code, RELAPSE, fault=False)
         had_first = {int(first): np.flatnonzero(own == first) for first in np.unique(own[own >= 0])}
     only_in, sex_unread = np.full(len(codes), "", object), False
+    known = set(people.sex.categories)
     for sex, other, stated, usual in (
         (FEMALE, MALE, lists.female, code_lists.FEMALE),
         (MALE, FEMALE, lists.male, code_lists.MALE),
     ):
-        chosen = code_lists.among(codes, usual * icd10 if stated is None else stated, icd10, f"codes.{sex.lower()}")
-        if sex in (known := set(people.sex.categories)) or known - {UNKNOWN} == {other}:
+        default = usual if icd10 else ()
+        chosen = code_lists.among(codes, default if stated is None else stated, icd10, f"codes.{sex.lower()}")
+        if sex in known or known - {UNKNOWN} == {other}:
             only_in[chosen] = sex
             keep(~chosen[code] | np.asarray(people.sex == sex)[person[row]], ONLY_FOR[sex], True)
         else:
@@ -178,6 +183,7 @@ def _coded(data: Dataset, settings: LateEffectsStudy) -> tuple[tuple[str, ...], 
         sizes = np.array([len(cell) for cell in cells])
         listed = np.array([place[level_key(code)] for cell in cells for code in cell], np.int64)
         mentions = sizes[cell_of_row]
-        rows.append(row := np.repeat(np.arange(len(data)), mentions))
+        row = np.repeat(np.arange(len(data)), mentions)
+        rows.append(row)
         codes.append(listed[(np.cumsum(sizes)[cell_of_row] - np.cumsum(mentions))[row] + np.arange(len(row))])
     return tuple(spelt[key] for key in place), np.concatenate(rows), np.concatenate(codes)

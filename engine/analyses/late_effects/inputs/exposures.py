@@ -48,8 +48,11 @@ def read_exposures(data: Dataset, source: Exposures, people: People) -> Exposed:
         cause, had = labels.codes[rows].astype(np.int64), in_time[rows]
     else:
         names = list(dict.fromkeys(data.find(name, "each") for name in source.each))
-        answers = (read_answers(data, name, source, conceived, entry, fates.used) for name in names)
-        having = [(own := np.flatnonzero((said != 0) & fates.used), said[own]) for said in answers]
+        having = []
+        for name in names:
+            said = read_answers(data, name, source, conceived, entry, fates.used)
+            own = np.flatnonzero((said != 0) & fates.used)
+            having.append((own, said[own]))
         rows, had = map(np.concatenate, zip(*having, strict=True))
         cause, had = np.repeat(np.arange(len(names)), [len(own) for own, _ in having]), had * in_time[rows]
     fates.set_aside(np.isnan(in_time), "Its date is unreadable, or too vague")

@@ -46,7 +46,8 @@ class Fates:
     def set_aside(self, rows: Mask, reason: str, fault: bool = True) -> None:
         if len(chosen := np.flatnonzero(rows & self.used)):
             self.reasons[reason], self.used[chosen] = chosen, False
-            self.faults |= {reason} if fault else set()
+            if fault:
+                self.faults.add(reason)
 
     def require_some(self, what: str) -> None:
         if not self.used.any():

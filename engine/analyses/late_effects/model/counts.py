@@ -61,7 +61,8 @@ class Register:
         return self.ledger.enter(count, self._prepared.restricted)
 
     def tally(self, what: str, count: SupportsFloat) -> int:
-        self.tallied[what].append(entry := self.enter(count))
+        entry = self.enter(count)
+        self.tallied[what].append(entry)
         return entry
 
     def at_risk(self, controls: bool, code: int) -> Counts:

@@ -83,13 +83,14 @@ class Outcome:
         prepared, survivors = time.prepared, time.prepared.people.survivors
         cases, days = prepared.cases(code, outpatient)
         kept = cases < survivors
-        if len(without := np.append(without, prepared.immune(code))):
+        without = np.append(without, prepared.immune(code))
+        if len(without):
             without = np.unique(without[without < survivors])
             kept &= ~np.isin(cases, without)
         self.cases, self.days, self._time, self._without = cases[kept], days[kept], time, without
         self._every = every or len(time.time) == 1
         of_case = kernels.strata_at(time.pieces, self.cases, self.days)
-        strata = np.flatnonzero(np.bincount(of_case, minlength=len(time.time)) + self._every)
+        strata = np.arange(len(time.time)) if self._every else np.flatnonzero(np.bincount(of_case))
         self._row_of = np.full(len(time.time), -1)
         self._row_of[strata] = np.arange(len(strata))
         self._case_rows, self.time = self._row_of[of_case], time.time[strata]

@@ -67,7 +67,8 @@ def search(prepared: Prepared, task: Task) -> Found:
     for code in range(len(codes)):
         if code % 64 == 0:
             task.report("Testing every exposure against every outcome", code / len(codes))
-        if len((outcome := Outcome(time, code)).cases) >= max(1, min(FEWEST_IN_ALL, rules.fewest_events)):
+        outcome = Outcome(time, code)
+        if len(outcome.cases) >= max(1, min(FEWEST_IN_ALL, rules.fewest_events)):
             tested += 1
             log_p = outcome.log_p(causes, fewest=rules.fewest_events, quick=True)
             candidates[code] = {int(one): float(log_p[one]) for one in np.flatnonzero(log_p < math.log(rules.alpha))}

@@ -108,7 +108,8 @@ def _mortality(
     )
     frame = pd.DataFrame(rows, columns=[column.name for column in columns])
     tests = Table("log_rank", "Mortality of survivors against controls", frame, columns, in_report=True)
-    return Part([*shown.tables, *[tests] * bool(rows)], [shown.chart(chart)], findings)
+    tables = [*shown.tables, tests] if rows else [*shown.tables]
+    return Part(tables, [shown.chart(chart)], findings)
 
 
 def care_part(prepared: Prepared, register: Register, task: Task) -> Part:

@@ -31,7 +31,12 @@ def graph_part(links: Links, register: Register) -> Part:
             for row in _column(links, register, [shown[at] for at in own], place, len(columns))
         )
         name = "graph" if page == 1 else f"graph_{page}"
-        title = "Exposures and their late effects" + f", page {page}" * (len(links.all) > per_page)
+        title = "Exposures and their late effects"
+        if len(links.all) > per_page:
+            title += f", page {page}"
+        caption = "Each line runs from an exposure on its left to a later diagnosis. Links are hypotheses."
+        if len(columns) > 1:
+            caption += " A name may stand in several columns."
         declared = (
             *(Column(own, own, Kind.LABEL) for own in COLUMNS),
             Column("link", "Link", Kind.LABEL, list(frame["counts"])),
@@ -47,8 +52,7 @@ def graph_part(links: Links, register: Register) -> Part:
                 "diagram",
                 words={"0": "Direct", "1": "One of several alternative explanations"},
                 details=("link",),
-                caption="Each line runs from an exposure on its left to a later diagnosis. Links are hypotheses."
-                + " A name may stand in several columns." * (len(columns) > 1),
+                caption=caption,
             )
         )
     return Part(tables, charts)

@@ -55,7 +55,8 @@ def links_part(links: Links, register: Register) -> Part:
     if not links.all:
         return Part([table])
     # A curve's panel is named after its link, so it must be a link whose name can leave.
-    least, sizes = FEWEST_EVENTS * links.prepared.restricted, register.ledger.values
+    least = FEWEST_EVENTS if links.prepared.restricted else 0
+    sizes = register.ledger.values
     named = [
         (link, pair)
         for link, pair in zip(links.all, pairs, strict=True)
@@ -78,7 +79,7 @@ def _in_brief(links: Links, table: Table) -> Table:
     outcomes = whole[list(RETESTS)]
     frame = whole.assign(
         link=[
-            name + " (alternative)" * bool(one.alternatives)
+            f"{name} (alternative)" if one.alternatives else name
             for name, one in zip(links.names(links.all, 90), links.all, strict=True)
         ],
         checks=[
@@ -139,7 +140,7 @@ def _forests(links: Links, table: Table) -> Part:
     charts = [
         Chart(
             "forest" if page == "1" else f"forest_{page}",
-            "Rate differences" + f", page {page}" * (pages[-1] != "1"),
+            "Rate differences" if pages[-1] == "1" else f"Rate differences, page {page}",
             "forest",
             Axis("link", ""),
             Axis("rate_difference", DIFFERENCE, PER),

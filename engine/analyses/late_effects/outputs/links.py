@@ -161,7 +161,9 @@ class Links:
                 curve = cumulative_incidence(
                     followed.clip(max=end), event & (followed <= end), died & (followed <= end)
                 )
-                size = register.at_risk(group == "Controls", link.code) + (pair.exposed,) * (group != "Controls")
+                size = register.at_risk(group == "Controls", link.code)
+                if group != "Controls":
+                    size += (pair.exposed,)
                 curves.append(
                     Observed({"link": name, "group": group}, curve, self.prepared.restricted, size, (totals[group],))
                 )
@@ -173,6 +175,9 @@ class Links:
         years, level = Column("years", "Years since entry", Kind.LABEL), self.prepared.settings.level
         grid = np.arange(5.0, 125, 5)
         shown = observed_curves("incidence", "Cumulative incidence", curves, by, years, grid, level, register.ledger)
+        caption = f"Unadjusted, with any recorded deaths as a competing event, while {FEWEST_AT_RISK} remain at risk."
+        if self.prepared.restricted:
+            caption += f" Exported points lie at least {FEWEST_EVENTS} events apart, so a group with fewer has none."
         incidence = Chart(
             "incidence",
             "Cumulative incidence",
@@ -185,9 +190,7 @@ class Links:
             series="group",
             panels=("link",),
             own_axes=True,
-            caption=f"Unadjusted, with any recorded deaths as a competing event, while {FEWEST_AT_RISK} remain at risk."
-            + f" Exported points lie at least {FEWEST_EVENTS} events apart, so a group with fewer has none."
-            * self.prepared.restricted,
+            caption=caption,
         )
         columns = (
             Column("link", "Link", Kind.LABEL, labels),
@@ -212,13 +215,16 @@ class Links:
     def in_words(self, row: int) -> str:
         link, own = self.all[row], self.row(self.all[row])
         difference, lower, upper = (figure(PER * own[name]) for name in ("rate_difference", "lower", "upper"))
-        return (
+        text = (
             f"{self.name(link)}. {own['observed']:,} of {own['cases']:,} cases were exposed, against "
             f"{figure(own['expected'])} expected: {difference} extra per {PER:,} person-years ({lower} to {upper}), "
             + ("unadjusted." if self.prepared.published else "adjusted for sex, age, era and time since entry.")
-            + f" It could instead be {own['alternatives']}." * bool(link.alternatives)
-            + f" It stands beside {own['given']}." * bool(link.given)
         )
+        if link.alternatives:
+            text += f" It could instead be {own['alternatives']}."
+        if link.given:
+            text += f" It stands beside {own['given']}."
+        return text
 
     def detail(self, row: int) -> Result:
         """One link's rates and figures, whole: for the screen, and not for export."""

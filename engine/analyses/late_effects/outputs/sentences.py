@@ -49,12 +49,13 @@ def checks(links: Links, frame: pd.DataFrame) -> list[Check]:
     if links.all:
         failing, weak = (int((frame[list(RETESTS)] == word).any(axis=1).sum()) for word in ("fails", TOO_WEAK))
         of_all = f"of {counted(len(frame), 'link')}"
-        said = [
-            f"{failing:,} {of_all} did not hold at {RETEST_LIMIT:g} in every validation check." * bool(failing),
-            f"{weak:,} {of_all} had p above {RETEST_LIMIT:g} to begin with, too weak to retest." * bool(weak),
-        ]
-        text = " ".join(filter(None, said)) or "Every link held in each validation check that the data allow."
-        found.append(Check("Validation", "caution" if any(said) else "pass", Statement(text)))
+        said = []
+        if failing:
+            said.append(f"{failing:,} {of_all} did not hold at {RETEST_LIMIT:g} in every validation check.")
+        if weak:
+            said.append(f"{weak:,} {of_all} had p above {RETEST_LIMIT:g} to begin with, too weak to retest.")
+        text = " ".join(said) or "Every link held in each validation check that the data allow."
+        found.append(Check("Validation", "caution" if said else "pass", Statement(text)))
         rough = len({link.code for link in links.all if link.approximate})
         text = f"For {counted(rough, 'outcome')}, causes were removed one by one, as no exact explanation was found."
         text = text if rough else "For each linked outcome, the search among its candidate causes was complete."
@@ -65,13 +66,16 @@ def checks(links: Links, frame: pd.DataFrame) -> list[Check]:
     cancers = settings.events.code_system == "icd10" and any(re.fullmatch(r"C\d.", code) for code in frame["code"])
     if cancers and not (settings.codes.excluded or settings.persons.primary):
         concerns.append("Some linked codes are cancers, which may be relapses. No code has been excluded as one.")
-    return found + [Check("Codes", "caution", Statement(" ".join(concerns)))] * bool(concerns)
+    if concerns:
+        found.append(Check("Codes", "caution", Statement(" ".join(concerns))))
+    return found
 
 
 def notes(prepared: Prepared) -> tuple[Notes, ...]:
     credit = prepared.settings.persons.credit
+    sources = [Notes("Sources", (Statement(credit),))] if credit else []
     return (
-        *[Notes("Sources", (Statement(credit),))] * bool(credit),
+        *sources,
         Notes("Assumptions", tuple(map(Statement, ASSUMPTIONS))),
         *with_references(_methods(prepared)),
     )
@@ -89,19 +93,29 @@ def _methods(prepared: Prepared) -> list[str]:
         f"{rules.age_band}-year attained age, {rules.calendar_band}-year calendar period and time since entry. Rate "
         "differences are Mantel-Haenszel estimates, not conditioned on other exposures."
     )
-    return [
-        f"We searched for links from exposures to later diagnoses, after Holst et al. 2022. Follow-up began "
-        f"{settings.landmark_years:g} years after the index "
-        f"date{', or when the registers did if later' * bool(covered or settings.study_start)}, and "
-        f"ended with each person's own end date{f' or on {settings.study_end}' * bool(settings.study_end)}.",
-        f"The registers covered: {listed(covered, 12)}." * bool(covered),
-        "Exposures counted unless dated after entry. The first record of a code during follow-up was its event.",
-        "Codes were three-character ICD-10 categories." * (settings.events.code_system == "icd10"),
-        f"We excluded {listed(settings.codes.excluded, 40)}." * bool(settings.codes.excluded),
-        "People were not at risk of their own first cancer, whose records were taken for relapses."
-        * bool(settings.persons.primary),
-        "Survivors with an unknown exposure were left out." * (UNSURE in people.fates.reasons),
-        "Unknown exposures were taken to be absent." * bool(len(prepared.exposed.unsure)),
+    or_later = ", or when the registers did if later" if covered or settings.study_start else ""
+    or_study_end = f" or on {settings.study_end}" if settings.study_end else ""
+    said = [
+        "We searched for links from exposures to later diagnoses, after Holst et al. 2022. Follow-up began "
+        f"{settings.landmark_years:g} years after the index date{or_later}, and ended with each person's own end "
+        f"date{or_study_end}."
+    ]
+    if covered:
+        said.append(f"The registers covered: {listed(covered, 12)}.")
+    said.append(
+        "Exposures counted unless dated after entry. The first record of a code during follow-up was its event."
+    )
+    if settings.events.code_system == "icd10":
+        said.append("Codes were three-character ICD-10 categories.")
+    if settings.codes.excluded:
+        said.append(f"We excluded {listed(settings.codes.excluded, 40)}.")
+    if settings.persons.primary:
+        said.append("People were not at risk of their own first cancer, whose records were taken for relapses.")
+    if UNSURE in people.fates.reasons:
+        said.append("Survivors with an unknown exposure were left out.")
+    if len(prepared.exposed.unsure):
+        said.append("Unknown exposures were taken to be absent.")
+    said += [
         test,
         f"Candidates had p < {rules.alpha:g} and at least {counted(rules.fewest_events, 'exposed event')}. For each "
         "outcome we kept every smallest set of candidates whose members were each significant given the rest, and "
@@ -113,6 +127,10 @@ def _methods(prepared: Prepared) -> list[str]:
         f"Each link was retested at {RETEST_LIMIT:g}, where the data allowed, without people who had the code before "
         "the index date, without those who had it 0.5 to 5 years after it and before entry, and without outpatient "
         "records.",
-        "Mortality was estimated by Kaplan-Meier from entry." * (people.died is not None),
-        f"Intervals are at {settings.level * 100:g}%. We used Obverse {version('obverse')} with seed {settings.seed}.",
     ]
+    if people.died is not None:
+        said.append("Mortality was estimated by Kaplan-Meier from entry.")
+    said.append(
+        f"Intervals are at {settings.level * 100:g}%. We used Obverse {version('obverse')} with seed {settings.seed}."
+    )
+    return said

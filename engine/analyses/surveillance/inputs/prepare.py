@@ -52,12 +52,12 @@ class Prepared:
     def scans(self, months: tuple[int, ...]) -> list[Scan]:
         search, tests = self.settings.search, self.settings.tests
         fixed = {scan.month: scan.test for scan in search.fixed}
-        return [
-            Scan(month, _sensitivity(self.settings, name), test.false_positive, test.cost, test.false_positive_cost)
-            for month in months
-            for name in [fixed.get(month, search.test)]
-            for test in [tests[name]]
-        ]
+        scans = []
+        for month in months:
+            name = fixed.get(month, search.test)
+            test, sensitivity = tests[name], _sensitivity(self.settings, name)
+            scans.append(Scan(month, sensitivity, test.false_positive, test.cost, test.false_positive_cost))
+        return scans
 
 
 def prepare(study: Study, task: Task) -> Prepared:
@@ -66,7 +66,8 @@ def prepare(study: Study, task: Task) -> Prepared:
     draws = 1000 if settings.horizon <= 60 else 400
     groups = []
     for index, cohort in enumerate(settings.cohort):
-        groups.append(group := _read(cohort, clock, study.folder, f"cohort.{index}", task))
+        group = _read(cohort, clock, study.folder, f"cohort.{index}", task)
+        groups.append(group)
         random = np.random.default_rng([settings.seed, index])
         group.probabilities = _probabilities(group, clock, f"cohort.{index}", draws if group.tallies else 0, random)
     return Prepared(settings, clock, tuple(groups), _rules(settings), _comparators(settings), draws)

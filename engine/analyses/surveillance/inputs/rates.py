@@ -43,7 +43,7 @@ def tally_patients(patients: Followed, clock: Clock) -> list[Tally]:
     kinds = [recurred & (patients.kind != DISTANT), patients.kind == DISTANT]
     tallies = [tally(onset, event, clock) for event in (*kinds, patients.died_free)]
     for own in kinds:
-        origin = onset[own] * clock.since_recurrence
+        origin = onset[own] if clock.since_recurrence else 0.0
         tallies.append(tally(patients.time[own] - origin, patients.died[own], clock, onset[own] - origin))
     return tallies
 

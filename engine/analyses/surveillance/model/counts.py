@@ -41,7 +41,8 @@ class CohortCounts:
         readings: list[Reading] = []
         for group in prepared.groups:
             for use, patients in group.patients.items():
-                self.outcomes[group.name, use] = own = self._enter(seen := patients.until(prepared.clock.horizon))
+                seen = patients.until(prepared.clock.horizon)
+                self.outcomes[group.name, use] = own = self._enter(seen)
                 if patients.data is not None and getattr(group.settings, use) is not None:
                     source = f"{group.name}, {USES[use]}"
                     flow = flow_of_people(source, patients.data, [("Used", own.patients)], ledger, patients.restricted)

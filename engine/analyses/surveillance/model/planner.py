@@ -34,10 +34,8 @@ class Fitted:
 
     @classmethod
     def of(cls, prepared: Prepared, group: Group, calibration: Arrays | None) -> "Fitted":
-        estimate, draws = (
-            group.probabilities[0].copy(),
-            group.probabilities[1:] if group.tallies else group.probabilities,
-        )
+        estimate = group.probabilities[0].copy()
+        draws = group.probabilities[1:] if group.tallies else group.probabilities
         if calibration is not None:
             multipliers = calibration.get("draws", calibration["best"][None])
             # The patients' say on recurrence replaces that of whatever the risks were estimated from.
@@ -82,7 +80,8 @@ class Planner:
     def summarise(self, draws: Floats) -> Floats:
         """Row by median, lower and upper limit. Without uncertainty there are no limits."""
         limits = central_interval(draws, self.prepared.settings.level)
-        limits[:, 1:] *= 1 if draws.shape[1] > 1 else np.nan
+        if draws.shape[1] <= 1:
+            limits[:, 1:] = np.nan
         return limits
 
     def measure(self, cohort: str, months: Iterable[int]) -> dict[str, tuple[float, ...]]:

@@ -20,10 +20,8 @@ def simulation_part(planner: Planner, counts: CohortCounts) -> Part:
     prepared, settings = planner.prepared, planner.prepared.settings
     rows, trajectories = [], []
     for index, (cohort, fitted) in enumerate(planner.cohorts.items()):
-        scans, random = (
-            prepared.scans(planner.optimal[cohort][settings.search.max_scans]),
-            np.random.default_rng([settings.seed, 5, index]),
-        )
+        scans = prepared.scans(planner.optimal[cohort][settings.search.max_scans])
+        random = np.random.default_rng([settings.seed, 5, index])
         paths = simulate(fitted.estimate, prepared.clock, scans, settings.simulated_patients, random)
         course = Course(fitted.estimate[None], prepared.clock)
         exact = course.measure(scans, "alive", "all") | {"survival": course.survival[:, -1]}
@@ -55,7 +53,9 @@ def simulation_part(planner: Planner, counts: CohortCounts) -> Part:
         *(Column(name, title, Kind.DERIVED, behind) for name, title in titles.items()),
     )
     paths = pd.concat(trajectories, ignore_index=True)
-    behind = [own for cohort in planner.cohorts for own in [counts.model(cohort)] * settings.simulated_patients]
+    behind = []
+    for cohort in planner.cohorts:
+        behind += [counts.model(cohort)] * settings.simulated_patients
     traced = [
         Column(str(name), str(name).replace("_", " ").capitalize(), Kind.DERIVED, behind)
         for name in paths.columns[1:-2]

@@ -155,10 +155,8 @@ def validation_part(planner: Planner, counts: CohortCounts) -> Part:
     tested = {name: one for name, one in planner.cohorts.items() if "validate_on" in one.group.patients}
     rows, entries, behind, checks = [], [], [], []
     for cohort, fitted in tested.items():
-        patients, own = (
-            fitted.group.patients["validate_on"].until(clock.horizon),
-            counts.outcomes[cohort, "validate_on"],
-        )
+        patients = fitted.group.patients["validate_on"].until(clock.horizon)
+        own = counts.outcomes[cohort, "validate_on"]
         use = next((use for use in ("calibrate", "estimate") if use in fitted.group.patients), None)
         between = np.nan
         if use is not None:
@@ -178,7 +176,8 @@ def validation_part(planner: Planner, counts: CohortCounts) -> Part:
         verdict = (
             "That is within chance, which does not show agreement." if fits else "The model does not describe them."
         )
-        verdict += " The two sets of patients differ in survival themselves." * bool(differ)
+        if differ:
+            verdict += " The two sets of patients differ in survival themselves."
         status = "pass" if fits else "fail"
         if use is not None and np.array_equal(np.sort(first.time), np.sort(patients.time)):
             verdict, status = "These are the patients that it was fitted to, so this is no validation.", "caution"

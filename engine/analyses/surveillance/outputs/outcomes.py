@@ -55,9 +55,8 @@ def outcomes_part(planner: Planner, counts: CohortCounts) -> Part:
         "observed", "Observed curves", seen, LABELS, Column("month", "Month", Kind.LABEL), grid, level, counts.ledger
     )
     kinds = KINDS if all(one.labels["outcome"] != ANY for one in seen) else (ANY,)
-    caption = f"Bands are {level * 100:g}% intervals." * (
-        bool(seen) or any(one.uncertain for one in planner.cohorts.values())
-    )
+    has_bands = bool(seen) or any(one.uncertain for one in planner.cohorts.values())
+    caption = f"Bands are {level * 100:g}% intervals." if has_bands else ""
 
     def chart(name: str, title: str, y: Axis, outcomes: tuple[str, ...], note: str) -> Chart:
         main = Chart(
@@ -74,7 +73,7 @@ def outcomes_part(planner: Planner, counts: CohortCounts) -> Part:
             panels=("cohort",),
             panel_rows="outcome" if len(outcomes) > 1 else None,
             words={kind: kind.capitalize() for kind in KINDS},
-            caption=f"{caption} {note * bool(seen)}".strip(),
+            caption=f"{caption} {note}" if seen else caption,
         )
         return replace(main, overlays=shown.overlays(main))
 

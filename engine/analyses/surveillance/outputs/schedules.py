@@ -66,9 +66,10 @@ def schedules_part(planner: Planner, counts: CohortCounts) -> Part:
 
 def _caption(planner: Planner) -> str:
     settings = planner.prepared.settings
-    return LATENCIES[settings.latency] + " False positives are as published." * (
-        settings.false_positives == "published"
-    )
+    caption = LATENCIES[settings.latency]
+    if settings.false_positives == "published":
+        caption += " False positives are as published."
+    return caption
 
 
 def headline(planner: Planner, frame: pd.DataFrame) -> Statement:
@@ -86,11 +87,10 @@ def headline(planner: Planner, frame: pd.DataFrame) -> Statement:
     months = planner.optimal[cohort][scans]
     text = (
         f"For {cohort}, the schedule of {counted(scans, 'scan')} that finds recurrences soonest is "
-        f"month{'s' * (scans > 1)} "
-        f"{listed(months, 24)}: "
-        f"the mean latency is {spoken(frame.iloc[row])}."
+        f"{'months' if scans > 1 else 'month'} {listed(months, 24)}: the mean latency is {spoken(frame.iloc[row])}."
     )
-    for name in list(comparators)[:1]:
+    if comparators:
+        name = next(iter(comparators))
         other = frame[(frame["cohort"] == cohort) & (frame["schedule"] == name)].iloc[0]
         text += f" With the {name} schedule it is {spoken(other)}."
     return Statement(text, (Cell("schedules", row, "latency"),))
@@ -166,6 +166,9 @@ def _timeline(planner: Planner, counts: CohortCounts) -> tuple[list[Table], Char
     x = Axis("month", "Months after treatment", limits=(0, clock.horizon))
     y = Axis("chance", "Patients recurring in the month (%)", 100, lanes=True)
     lanes = Chart("lanes", "", "timeline", x, y, "interval", series="series", panels=("cohort",))
+    caption = "Each row of points is a schedule."
+    if len(planner.cohorts) > 1:
+        caption += " Each panel has its own scale."
     return tables, Chart(
         "timeline",
         "When to scan, and when recurrences begin",
@@ -179,14 +182,13 @@ def _timeline(planner: Planner, counts: CohortCounts) -> tuple[list[Table], Char
         panels=("cohort",),
         own_axes=True,
         overlays=(lanes,),
-        caption="Each row of points is a schedule." + " Each panel has its own scale." * (len(planner.cohorts) > 1),
+        caption=caption,
     )
 
 
 def _charts(planner: Planner, uncertain: bool) -> list[Chart]:
-    bands = (
-        f" Bands are {planner.prepared.settings.level * 100:g}% credible intervals, where there are data." * uncertain
-    )
+    level = planner.prepared.settings.level
+    bands = f" Bands are {level * 100:g}% credible intervals, where there are data." if uncertain else ""
 
     def by_scans(measure: str, title: str, y: Axis) -> Chart:
         return Chart(

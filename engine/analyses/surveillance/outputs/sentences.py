@@ -95,31 +95,40 @@ def _methods(planner: Planner) -> list[str]:
         for name, test in settings.tests.items()
     ]
     fixed = listed(f"{_test_name(scan.test)} at month {scan.month}" for scan in search.fixed)
-    return [
+    fixed_first = f"{fixed} fixed, and otherwise " if search.fixed else ""
+    said = [
         f"We modelled locoregional recurrence, distant recurrence and death in monthly cycles over {settings.horizon} "
         "months, after Nair et al. 2022, and computed every expectation exactly. Periods of death after recurrence "
-        "were "
-        f"counted from {settings.death_clock}.",
-        "Patients were reconstructed from published curves (Guyot et al. 2012)." * any(one.curves for one in groups),
-        "Estimated probabilities came from events per patient-month in each period, with gamma posteriors."
-        * any(one.tallies for one in groups),
-        "Recurrence risks were scaled to patients by likelihood, using recorded recurrences where there were any and "
-        "otherwise overall survival." * bool(calibrations),
-        "Each log multiplier had a standard normal prior, cut at log 20." * any("draws" in one for one in calibrations),
-        "Multipliers for each period were sampled with PyMC (Abril-Pla et al. 2023)."
-        * any("diagnosis" in one for one in calibrations),
-        "Models were compared with patients by one-sample log-rank tests with Bonferroni correction, and by observed "
-        "over expected "
-        "deaths." * any("validate_on" in one.patients for one in groups),
+        f"were counted from {settings.death_clock}."
+    ]
+    if any(one.curves for one in groups):
+        said.append("Patients were reconstructed from published curves (Guyot et al. 2012).")
+    if any(one.tallies for one in groups):
+        said.append("Estimated probabilities came from events per patient-month in each period, with gamma posteriors.")
+    if calibrations:
+        said.append(
+            "Recurrence risks were scaled to patients by likelihood, using recorded recurrences where there were any "
+            "and otherwise overall survival."
+        )
+    if any("draws" in one for one in calibrations):
+        said.append("Each log multiplier had a standard normal prior, cut at log 20.")
+    if any("diagnosis" in one for one in calibrations):
+        said.append("Multipliers for each period were sampled with PyMC (Abril-Pla et al. 2023).")
+    if any("validate_on" in one.patients for one in groups):
+        said.append(
+            "Models were compared with patients by one-sample log-rank tests with Bonferroni correction, and by "
+            "observed over expected deaths."
+        )
+    said += [
         f"The tests were {listed(tests, 12)}.",
         f"For up to {counted(search.max_scans, 'scan')}, we found the schedule with the lowest expected latency by "
-        "exact "
-        f"dynamic programming, with {f'{fixed} fixed, and otherwise ' * bool(search.fixed)}{_test_name(search.test)} "
-        "in months "
-        f"{rules.first_month} to {rules.last_month}, at least {counted(search.min_gap, 'month')} from any other scan.",
+        f"exact dynamic programming, with {fixed_first}{_test_name(search.test)} in months {rules.first_month} to "
+        f"{rules.last_month}, at least {counted(search.min_gap, 'month')} from any other scan.",
         LATENCIES[settings.latency],
-        "Only first false alarms in patients who never recur were counted." * (settings.false_positives == "published"),
-        f"Intervals are central {settings.level * 100:g}% credible intervals."
-        * any(one.uncertain for one in planner.cohorts.values()),
-        f"We used Obverse {version('obverse')} with seed {settings.seed}.",
     ]
+    if settings.false_positives == "published":
+        said.append("Only first false alarms in patients who never recur were counted.")
+    if any(one.uncertain for one in planner.cohorts.values()):
+        said.append(f"Intervals are central {settings.level * 100:g}% credible intervals.")
+    said.append(f"We used Obverse {version('obverse')} with seed {settings.seed}.")
+    return said

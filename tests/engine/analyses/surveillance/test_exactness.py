@@ -155,9 +155,8 @@ def test_clicks_on_a_skewed_image_give_the_values():
 def test_the_errors_of_a_cumulative_incidence_are_binomial_without_censoring():
     time, event = np.arange(1.0, 201), np.random.default_rng(1).random(200) < 0.4
     curve = cumulative_incidence(time, event, ~event).at(np.array([120.0]))
-    assert_allclose(
-        [curve.value[0], curve.se[0]], [share := event[:120].sum() / 200, np.sqrt(share * (1 - share) / 200)]
-    )
+    share = event[:120].sum() / 200
+    assert_allclose([curve.value[0], curve.se[0]], [share, np.sqrt(share * (1 - share) / 200)])
 
 
 @pytest.mark.parametrize("slip", [-0.05, 0.05])
