@@ -66,8 +66,11 @@ def prepare(study: Study, task: Task) -> Prepared:
     prepared = read_sources(study, task)
     settings = prepared.settings
     # Whatever the further analyses would refuse is refused before the fit.
-    for check in (choose_ages, reference_levels, age_weights, *[pose] * settings.smooth):
-        check(prepared)
+    choose_ages(prepared)
+    reference_levels(prepared)
+    age_weights(prepared)
+    if settings.smooth:
+        pose(prepared)
     if settings.profiles is not None:
         if settings.model.sampler != "gibbs":
             raise InputError("New profiles need the Gibbs sampler, whose trees are kept.", "model.sampler")
@@ -168,12 +171,12 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
         ]
     )
     can_continue = trees is not None and not posterior.converged and settings.model.max_sweeps < MOST_SWEEPS
-    libraries = [
-        "arviz-stats",
-        "scikit-learn",
-        "numba",
-        *["pymc"] * (settings.smooth or not trees or bool(fits.second)),
-    ]
+    used_pymc_bart = trees is None or fits.second is not None
+    libraries = ["arviz-stats", "scikit-learn", "numba"]
+    if settings.smooth or used_pymc_bart:
+        libraries.append("pymc")
+    if used_pymc_bart:
+        libraries.append("pymc-bart")
     compare = Offer(
         "Compare with the published method and pymc-bart", {"compare": ["published", "pymc-bart"]}, "comparison"
     )
@@ -183,9 +186,7 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
         notes=(*sentences.notes(prepared), *methods(prepared, posterior, {table.name for table in whole.tables})),
         draws=stored_draws(prepared, sources, estimates, len(posterior.shares)),
         ledger=counts.ledger,
-        provenance=describe(
-            settings, prepared.data.values(), libraries + ["pymc-bart"] * (not trees or bool(fits.second))
-        ),
+        provenance=describe(settings, prepared.data.values(), libraries),
         simulated=sentences.simulated_label(prepared),
         continuation={"model.max_sweeps": min(4 * settings.model.max_sweeps, MOST_SWEEPS)} if can_continue else {},
         offers=(compare,) if trees is not None and len(set(settings.compare)) < 2 else (),

@@ -106,7 +106,7 @@ def _stand_in(observed: Observed, among: Floats) -> tuple[Floats, Floats]:
     """The mean and variance of a normal curve like each cell's likelihood, near a rough fit."""
     events, width = (observed.events + observed.most_events) / 2, observed.most_events - observed.events
     prior = np.tensordot(np.append(1, SCALES**2), among, 1)
-    fit = observed.link((events + 0.5) / (observed.size + (not observed.yearly)))
+    fit = observed.link((events + 0.5) / (observed.size if observed.yearly else observed.size + 1))
     for _ in range(8):
         value = observed.unlink(fit)
         information = np.maximum(observed.size * value * (1 if observed.yearly else 1 - value), 0.05)

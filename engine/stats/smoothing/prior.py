@@ -30,7 +30,7 @@ class Surface:
 
     @cached_property
     def terms(self) -> list[Term]:
-        age = np.linspace(-0.5, 0.5, self.years) * (self.years > 1)
+        age = np.linspace(-0.5, 0.5, self.years) if self.years > 1 else np.zeros(1)
         apart, flat = np.abs(age[:, None] - age), np.ones((self.years, self.years))
         everyone, each = np.zeros(len(self.groups), np.int64), np.arange(len(self.groups))
 

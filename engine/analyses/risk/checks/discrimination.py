@@ -39,7 +39,9 @@ def check_discrimination(prepared: Prepared, holdout: Arrays, counts: RiskCounts
     totals = (*held.entries, *counts.all_tested.entries)
     rarer = min(exposed.sum(), unexposed.sum())
     bins = int(np.clip(rarer // RARER_CASES_PER_BIN, 4, MOST_BINS)) if restricted else MOST_BINS
-    per_point = 4 if bins > 10 and rarer < 200 else 2 if bins > 10 else 1
+    per_point = 1
+    if bins > 10:
+        per_point = 4 if rarer < 200 else 2
     tail = (1 - prepared.settings.level) / 2
 
     curve, curve_counts, points, point_counts = [], [], [], []
@@ -123,8 +125,12 @@ def _charts(prepared: Prepared) -> tuple[Chart, ...]:
 def _check(holdout: Arrays) -> Check:
     (auc, other_auc), (brier, other_brier) = holdout["auc"], holdout["brier"]
     worse = brier > 1.05 * other_brier
-    verdict = "BART predicts held-out cases worse than" if worse else "BART predicts held-out cases about as well as"
-    verdict = "BART predicts held-out cases better than" if brier < 0.95 * other_brier else verdict
+    if brier < 0.95 * other_brier:
+        verdict = "BART predicts held-out cases better than"
+    elif worse:
+        verdict = "BART predicts held-out cases worse than"
+    else:
+        verdict = "BART predicts held-out cases about as well as"
     statement = Statement(
         f"{verdict} a logistic regression: AUC {auc:.2f} against {other_auc:.2f}, "
         f"Brier score {brier:.3f} against {other_brier:.3f}.",

@@ -59,7 +59,7 @@ class Covariate:
         """The number of cut points in each of its columns."""
         if self.levels:
             return [1] * len(self.levels) if len(self.levels) > 2 else [len(self.levels) - 1]
-        return [len(self.cut_points), *[1] * self.has_missing]
+        return [len(self.cut_points), 1] if self.has_missing else [len(self.cut_points)]
 
     def columns(self, codes: Codes) -> NDArray[np.uint8]:
         if len(self.levels) > 2:
@@ -77,7 +77,8 @@ class Covariate:
     def code(self, value: Level, field: str) -> int:
         """The code of a value that the user asks about. The cases must be able to speak to it."""
         if self.levels:
-            if (found := self.find(value)) is None:
+            found = self.find(value)
+            if found is None:
                 raise NotAmongCases(
                     f"No case has {self.name} '{value}'", f". {suggestion(str(value), self.levels)}", field
                 )
@@ -221,6 +222,8 @@ def _categorical(data: Dataset, name: str) -> tuple[Covariate, Codes]:
             f"(at most {MOST_LEVELS}, and not one for each case). Recode it, or leave it out if it is an identifier.",
             "cases.covariates",
         )
-    levels = [*sorted(labels.categories, key=level_key), *[MISSING] * bool(labels.isna().any())]
+    levels = sorted(labels.categories, key=level_key)
+    if labels.isna().any():
+        levels.append(MISSING)
     codes = np.append(pd.Index(levels).get_indexer(labels.categories), len(levels) - 1)[labels.codes].astype(np.int64)
     return Covariate(name, tuple(levels), typical=int(np.bincount(codes).argmax())), codes

@@ -48,7 +48,8 @@ def read_groups(data: Dataset, strata: Sequence[str], banded: Sequence[str], poo
         if name in strata and (here | labels.isna()).all():
             found = f"only totals ({quoted(labels.categories)})" if here.any() else "no values"
             raise InputError(f"{data.name}, column '{name}': it has {found}. Take it out of the strata.", "strata")
-        totals |= here if name in strata or not here.all() else False
+        if name in strata or not here.all():
+            totals |= here
     parts = pd.DataFrame({name: data.as_written(name).labels().codes for name in [*strata, *pool]})
     bands = {name: _by_row(read_bands(data, name), data.labels(name)) for name in banded}
     spans = {name: _written_bands(data, name, bands[name]) for name in banded}

@@ -44,7 +44,12 @@ def read_incidence(source: Incidence, pooling: Pooling, strata: Strata) -> Evide
 def _from_counts(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
     table, stratum, column = pooling.table, pooling.stratum, source.count or ""
     data, count = table.data, amounts(table.data, column, "count")
-    role = "people" if source.people else "person_years" if source.person_years else "rate"
+    if source.people:
+        role = "people"
+    elif source.person_years:
+        role = "person_years"
+    else:
+        role = "rate"
     denominator = getattr(source, role)
     size = amounts(data, denominator, role)
     if source.rate:
@@ -72,7 +77,9 @@ def _from_counts(source: Incidence, pooling: Pooling, strata: Strata) -> Evidenc
 
 def _from_rates(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
     data, column = pooling.table.data, source.rate or ""
-    rate = amounts(data, column, "rate") / (per := checked_per(data, column, source.per))
+    stated = amounts(data, column, "rate")
+    per = checked_per(data, column, source.per)
+    rate = stated / per
     require_plausible(data, column, "rate", rate)
     pooling.require_single_rows(strata, column, "rate", "counts and person-years")
     se = upper = np.full(len(data), np.nan)

@@ -81,9 +81,12 @@ def compare_levels(name: str, data: Mapping[str, Dataset], known: Stratifier | N
             found = Found(_spelt([label for label, _ in own], stratifier), sum(n for _, n in own))
             if level in by_level and not total:
                 by_level[level][source] = found
-            elif total or level == MISSING or stratifier.bands:
-                reason = "A total" if total else "No value" if level == MISSING else "Outside the bands"
-                strays.append(Stray(source, found, reason))
+            elif total:
+                strays.append(Stray(source, found, "A total"))
+            elif level == MISSING:
+                strays.append(Stray(source, found, "No value"))
+            elif stratifier.bands:
+                strays.append(Stray(source, found, "Outside the bands"))
             else:
                 meant = meaning(dataset.column(name).heading, level)
                 strays.append(

@@ -38,7 +38,8 @@ def death_rates(source: Mortality, data: Dataset, strata: Strata, age: Stratifie
         rows = (
             holds & np.all([np.ones(len(data), bool), *(placed[one.name] == own[one] for one in own)], axis=0)[:, None]
         )
-        if (wrong := rows.sum(axis=0) != 1).any():
+        wrong = rows.sum(axis=0) != 1
+        if wrong.any():
             group = ", ".join(
                 [*(one.levels[level] for one, level in own.items()), f"aged {years[int(wrong.argmax())]}"]
             )

@@ -38,7 +38,8 @@ def refuse_overlaps(table: GroupedTable, stratum: Codes) -> None:
         used = np.unique(labels.codes[(stratum >= 0) & (labels.codes >= 0)])
         for one, other in _overlapping(list(labels.categories[used]), table.data.outline(name)):
             both = np.intersect1d(stratum[labels == one], stratum[labels == other])
-            if len(both := both[both >= 0]):
+            both = both[both >= 0]
+            if len(both):
                 rows = (stratum == both[0]) & labels.isin([one, other])
                 problem = f"'{one}' and '{other}' overlap, so adding them would count some cases twice. Keep only one."
                 raise table.data.error(name, rows, problem, "keep")
@@ -89,7 +90,8 @@ def refuse_excess(table: GroupedTable, stratum: Codes, count: Floats, column: st
         added = np.bincount(group, np.where(stratum >= 0, np.nan_to_num(count), 0))
         stated = pd.Series(np.where(total, count, np.nan)).groupby(group).max().to_numpy()
         # A total may leave some cases out, as 'all sites but skin' does, but not this many.
-        if (excess := added > 1.25 * stated + 1).sum() > np.count_nonzero(added * stated > 0) / 2:
+        excess = added > 1.25 * stated + 1
+        if excess.sum() > np.count_nonzero(added * stated > 0) / 2:
             first = int(excess.argmax())
             problem = (
                 f"pooled over '{name}', these rows add up to {added[first]:,.0f}, but their total is "
@@ -130,7 +132,8 @@ def people_once(table: GroupedTable, stratum: Codes, size: Floats, same_people: 
     for name in table.parts.columns.difference(list(table.spans)):
         # Nobody is at risk in a row such as the cervix in men, so it says nothing of who the others are.
         alike = sizes.where(sizes > 0).groupby([stratum[rows], _groups(parts.drop(columns=name))])
-        if len(several := alike.agg(["count", "min", "max"]).query("count > 1")):
+        several = alike.agg(["count", "min", "max"]).query("count > 1")
+        if len(several):
             likeness[name] = float((several["min"] / several["max"]).quantile(0.5, "lower"))
     shared = _dividing_cases(table, likeness, same_people)
     if not shared:

@@ -130,7 +130,8 @@ def _strata_of_profile(strata: Strata, settings: RiskStudy) -> Strata:
     """A profile that fixes a stratifier, such as 'aged 60', belongs only to the strata that hold that value."""
     profile = {level_key(name): value for name, value in settings.profile.items()}
     for index, one in enumerate(strata.by):
-        if (value := profile.get(level_key(one.name))) is None:
+        value = profile.get(level_key(one.name))
+        if value is None:
             continue
         if one.bands is None:
             holds = [level_key(level) == level_key(value) for level in one.levels]

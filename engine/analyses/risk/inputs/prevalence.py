@@ -149,7 +149,9 @@ def _proportions(source: Prevalence, column: str, data: Dataset, tested: Floats)
 
     def per(name: str) -> float:
         # A cell with a percent sign has been read as a proportion already; a bare error beside it is in points.
-        return 1 if data.is_percent(name) else 100 if data.is_percent(column) else source.per
+        if data.is_percent(name):
+            return 1
+        return 100 if data.is_percent(column) else source.per
 
     proportion = amounts(data, column, "proportion") / checked_per(data, column, source.per)
     advice = " If the column holds percentages, set per = 100." if per(column) == 1 else ""

@@ -145,7 +145,7 @@ class Pooling:
         if not withheld[self.stratum >= 0].any():
             return None
         stated = [re.fullmatch(r"(<=|≤|<) ?(\d+)", text) for text in cells.cells.text.to_pylist()]
-        most = np.array([int(found[2]) - (found[1] == "<") if found else below - 1 for found in stated])[cells.codes]
+        most = np.array([_most_withheld(found, below) for found in stated])[cells.codes]
         fewest = int((count == 0).any())  # a table that shows zeros does not withhold them
         ends = [self.add(np.where(withheld, end, count)) for end in (fewest, most)]
         return np.where(self.add(withheld.astype(float)) > 0, [*ends, size], np.nan)
@@ -159,6 +159,13 @@ class Pooling:
                 f"{role}s alone. Give {needed}, or use the same groups in every source."
             )
             raise self.table.data.error(column, self.stratum == first, problem, role)
+
+
+def _most_withheld(stated: re.Match[str] | None, below: int) -> int:
+    """The highest count that a cell can hide: by its own words, such as '<11', or else by the source's rule."""
+    if stated is None:
+        return below - 1
+    return int(stated[2]) - 1 if stated[1] == "<" else int(stated[2])
 
 
 def pool_rows(table: GroupedTable, strata: Strata, whole_bands: bool) -> Pooling:

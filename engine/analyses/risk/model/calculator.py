@@ -105,7 +105,8 @@ class Calculator:
         levels, year = [], None
         for one in prepared.strata.by:
             index = table.index(one.name)
-            if (value := given.get(index, prepared.held.get(one.name))) is None:
+            value = given.get(index, prepared.held.get(one.name))
+            if value is None:
                 raise InputError(f"The profile needs '{one.name}', such as '{one.levels[0]}'.", "profile")
             levels.append(_level_of(one, value))
             band = band_of(str(value)) if one.bands else None
@@ -174,7 +175,8 @@ def _level_of(one: Stratifier, value: Level) -> int:
                 f"The sources have no {one.name} '{value}'. {suggestion(str(value), one.levels)}", "profile"
             )
         return keys.index(level_key(value))
-    if (band := band_of(str(value))) is None and as_number(value) is None:
+    band = band_of(str(value))
+    if band is None and as_number(value) is None:
         raise InputError(f"{one.name} '{value}' is not a number or a band.", "profile")
     for level, own in enumerate(one.bands):
         if band and own.lower <= band.lower and band.upper <= own.upper:
@@ -197,4 +199,6 @@ def _in_words(limits: list[float], after: str, digits: int) -> str:
     about, low, high = (figure(value, digits) for value in limits)
     if about:
         return f"about {about}{after}, between {low} and {high}"
-    return f"at least {low}{after}" if low else f"at most {high}{after}" if high else ""
+    if low:
+        return f"at least {low}{after}"
+    return f"at most {high}{after}" if high else ""

@@ -29,8 +29,9 @@ class Trees:
         def ask() -> NDArray[np.float64]:
             return np.ascontiguousarray(predict(self.stored, targets, most).reshape(-1, targets.count).T)
 
-        name = checksum(self.name, self.stored["reported"], targets.question(most or 0)) if keep else ""
-        return self.work.derived(name, ask) if keep else ask()
+        if not keep:
+            return ask()
+        return self.work.derived(checksum(self.name, self.stored["reported"], targets.question(most or 0)), ask)
 
     def splits(self, columns: int) -> NDArray[np.int64]:
         """How often the trees split on each column."""
@@ -101,7 +102,8 @@ def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fit:
 
     values = _covariate_values(prepared)
     holdout_name = f"holdout-{checksum(name, values)}"
-    if (holdout := work.load(holdout_name)) is None:
+    holdout = work.load(holdout_name)
+    if holdout is None:
         task.report("Checking on held-out cases")
         holdout = hold_out(cells, values, prepared.settings.seed, bart)
         work.save(holdout_name, holdout)

@@ -117,5 +117,6 @@ def _coverage(
 
 
 def _spelt(bands: list[Band]) -> str:
-    contiguous = sum(map(years_in, bands)) == years_in(whole := Band(bands[0].lower, bands[-1].upper))
+    whole = Band(bands[0].lower, bands[-1].upper)
+    contiguous = sum(map(years_in, bands)) == years_in(whole)
     return whole.label if contiguous else " and ".join(band.label for band in bands)

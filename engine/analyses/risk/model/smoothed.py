@@ -124,7 +124,8 @@ def is_smoothed(prepared: Prepared, work: WorkFolder) -> bool:
 def fit_smooth(prepared: Prepared, work: WorkFolder, task: Task) -> Smoothed:
     posed, seed, fits = pose(prepared), prepared.settings.seed, {}
     for source, problem in posed.problems.items():
-        if (stored := work.load(problem.name(seed))) is None:
+        stored = work.load(problem.name(seed))
+        if stored is None:
             stored = smooth(problem.surface, problem.observed, seed, f"Smoothing the {source}", task)
             work.save(problem.name(seed), stored)
         fits[source] = stored

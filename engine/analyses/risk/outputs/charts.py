@@ -16,20 +16,6 @@ def strata_chart(prepared: Prepared) -> Chart:
     settings, unit, frame = prepared.settings, risk_unit(prepared.incidence), prepared.strata.frame
     along = max(prepared.strata.by, key=lambda one: (one.bands is not None, is_age(one.name)))
     rest = sorted((one.name for one in prepared.strata.by if one is not along), key=lambda name: -frame[name].nunique())
-    kind = "Bands" if along.bands else "Whiskers"
-    held = listed(f"{name} {value}" for name, value in prepared.held.items())
-    caption = " ".join(
-        [
-            f"Medians. {kind} are {settings.level * 100:g}% credible intervals.",
-            *["Published method: incidence and prevalence are taken as known."] * (settings.method == "published"),
-            *["Incidence and prevalence are smoothed."] * settings.smooth,
-            *["Corrected for test error."] * (not (settings.case_test.perfect and settings.survey_test.perfect)),
-            *[f"Untested cases have {settings.unknown_odds:g} times the odds of exposure."]
-            * (settings.unknown_odds != 1),
-            *["Fitted by pymc-bart."] * (settings.model.sampler == "pymc-bart"),
-            *[f"For {held}."] * bool(prepared.held),
-        ]
-    )
     return Chart(
         "risk",
         f"Risk of {settings.disease} with and without {settings.exposure}",
@@ -47,7 +33,7 @@ def strata_chart(prepared: Prepared) -> Chart:
         marked="marked",
         details=("tested_cases", "exposed_cases", "note"),
         can_log=True,
-        caption=caption,
+        caption=_caption(prepared, along),
     )
 
 
@@ -79,6 +65,26 @@ def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
         title = f"Risk of {settings.disease} compared by {rest[1]}"
         charts.append(replace(main, name="risk_compared", title=title, series=rest[1], panels=(rest[0], *rest[2:])))
     return tuple(charts)
+
+
+def _caption(prepared: Prepared, along: Stratifier) -> str:
+    settings = prepared.settings
+    kind = "Bands" if along.bands else "Whiskers"
+    sentences = [f"Medians. {kind} are {settings.level * 100:g}% credible intervals."]
+    if settings.method == "published":
+        sentences.append("Published method: incidence and prevalence are taken as known.")
+    if settings.smooth:
+        sentences.append("Incidence and prevalence are smoothed.")
+    if not (settings.case_test.perfect and settings.survey_test.perfect):
+        sentences.append("Corrected for test error.")
+    if settings.unknown_odds != 1:
+        sentences.append(f"Untested cases have {settings.unknown_odds:g} times the odds of exposure.")
+    if settings.model.sampler == "pymc-bart":
+        sentences.append("Fitted by pymc-bart.")
+    if prepared.held:
+        held = listed(f"{name} {value}" for name, value in prepared.held.items())
+        sentences.append(f"For {held}.")
+    return " ".join(sentences)
 
 
 def _axis_title(along: Stratifier) -> str:

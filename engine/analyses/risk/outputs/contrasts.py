@@ -41,7 +41,9 @@ def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
     for index, (one, reference) in enumerate(zip(strata.by, reference_levels(prepared), strict=True)):
         partner = np.array([row_of.get((*codes[:index], reference, *codes[index + 1 :]), -1) for codes in row_of])
         rows = np.flatnonzero((partner >= 0) & (strata.codes[:, index] != reference))
-        for name in ANSWERED if len(rows) else ():
+        if not len(rows):
+            continue
+        for name in ANSWERED:
             own = estimates[name]
             with np.errstate(divide="ignore", invalid="ignore"):
                 ratio = own.draws[rows] / own.draws[partner[rows]]
@@ -52,7 +54,7 @@ def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
                 (row, one.name, one.levels[reference], name, thin) for row, thin in zip(rows, marked, strict=True)
             ]
             behind += [own.counts[row] + own.counts[partner[row]] for row in rows]
-        if len(rows) and one.name != strata_chart(prepared).x.column:
+        if one.name != strata_chart(prepared).x.column:
             charts.append(_chart(prepared, len(charts) + 1, one.name, one.levels[reference]))
     if not numbers:
         return Part()

@@ -61,7 +61,10 @@ def choose_ages(prepared: Prepared) -> Ages | None:
         return None
     reach = Band(int(some.argmax()), int(np.flatnonzero(some)[-1]) + 1)
     for key, value in (("from_age", asked.from_age), ("to_age", asked.to_age)):
-        if value is not None and not reach.lower <= value - (key == "to_age") < reach.upper:
+        if value is None:
+            continue
+        year_counted = value - 1 if key == "to_age" else value
+        if not reach.lower <= year_counted < reach.upper:
             cover = Band(reach.lower, math.inf if reach.upper > 125 else reach.upper).label
             raise InputError(f"Age {value} is outside the data, which cover {cover}.", f"cumulative.{key}")
     # An open band has no end to count to.
@@ -80,7 +83,8 @@ def choose_ages(prepared: Prepared) -> Ages | None:
 
 
 def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
-    if (ages := choose_ages(prepared)) is None:
+    ages = choose_ages(prepared)
+    if ages is None:
         return Part()
     age, level, years = prepared.age, prepared.settings.level, ages.years
     assert age is not None
@@ -110,7 +114,9 @@ def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
         caption=f"{main.caption} For someone whose exposure never changes, {competing}.",
     )
     findings = []
-    for stratum in by_evidence(prepared, estimates)[:1]:
+    quotable = by_evidence(prepared, estimates)
+    if quotable:
+        stratum = quotable[0]
         row = (int(group[stratum]) + 1) * len(stops) - 1
         spoken = [
             f"{figure(own[0], 2)}% ({figure(own[1], 2)} to {figure(own[2], 2)})"

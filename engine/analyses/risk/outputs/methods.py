@@ -26,8 +26,7 @@ def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple
     sentences = [
         f"We estimated the risk of {settings.disease} with and without {settings.exposure} in strata of "
         f"{listed(settings.strata, 20)} by Bayes' theorem (Tewari et al. 2021): the risk in the exposed is s·r/q, and "
-        "in "
-        "the unexposed (1−s)·r/(1−q), where s is the exposed share of cases, r the incidence and q the prevalence.",
+        "in the unexposed (1−s)·r/(1−q), where s is the exposed share of cases, r the incidence and q the prevalence.",
         f"Exposure among cases was modelled on {listed((one.name for one in prepared.covariates), 40)} by probit "
         f"Bayesian additive regression trees (Chipman et al. 2010) with {model.trees} trees"
         f"{f' and k = {model.shrinkage:g}' if model.sampler == 'gibbs' else ''}, fitted by {sampler} in "
@@ -37,13 +36,14 @@ def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple
         "s was predicted at the middle of each band."
         if published
         else "s was averaged over each stratum's cases, those of unknown exposure included.",
-        f"Covariates were held at {held}." * bool(prepared.held),
+        f"Covariates were held at {held}." if prepared.held else "",
         "r and the unweighted q were taken as known." if published else _sources(prepared),
         _test(settings.case_test, "cases"),
         _test(settings.survey_test, "the prevalence source"),
         f"The odds of exposure among cases of unknown exposure were multiplied by {settings.unknown_odds:g}."
-        * (settings.unknown_odds != 1),
-        "Draws in which a risk exceeded 1 were dropped." * (not prepared.incidence.yearly),
+        if settings.unknown_odds != 1
+        else "",
+        "" if prepared.incidence.yearly else "Draws in which a risk exceeded 1 were dropped.",
         _further(settings, tables),
         f"We report medians and central {settings.level * 100:g}% credible intervals, computed draw by draw in "
         f"Obverse {version('obverse')} with seed {settings.seed}.",
@@ -53,18 +53,20 @@ def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple
 
 def _sources(prepared: Prepared) -> str:
     settings, survey = prepared.settings, prepared.prevalence.evidence
-    design = (
-        "Prevalence was estimated with the survey's design, and given the effective sample size of Korn and Graubard "
-        "1998, capped at the number of respondents. "
-    ) * bool(settings.prevalence.design)
+    design = known = ""
+    if settings.prevalence.design:
+        design = (
+            "Prevalence was estimated with the survey's design, and given the effective sample size of Korn and "
+            "Graubard 1998, capped at the number of respondents. "
+        )
     fixed = [name for name, one in (("r", prepared.incidence), ("q", survey)) if one.fixed.any()]
-    known = f" Where its source gave no count or error, {listed(fixed, last='or')} was taken as known." * bool(fixed)
+    if fixed:
+        known = f" Where its source gave no count or error, {listed(fixed, last='or')} was taken as known."
     if settings.smooth:
         kinds = "Poisson and binomial" if prepared.incidence.yearly else "binomial"
         over = "with Gaussian-process curves over age" if prepared.age else "with an effect of each level"
-        censored = ", and withheld counts as censored" * any(
-            one.censored is not None for one in (prepared.incidence, survey)
-        )
+        any_withheld = any(one.censored is not None for one in (prepared.incidence, survey))
+        censored = ", and withheld counts as censored" if any_withheld else ""
         return (
             f"{design}r and q were smoothed by hierarchical {kinds} models in PyMC (Abril-Pla et al. 2023), "
             f"{over}{censored}.{known}"
@@ -74,6 +76,8 @@ def _sources(prepared: Prepared) -> str:
 
 
 def _test(test: Accuracy, source: str) -> str:
+    if test.perfect:
+        return ""
     sensitivity, specificity = (
         f"{share:g}" + (f" (beta-distributed, from {people:,} people)" if people else "")
         for share, people in ((test.sensitivity, test.known_exposed), (test.specificity, test.known_unexposed))
@@ -81,7 +85,7 @@ def _test(test: Accuracy, source: str) -> str:
     return (
         f"Exposure in {source} was corrected, by likelihood within (0, 1), for a sensitivity of {sensitivity} and a "
         f"specificity of {specificity}."
-    ) * (not test.perfect)
+    )
 
 
 def _further(settings: RiskStudy, tables: set[str]) -> str:

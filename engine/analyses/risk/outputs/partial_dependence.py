@@ -72,7 +72,7 @@ def _grid(covariate: Covariate, codes: Codes, cases: Codes) -> tuple[list[str] |
     held = np.bincount(codes[known], cases[known])
     if covariate.levels:
         common = np.sort([code for code in np.argsort(-held, kind="stable")[:MOST_LEVELS] if held[code] >= FEW_CASES])
-        common = common.astype(np.int64)[: len(common) * (len(common) > 1)]
+        common = common.astype(np.int64) if len(common) > 1 else np.zeros(0, np.int64)
         return [covariate.levels[code] for code in common], common, held[common]
     below, ends = np.cumsum(held), np.array([covariate.span[0], *covariate.cut_points, covariate.span[1]])
     margin = max(FEW_CASES, 0.01 * below[-1])
@@ -109,6 +109,7 @@ def _charts(names: list[str], numeric: set[str], level: float) -> list[Chart]:
         horizontal=True,
         caption=f"Whiskers are {intervals}.",
     )
+    some = f" The {MOST_PANELS} most important covariates are shown." if len(names) > MOST_PANELS else ""
     dependence = Chart(
         "dependence",
         "Partial dependence of the exposed share of cases",
@@ -123,7 +124,6 @@ def _charts(names: list[str], numeric: set[str], level: float) -> list[Chart]:
         panels=("covariate",),
         own_axes=True,
         banded_panels=frozenset(numeric),
-        caption=f"The mean fitted share if every case had that value, with {intervals}."
-        + f" The {MOST_PANELS} most important covariates are shown." * (len(names) > MOST_PANELS),
+        caption=f"The mean fitted share if every case had that value, with {intervals}.{some}",
     )
     return [importance, dependence]

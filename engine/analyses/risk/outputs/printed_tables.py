@@ -43,17 +43,19 @@ def findings_table(prepared: Prepared, estimates: Estimates) -> Table:
         own, is_ratio = estimates[name], name == "relative_risk"
         numbers = [[figure(value, 2) if is_ratio else unit.number(value) for value in limits] for limits in own.limits]
         frame[name] = [
-            (_printed(*three) or "no estimate") + " †" * bool(marked and any(three))
+            (_printed(*three) or "no estimate") + (" †" if marked and any(three) else "")
             for three, marked in zip(numbers, own.marked, strict=True)
         ]
         columns.append(Column(name, titles[name] + ("" if is_ratio else f" ({unit.axis})"), Kind.DERIVED, own.counts))
     caption = f"Medians, with {prepared.settings.level * 100:g}% credible intervals."
-    thin = np.any([estimates[name].marked for name in ANSWERED])
-    caption += " † Thin or partial evidence; the table of all estimates, risk.csv, says why." if thin else ""
+    if np.any([estimates[name].marked for name in ANSWERED]):
+        caption += " † Thin or partial evidence; the table of all estimates, risk.csv, says why."
     return Table("findings", "Risks by stratum", frame, tuple(columns), in_report=True, caption=caption)
 
 
 def _printed(median: str, lower: str, upper: str) -> str:
-    return (
-        f"{median} ({lower} to {upper})" if median else f"at least {lower}" if lower else upper and f"at most {upper}"
-    )
+    if median:
+        return f"{median} ({lower} to {upper})"
+    if lower:
+        return f"at least {lower}"
+    return f"at most {upper}" if upper else ""

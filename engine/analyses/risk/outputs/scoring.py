@@ -35,7 +35,8 @@ def score_profiles(calculator: Calculator, task: Task) -> Part:
     counts: list[Counts] = [()] * len(distinct)
     for start in range(0, len(questions), _BATCH):
         task.report("Scoring the profiles", start / len(questions))
-        found = calculator.answer(batch := questions[start : start + _BATCH])
+        batch = questions[start : start + _BATCH]
+        found = calculator.answer(batch)
         for row, question in enumerate(batch):
             each = [found[name] for name in ANSWERED]
             marks = [mark for one in each for mark in one.marks[row]]

@@ -69,11 +69,13 @@ def evidence_check(estimates: Estimates) -> Check:
         return Check(
             "Evidence", "pass", Statement(f"All {counted(len(exposed), 'stratum', 'strata')} have enough data.")
         )
-    parts = [
-        *[f"{marked} {'is' if marked == 1 else 'are'} marked as thin or partly covered"] * bool(marked),
-        *[f"{absent} {'has' if absent == 1 else 'have'} no estimate"] * bool(absent),
-        *[f"in {disagreeing} the sources conflict"] * bool(disagreeing),
-    ]
+    parts = []
+    if marked:
+        parts.append(f"{marked} {'is' if marked == 1 else 'are'} marked as thin or partly covered")
+    if absent:
+        parts.append(f"{absent} {'has' if absent == 1 else 'have'} no estimate")
+    if disagreeing:
+        parts.append(f"in {disagreeing} the sources conflict")
     text = f"Of {counted(len(exposed), 'stratum', 'strata')}, {listed(parts)}. Each estimate's note says why."
     return Check("Evidence", "caution", Statement(text), "risk_exposed")
 
@@ -128,20 +130,20 @@ def _source_lines(prepared: Prepared) -> list[str]:
     settings = prepared.settings
     incidence, prevalence = settings.incidence, settings.prevalence
     rates = "age-adjusted yearly rates" if is_age_adjusted(incidence) else "crude yearly rates"
+    if prevalence.exposure:
+        prevalence_kind = "survey records with their design" if prevalence.design else "records, unweighted"
+    else:
+        prevalence_kind = "a table of proportions" if prevalence.proportion else "a table of counts"
     kinds = {
         "cases": "one record a case",
         "incidence": rates if incidence.rate else f"counts with {'people' if incidence.people else 'person-years'}",
-        "prevalence": ("survey records with their design" if prevalence.design else "records, unweighted")
-        if prevalence.exposure
-        else "a table of proportions"
-        if prevalence.proportion
-        else "a table of counts",
+        "prevalence": prevalence_kind,
     }
     lines = []
     for key in SECTIONS:
         source = getattr(settings, key)
         parts = [
-            f"{key.capitalize()}: {'simulated; ' * source.simulated}{kinds[key]}",
+            f"{key.capitalize()}: {'simulated; ' if source.simulated else ''}{kinds[key]}",
             f"period {source.period or 'not stated'}",
         ]
         if key != "incidence":

@@ -29,7 +29,8 @@ STANDARDS: dict[str, list[float]] = {
 
 def age_weights(prepared: Prepared) -> Floats | None:
     """The standard's people in each stratum's age band. None for the study's own population."""
-    if (standard := prepared.settings.standard) == "study":
+    standard = prepared.settings.standard
+    if standard == "study":
         return None
     if prepared.age is None:
         raise InputError("A standard population needs age bands among the strata.", "standard")
@@ -44,7 +45,8 @@ def totals_part(prepared: Prepared, estimates: Estimates) -> Part:
     if standard is None and not has_people:
         return Part()
     known = np.isfinite(estimates["attributable_fraction"].limits[:, 0] + estimates[INCIDENCE].limits[:, 0])
-    known &= np.isfinite(size) if has_people else True
+    if has_people:
+        known &= np.isfinite(size)
     if not known.any():
         return Part()
     band = strata.codes[:, strata.by.index(prepared.age)] if prepared.age else np.zeros(len(strata), np.int64)
@@ -53,7 +55,8 @@ def totals_part(prepared: Prepared, estimates: Estimates) -> Part:
     standard = np.bincount(band, size)[band] if standard is None else standard
     labels, members = _groups(prepared, reached, margins=has_people)
     names = ["standardised_risk_exposed", "standardised_risk_unexposed", "standardised_relative_risk"]
-    names += ["cases", "attributable_cases", "attributable_fraction"] * has_people
+    if has_people:
+        names += ["cases", "attributable_cases", "attributable_fraction"]
     found = {name: Estimate(np.zeros((0, 0)), np.zeros((len(labels), 3))) for name in names}
     for place, every in enumerate(members):
         rows = every[known[every]]
@@ -68,7 +71,8 @@ def totals_part(prepared: Prepared, estimates: Estimates) -> Part:
             marks = [
                 mark for quantity, own in sums for mark in thin_marks(estimates[quantity], rows, own, one.counts[-1])
             ]
-            if len(omitted := every[~known[every]]):
+            omitted = every[~known[every]]
+            if len(omitted):
                 marks.append(Mark("", f"leaves out {listed((f'({strata.labels[row]})' for row in omitted), 4)}"))
             one.marks.append(marks)
     whole = Estimates(found, np.zeros(len(labels)))
@@ -81,7 +85,10 @@ def _groups(prepared: Prepared, reached: np.ndarray, margins: bool) -> tuple[pd.
     frame = prepared.strata.frame.drop(columns=[prepared.age.name] if prepared.age else []).astype(str)[reached]
     names = list(frame.columns)
     groups: dict[tuple[str, ...], Codes] = {(ALL,) * len(names): frame.index.to_numpy()} if margins or not names else {}
-    for kept in [*([name] for name in names if margins), *([names] if prepared.age and names else [])]:
+    groupings = [[name] for name in names] if margins else []
+    if prepared.age and names:
+        groupings.append(names)
+    for kept in groupings:
         for levels, own in frame.groupby(kept, sort=False):
             stated = dict(zip(kept, map(str, levels), strict=True))
             groups[tuple(stated.get(name, ALL) for name in names)] = own.index.to_numpy()
@@ -115,9 +122,8 @@ def _finding(prepared: Prepared, totals: Estimates, reached: np.ndarray) -> list
     ages = "" if age is None else f" aged {listed(prepared.strata.frame[age.name][reached].unique(), 12)}"
     text = (
         f"Among the cases that the incidence table counts in the strata{ages}, {median:,.0f} ({lower:,.0f} to "
-        f"{upper:,.0f}) "
-        f"are attributable to {prepared.settings.exposure} if the association is causal: {share[0]:.0f}% "
-        f"({share[1]:.0f} to {share[2]:.0f}). Cases outside the strata are not counted."
+        f"{upper:,.0f}) are attributable to {prepared.settings.exposure} if the association is causal: "
+        f"{share[0]:.0f}% ({share[1]:.0f} to {share[2]:.0f}). Cases outside the strata are not counted."
     )
     cells = [Cell("totals", totals.row(0, "attributable_cases"), column) for column in ("median", "note")]
     return [Statement(f"{text} The total {cases.notes[0]}." if cases.notes[0] else text, tuple(cells))]

@@ -21,11 +21,8 @@ from obverse.engine.results.result import Cell, Column, Kind, Statement, Table
 from obverse.engine.results.summaries import LOWER, UPPER, Part
 
 FURTHEST = 100.0
-
-
 FACTORS = np.geomspace(1 / FURTHEST, FURTHEST, 17)
-
-
+BISECTIONS = 12
 MOST_PANELS = 6
 
 
@@ -53,9 +50,11 @@ def tipping_points(
 
     near, far = np.full(len(rows), np.log(settings.unknown_odds)), np.where(raised, -1, 1) * np.log(1e6)
     tips = (raised | lowered) & ~holds(far)
-    for _ in range(12 * tips.any()):
-        still = holds(middle := (near + far) / 2)
-        near, far = np.where(still, middle, near), np.where(still, far, middle)
+    if tips.any():
+        for _ in range(BISECTIONS):
+            middle = (near + far) / 2
+            still = holds(middle)
+            near, far = np.where(still, middle, near), np.where(still, far, middle)
 
     verdicts = ["no clear effect to lose", "holds whatever their exposure"]
     frame = prepared.strata.frame.iloc[rows].reset_index(drop=True)
@@ -103,13 +102,15 @@ def _chart(prepared: Prepared, strata: int) -> Chart:
 def _finding(
     prepared: Prepared, rows: NDArray[np.intp], frame: pd.DataFrame, marked: NDArray[np.bool_]
 ) -> list[Statement]:
-    for place in np.flatnonzero(~marked & (frame["note"] != "no clear effect to lose").to_numpy())[:1].tolist():
-        factor = frame["odds_factor"].iloc[place]
-        how = (
-            "stays clear of 1 whatever the exposure of the untested cases"
-            if np.isnan(factor)
-            else f"reaches 1 if untested cases have {figure(factor, 2)} times the odds of exposure of like tested ones"
-        )
-        text = f"For {described(prepared, rows[place])}, the interval of the relative risk {how}."
-        return [Statement(text, (Cell("tipping_points", place, "odds_factor"),))]
-    return []
+    quotable = np.flatnonzero(~marked & (frame["note"] != "no clear effect to lose").to_numpy())
+    if not len(quotable):
+        return []
+    place = int(quotable[0])
+    factor = frame["odds_factor"].iloc[place]
+    how = (
+        "stays clear of 1 whatever the exposure of the untested cases"
+        if np.isnan(factor)
+        else f"reaches 1 if untested cases have {figure(factor, 2)} times the odds of exposure of like tested ones"
+    )
+    text = f"For {described(prepared, rows[place])}, the interval of the relative risk {how}."
+    return [Statement(text, (Cell("tipping_points", place, "odds_factor"),))]

@@ -25,7 +25,9 @@ def uncertainty_part(prepared: Prepared, sources: SourceDraws, estimates: Estima
         used = np.isfinite(estimates[risk].draws)
         for index, source in enumerate(NAMES):
             with np.errstate(divide="ignore", invalid="ignore"):
-                logs = np.log(1 - values[source] if place and source != INCIDENCE else values[source])
+                logs = np.log(
+                    1 - values[source] if risk == "risk_unexposed" and source != INCIDENCE else values[source]
+                )
                 logs = np.where(used, logs - (np.where(used, logs, 0).sum(axis=1) / used.sum(axis=1))[:, None], 0)
             parts[:, place, index] = np.einsum("ij,ij->i", logs, logs)
     with np.errstate(invalid="ignore"):
@@ -64,7 +66,9 @@ def uncertainty_part(prepared: Prepared, sources: SourceDraws, estimates: Estima
         caption="A source that was given without an error has no share.",
     )
     findings = []
-    for row in by_evidence(prepared, estimates)[:1]:
+    quotable = by_evidence(prepared, estimates)
+    if quotable:
+        row = quotable[0]
         own = ", ".join(
             f"{share:.0%} from the {name.lower()}" for name, share in zip(NAMES.values(), shares[row, 0], strict=True)
         )
