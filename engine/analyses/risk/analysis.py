@@ -16,14 +16,14 @@ from obverse.engine.analyses.risk.model.estimates import Estimates, estimate, ri
 from obverse.engine.analyses.risk.model.inversion import PREVALENCE, SHARE
 from obverse.engine.analyses.risk.model.level_counts import case_levels
 from obverse.engine.analyses.risk.model.marks import BORROWED, borrowed_effects, stratum_marks
-from obverse.engine.analyses.risk.model.misclassification import correct_tests
-from obverse.engine.analyses.risk.model.missing_exposure import Untested, find_untested
+from obverse.engine.analyses.risk.model.misclassification import correct_misclassification
+from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure, impute_missing_exposure
 from obverse.engine.analyses.risk.model.smoothed import (
     Smoothed,
     check_smoothing,
     fit_smooth,
     is_smoothed,
-    pose,
+    set_up_smoothing,
     with_smoothing,
 )
 from obverse.engine.analyses.risk.options import MOST_SWEEPS
@@ -31,13 +31,13 @@ from obverse.engine.analyses.risk.outputs import sentences
 from obverse.engine.analyses.risk.outputs.charts import risk_charts
 from obverse.engine.analyses.risk.outputs.comparison import comparison_part
 from obverse.engine.analyses.risk.outputs.contrasts import contrasts_part, reference_levels
-from obverse.engine.analyses.risk.outputs.cumulative import choose_ages, cumulative_part
+from obverse.engine.analyses.risk.outputs.cumulative import cumulative_ages, cumulative_part
 from obverse.engine.analyses.risk.outputs.methods import methods
-from obverse.engine.analyses.risk.outputs.partial_dependence import dependence_part
+from obverse.engine.analyses.risk.outputs.partial_dependence import partial_dependence_part
 from obverse.engine.analyses.risk.outputs.printed_tables import findings_table, sample_table
 from obverse.engine.analyses.risk.outputs.scoring import score_profiles
 from obverse.engine.analyses.risk.outputs.source_tables import source_tables
-from obverse.engine.analyses.risk.outputs.standardisation import age_weights, totals_part
+from obverse.engine.analyses.risk.outputs.standardisation import standard_population, standardisation_part
 from obverse.engine.analyses.risk.outputs.summary import summary_table
 from obverse.engine.analyses.risk.outputs.tipping_points import tipping_points
 from obverse.engine.analyses.risk.outputs.uncertainty import uncertainty_part
@@ -66,11 +66,11 @@ def prepare(study: Study, task: Task) -> Prepared:
     prepared = read_sources(study, task)
     settings = prepared.settings
     # Whatever the further analyses would refuse is refused before the fit.
-    choose_ages(prepared)
+    cumulative_ages(prepared)
     reference_levels(prepared)
-    age_weights(prepared)
+    standard_population(prepared)
     if settings.smooth:
-        pose(prepared)
+        set_up_smoothing(prepared)
     if settings.profiles is not None:
         if settings.model.sampler != "gibbs":
             raise InputError("New profiles need the Gibbs sampler, whose trees are kept.", "model.sampler")
@@ -107,13 +107,13 @@ class _Stages:
     prepared: Prepared
     raw: SourceDraws
     smoothed: SourceDraws
-    untested: Untested | None
+    missing_exposure: MissingExposure | None
 
     def adjusted(self, sources: SourceDraws) -> SourceDraws:
         settings = self.prepared.settings
-        if self.untested is not None and settings.unknown_odds != 1:
-            sources = self.untested.shifted(sources, settings.unknown_odds, slice(None))
-        return correct_tests(sources, settings)
+        if self.missing_exposure is not None and settings.unknown_odds != 1:
+            sources = self.missing_exposure.shifted(sources, settings.unknown_odds, slice(None))
+        return correct_misclassification(sources, settings)
 
 
 def _by_target(posterior: Posterior) -> Floats:
@@ -128,7 +128,7 @@ def _stages(prepared: Prepared, fits: Fits, counts: RiskCounts) -> _Stages:
         for stratum in np.flatnonzero(borrowed_effects(prepared, sources.values[SHARE], sources.values[PREVALENCE])):
             if all(mark.source != SHARE for mark in sources.marks[stratum]):
                 sources.marks[stratum].insert(0, BORROWED)
-    return _Stages(prepared, raw, smoothed, find_untested(prepared, fits.main.trees))
+    return _Stages(prepared, raw, smoothed, impute_missing_exposure(prepared, fits.main.trees))
 
 
 def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
@@ -138,23 +138,23 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
     stages, levels = _stages(prepared, fits, counts), case_levels(prepared, counts)
     sources = stages.adjusted(stages.smoothed)
     estimates = estimate(prepared, sources)
-    calculator = Calculator(prepared, trees, stages.smoothed, fits.smoothed, stages.untested) if trees else None
+    calculator = Calculator(prepared, trees, stages.smoothed, fits.smoothed, stages.missing_exposure) if trees else None
     task.check()
     parts = [
         Part([risk_table(prepared, estimates, counts), findings_table(prepared, estimates)], risk_charts(prepared))
     ]
     if fits.smoothed is not None:
         parts.append(smoothed_part(prepared, calculator, estimate(prepared, stages.adjusted(stages.raw), BY_YEAR)))
-    parts += [part(prepared, estimates) for part in (cumulative_part, totals_part, contrasts_part)]
+    parts += [part(prepared, estimates) for part in (cumulative_part, standardisation_part, contrasts_part)]
     if calculator is not None and settings.profiles is not None:
         parts.append(score_profiles(calculator, task))
     task.check()
     parts.append(uncertainty_part(prepared, sources, estimates))
-    if stages.untested is not None:
-        parts.append(tipping_points(prepared, stages.untested, stages.smoothed, estimates, counts))
+    if stages.missing_exposure is not None:
+        parts.append(tipping_points(prepared, stages.missing_exposure, stages.smoothed, estimates, counts))
     parts.append(comparison_part(prepared, estimates, _other_analyses(stages, fits, counts, task)))
     if trees is not None:
-        parts.append(dependence_part(prepared, trees, counts))
+        parts.append(partial_dependence_part(prepared, trees, counts))
     task.check()
     held_out = check_discrimination(prepared, fits.main.holdout, counts)
     convergence_tables, trace, convergence = check_convergence(prepared, posterior, counts)

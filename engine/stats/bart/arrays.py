@@ -28,6 +28,13 @@ LOG_REACH, LOG_STEPS = 38, 128
 
 
 class Prior(NamedTuple):
+    """The prior on trees and leaves, and the proposal's choice of column.
+
+    References
+    ----------
+    Chipman, George and McCulloch 2010, Ann Appl Stat 4:266-298, doi:10.1214/09-AOAS285.
+    """
+
     first: Ints
     """Of each column that has a cut, its first rule; then the number of rules."""
     column: Ints
@@ -39,14 +46,14 @@ class Prior(NamedTuple):
     """The chance that a node splits, by depth."""
     precision: float
     """Of a leaf's value."""
-    tickets: Ints
+    proposal_columns: Ints
     """A proposal picks its column by drawing one of these."""
-    favour: Floats
-    """Each column's share of the tickets."""
+    proposal_chance: Floats
+    """Each column's share of `proposal_columns`."""
 
 
 class Likelihood(NamedTuple):
-    """The cells in their places, and a normal stand-in for each one's log likelihood: pull f - weight f² / 2."""
+    """The cells in their places, and a normal approximation to each one's log likelihood: linear f - weight f² / 2."""
 
     left: Bits
     """Rule by word: the cells that it sends left."""
@@ -54,10 +61,10 @@ class Likelihood(NamedTuple):
     """The places that hold a cell."""
     weight: Floats
     """By word. Its cells share one weight, so that a weighted count is a count of bits."""
-    pull: Floats
+    linear: Floats
     exposed: Floats
     unexposed: Floats
-    log_chances: Floats
+    log_cdf: Floats
     """Piece by falling power by outcome: log Φ(f), then log Φ(-f)."""
 
 
@@ -85,6 +92,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def empty(cls) -> Self:
+        """Zeroed scratch for a tree of up to MAX_NODES nodes."""
         return cls(*np.zeros((4, MAX_NODES), np.int64))
 
 
@@ -96,12 +104,24 @@ class Leaves(NamedTuple):
     """Word by slot."""
     overlap: Floats
     """The weight of the cells that two leaves share."""
-    pull: Floats
+    linear: Floats
     mean: Floats
     covariance: Floats
 
     @classmethod
     def empty(cls, words: int) -> Self:
+        """With every slot free.
+
+        Parameters
+        ----------
+        words : int
+            The number of 64-cell words.
+
+        Returns
+        -------
+        Leaves
+            Zeros, with `members` of shape (words, SLOTS) and matrices of shape (SLOTS, SLOTS).
+        """
         overlap, covariance = _aligned(SLOTS, SLOTS), _aligned(SLOTS, SLOTS)
         members = _aligned(words, SLOTS).view(np.uint64)
         return cls(np.zeros(SLOTS, np.int64), members, overlap, np.zeros(SLOTS), np.zeros(SLOTS), covariance)
@@ -116,7 +136,7 @@ class Exchange(NamedTuple):
     """New leaf by word."""
     overlap: Floats
     weight: Floats
-    pull: Floats
+    linear: Floats
     mean: Floats
     updates: Floats
     """Vectors whose outer products the covariance gains (one per new leaf), then loses (one per old leaf)."""
@@ -124,11 +144,23 @@ class Exchange(NamedTuple):
 
     @classmethod
     def empty(cls, words: int) -> Self:
+        """With room for the leaves of one whole tree.
+
+        Parameters
+        ----------
+        words : int
+            The number of 64-cell words.
+
+        Returns
+        -------
+        Exchange
+            Zeros, with `members` of shape (MAX_LEAVES, words).
+        """
         old, new = np.zeros((2, MAX_LEAVES), np.int64)
-        weight, pull = np.zeros((2, MAX_LEAVES))
+        weight, linear = np.zeros((2, MAX_LEAVES))
         members = np.zeros((MAX_LEAVES, words), np.uint64)
         overlap, updates = _aligned(MAX_LEAVES, SLOTS), _aligned(2 * MAX_LEAVES + 4, SLOTS)
-        return cls(old, new, members, overlap, weight, pull, np.zeros(SLOTS), updates, np.zeros(SLOTS + 4, np.int64))
+        return cls(old, new, members, overlap, weight, linear, np.zeros(SLOTS), updates, np.zeros(SLOTS + 4, np.int64))
 
 
 class Trial(NamedTuple):
@@ -139,18 +171,32 @@ class Trial(NamedTuple):
     sizes: Ints
     slots: Ints
     fit: Floats
-    pull: Floats
+    linear: Floats
     """By place, less what the trees outside the group explain."""
-    word_pull: Floats
+    word_linear: Floats
     shared: Floats
     """By word, and zero between uses."""
 
     @classmethod
     def empty(cls, trees: int, words: int) -> Self:
+        """With room for all of a chain's trees.
+
+        Parameters
+        ----------
+        trees : int
+            The number of trees.
+        words : int
+            The number of 64-cell words.
+
+        Returns
+        -------
+        Trial
+            Zeros, with `rules` of shape (trees, MAX_NODES) and `fit` of shape (64 * words,).
+        """
         order, sizes = np.zeros((2, trees), np.int64)
         rules, slots = np.zeros((2, trees, MAX_NODES), np.int64)
-        fit, pull = _aligned(2, words * WORD)
-        return cls(order, rules, sizes, slots, fit, pull, *np.zeros((2, words)))
+        fit, linear = _aligned(2, words * WORD)
+        return cls(order, rules, sizes, slots, fit, linear, *np.zeros((2, words)))
 
 
 class Forests(NamedTuple):
@@ -171,12 +217,40 @@ def _aligned(rows: int, columns: int) -> Floats:
 
 
 def pack(chosen: NDArray[np.bool_]) -> Bits:
-    """The last axis, a whole number of words long, as bit sets."""
+    """Turn the last axis into bit sets, the first element in the lowest bit.
+
+    Parameters
+    ----------
+    chosen : ndarray of bool, shape (..., 64 * words)
+        The members.
+
+    Returns
+    -------
+    ndarray of uint64, shape (..., words)
+        The same, 64 to the word.
+    """
     return np.packbits(chosen, axis=-1, bitorder="little").view(np.uint64)
 
 
 def sent_left(bins: NDArray[np.uint8], rows: Ints, cuts: Ints, task: Task) -> Bits:
-    """Rule by word: which of these rows of `bins` each rule sends left."""
+    """Which rows each rule sends left, by `bin <= cut`.
+
+    Parameters
+    ----------
+    bins : ndarray of uint8, shape (n, columns)
+        Binned covariates.
+    rows : ndarray of int, shape (64 * words,)
+        The row of `bins` in each place.
+    cuts : ndarray of int, shape (columns,)
+        The number of cut points in each column.
+    task : Task
+        Checked for cancellation.
+
+    Returns
+    -------
+    ndarray of uint64, shape (rules, words)
+        A bit set of places for each rule.
+    """
     left = np.empty((cuts.sum(), len(rows) // WORD), np.uint64)
     rule = 0
     for column, count in enumerate(cuts):

@@ -9,7 +9,12 @@ from obverse.engine.base.arrays import Floats, Ints
 from obverse.engine.base.task import Progress
 from obverse.engine.stats.bart.arrays import LEAF, MAX_NODES, Chain, Exchange, Forests, Leaves, Prior, Shape, Trial
 from obverse.engine.stats.bart.kernels import run_sweeps
-from obverse.engine.stats.bart.normal_approximation import StandIn, expand, lay_out, order_by_likeness
+from obverse.engine.stats.bart.normal_approximation import (
+    NormalApproximation,
+    order_by_likeness,
+    pack_likelihood,
+    taylor_expand,
+)
 from obverse.engine.stats.bart.problem import Cells, Options
 from obverse.engine.stats.bart.workers import Workers
 
@@ -18,9 +23,9 @@ MOVES = 10
 GROUP_LEAVES = 45
 """About the most leaves to integrate out together. A move costs their square."""
 LOW_ACCEPTANCE = 0.5
-GENTLE_CASES = 2000
+TEMPERED_CASES = 2000
 """Warm-up starts as if there were this many cases, since trees that meet a great many at once grow into a tangle."""
-ROUGH_STAGES = 12
+APPROXIMATE_STAGES = 12
 EXACT_STAGES = 4
 
 
@@ -38,7 +43,7 @@ class Chains:
         cuts = cells.cuts[cells.cuts > 0].astype(np.int64)
         weight = np.ones_like(cuts) if cells.weights is None else cells.weights[cells.cuts > 0]
         # A column with many cuts needs more tries before the right one comes up.
-        tickets = np.round(4 * np.sqrt(cuts)).astype(np.int64) * weight
+        proposal_weight = np.round(4 * np.sqrt(cuts)).astype(np.int64) * weight
         self._prior = Prior(
             first=np.append(0, np.cumsum(cuts)),
             column=np.repeat(np.arange(len(cuts)), cuts),
@@ -46,8 +51,8 @@ class Chains:
             total=int(weight.sum()),
             split=options.split_base / (1.0 + np.arange(MAX_NODES)) ** options.split_power,
             precision=float(options.trees * (options.shrinkage / 3) ** 2),
-            tickets=np.repeat(np.arange(len(cuts)), tickets),
-            favour=tickets / tickets.sum(),
+            proposal_columns=np.repeat(np.arange(len(cuts)), proposal_weight),
+            proposal_chance=proposal_weight / proposal_weight.sum(),
         )
         nodes = options.chains, options.trees, MAX_NODES
         self._rules, self._values = np.full(nodes, LEAF, np.int64), np.zeros(nodes)
@@ -64,7 +69,7 @@ class Chains:
             "chain_fit": self._fit,
             "chain_random": self._random.view(np.int64),
             "groups": np.array([self._groups]),
-            "stand_in": self._stand_in,
+            "stand_in": self._approximation,
         }
 
     def restore(self, stored: Mapping[str, np.ndarray]) -> None:
@@ -81,50 +86,52 @@ class Chains:
         exact, and halves the groups while too few steps are accepted: fewer trees stray less far from the stand-in.
         """
         chains, trees = self._sizes.shape
-        ends = np.append(np.linspace(0, 0.5, ROUGH_STAGES + 1), np.linspace(0.5, 1, EXACT_STAGES + 1)[1:])
-        gentlest = min(1.0, GENTLE_CASES / max(1, int(self._cells.tested.sum())))
-        stand_in = self._workers.run(lambda: expand(self._cells, self._fit[0]))
+        ends = np.append(np.linspace(0, 0.5, APPROXIMATE_STAGES + 1), np.linspace(0.5, 1, EXACT_STAGES + 1)[1:])
+        lowest_power = min(1.0, TEMPERED_CASES / max(1, int(self._cells.tested.sum())))
+        approximation = self._workers.run(lambda: taylor_expand(self._cells, self._fit[0]))
         for stage, length in enumerate(np.diff(np.round(ends * sweeps)).astype(int)):
             if not length:
                 continue
             self._workers.progress = Progress(self._workers.progress.stage, until * ends[stage], "Warming up")
-            exact = stage >= ROUGH_STAGES
-            self._adopt(stand_in, gentlest ** max(0.0, 1 - stage / (ROUGH_STAGES - 3)))
+            exact = stage >= APPROXIMATE_STAGES
+            self._adopt(approximation, lowest_power ** max(0.0, 1 - stage / (APPROXIMATE_STAGES - 3)))
             leaves = (self._sizes.sum() + self._sizes.size) / (2 * chains)
             self._groups = min(trees, max(self._groups, int(np.ceil(max(leaves, 2.5 * trees) / GROUP_LEAVES))))
-            stand_in, acceptance = self._explore(int(length), exact)
+            approximation, acceptance = self._explore(int(length), exact)
             if acceptance < LOW_ACCEPTANCE:
                 self._groups = min(trees, 2 * self._groups)
-        self._adopt(stand_in)
+        self._adopt(approximation)
 
     def advance(self, keep: Ints) -> list[Forests]:
         """One sweep of every chain for each entry of `keep`. Returns each chain's trees where it is set."""
         return self._workers.map(lambda chain: self._run(chain, keep, True)[0], range(len(self._sizes)))
 
-    def _adopt(self, stand_in: Floats, power: float = 1.0) -> None:
-        self._stand_in = stand_in
+    def _adopt(self, approximation: Floats, power: float = 1.0) -> None:
+        self._approximation = approximation
         self._likelihood, self._places = self._workers.run(
-            lambda: lay_out(self._cells, self._alike, StandIn(*stand_in), self._workers.task, power)
+            lambda: pack_likelihood(
+                self._cells, self._alike, NormalApproximation(*approximation), self._workers.task, power
+            )
         )
 
     def _explore(self, sweeps: int, exact: bool) -> tuple[Floats, float]:
-        """The stand-in that fits the next sweeps of all chains, and the share of their steps that were accepted."""
+        """The approximation that fits the next sweeps of all chains, and the share of their steps accepted."""
         legs = np.array_split(np.zeros(sweeps, np.int64), min(sweeps, 8 if exact else 2))
 
         def explore(chain: int) -> tuple[Floats, int]:
-            total, accepted = np.zeros_like(self._stand_in), 0
+            total, accepted = np.zeros_like(self._approximation), 0
             for leg in legs:
                 self._workers.task.check()
                 accepted += self._run(chain, leg, exact)[1]
-                total += expand(self._cells, self._fit[chain])
+                total += taylor_expand(self._cells, self._fit[chain])
             return total / len(legs), accepted
 
-        stand_ins, accepted = zip(*self._workers.map(explore, range(len(self._sizes))), strict=True)
-        return np.mean(stand_ins, axis=0), float(np.mean(accepted)) / (sweeps * self._groups)
+        approximations, accepted = zip(*self._workers.map(explore, range(len(self._sizes))), strict=True)
+        return np.mean(approximations, axis=0), float(np.mean(accepted)) / (sweeps * self._groups)
 
     def _run(self, index: int, keep: Ints, exact: bool) -> tuple[Forests, int]:
         trees, words, draws = self._sizes.shape[1], len(self._likelihood.weight), int(keep.sum())
-        fit = np.zeros(len(self._likelihood.pull))
+        fit = np.zeros(len(self._likelihood.linear))
         fit[self._places] = self._fit[index]
         # Chains write to their generators all the time, so these must not share a cache line.
         random = np.repeat(self._random[index], 16)

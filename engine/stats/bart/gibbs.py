@@ -39,14 +39,16 @@ def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored:
     with Workers(task, STAGE) as workers:
         schedule = Schedule(options.chains, options.max_sweeps - warm_up)
         run = _Run(cells, options, workers, schedule, warm_up, stored)
-        judge = _Judge(workers.run(lambda: Predictor(targets, cells.cuts, probit_offset(cells), task)), workers)
+        monitor = _ConvergenceMonitor(
+            workers.run(lambda: Predictor(targets, cells.cuts, probit_offset(cells), task)), workers
+        )
         for checkpoint in schedule.checkpoints():
-            run.reach(checkpoint, max(checkpoint, min(judge.expected, options.max_sweeps - warm_up)))
+            run.reach(checkpoint, max(checkpoint, min(monitor.expected, options.max_sweeps - warm_up)))
             reported = schedule.reported(checkpoint)
-            judge.read(run.forests, reported)
+            monitor.read(run.forests, reported)
             # Every target is diagnosed for the answer, and once while sampling to learn which are worst.
-            thorough = checkpoint + warm_up == options.max_sweeps or (run.advanced and not judge.knows_worst)
-            if judge.passes(checkpoint, thorough):
+            thorough = checkpoint + warm_up == options.max_sweeps or (run.advanced and not monitor.knows_worst)
+            if monitor.passes(checkpoint, thorough):
                 break
         # Answering new targets from stored trees leaves the cost of the fit as it was.
         seconds = (stored["cpu_seconds"][0] if stored else 0.0) + (workers.cpu_seconds if run.advanced else 0.0)
@@ -55,9 +57,9 @@ def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored:
         | {
             "question": question,
             "reported": reported,
-            "shares": judge.shares,
-            "row_means": judge.row_sums / (options.chains * len(reported)),
-            "diagnosis": judge.diagnosis,
+            "shares": monitor.shares,
+            "row_means": monitor.row_sums / (options.chains * len(reported)),
+            "diagnosis": monitor.diagnosis,
             "sweeps": np.array([warm_up + checkpoint]),
             "cpu_seconds": np.array([seconds]),
         }
@@ -168,7 +170,7 @@ class _Run:
         }
 
 
-class _Judge:
+class _ConvergenceMonitor:
     """The targets' draws, and whether they have converged."""
 
     def __init__(self, predictor: Predictor, workers: Workers) -> None:

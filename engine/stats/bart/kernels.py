@@ -1,9 +1,9 @@
 """One chain's sweeps. These kernels share a file because numba's cache does not notice changes in other files.
 
-A step takes a group of trees and integrates out all their leaves together, under a normal stand-in for the
+A step takes a group of trees and integrates out all their leaves together, under a normal approximation to the
 likelihood. It moves the trees, draws their leaves, and then accepts or rejects all of that by the true likelihood.
-The moves are chosen independently of one another, so the step is reversible under the stand-in, which is what makes
-that last test exact.
+The moves are chosen independently of one another, so the step is reversible under the approximation, which is what
+makes that last Metropolis-Hastings test exact.
 """
 
 import math
@@ -74,12 +74,12 @@ def _attach(prior: Prior, shape: Shape, node: int) -> float:
         shape.depth[node] = shape.depth[parent] + 1
         column = prior.column[shape.rules[parent]]
         low, high = _cuts_left(prior, shape, node, column)
-        shape.spent[node] = shape.spent[parent] + (low == high) * prior.weight[column]
+        shape.spent[node] = shape.spent[parent] + (prior.weight[column] if low == high else 0)
     return float(prior.split[shape.depth[node]]) if shape.spent[node] < prior.total else 0.0
 
 
 @helper
-def _chance(prior: Prior, shape: Shape, start: int, end: int) -> tuple[float, float]:
+def _subtree_prior(prior: Prior, shape: Shape, start: int, end: int) -> tuple[float, float]:
     """Attach these nodes. Returns their prior probability, and its ratio to their chance of being regrown."""
     chance = odds = 1.0
     for node in range(start, end):
@@ -93,14 +93,16 @@ def _chance(prior: Prior, shape: Shape, start: int, end: int) -> tuple[float, fl
                 return 0.0, 0.0
             columns = (prior.total - shape.spent[node]) / prior.weight[column]
             chance *= split / (columns * (high - low))
-            odds /= columns * prior.favour[column]
+            odds /= columns * prior.proposal_chance[column]
     return chance, odds
 
 
 @helper
 def _draw_rule(prior: Prior, shape: Shape, node: int, random: Bits) -> int:
     """LEAF if the column drawn has no cut left."""
-    low, high = _cuts_left(prior, shape, node, prior.tickets[int(_uniform(random) * len(prior.tickets))])
+    low, high = _cuts_left(
+        prior, shape, node, prior.proposal_columns[int(_uniform(random) * len(prior.proposal_columns))]
+    )
     return low + int(_uniform(random) * (high - low)) if low < high else LEAF
 
 
@@ -119,7 +121,7 @@ def _propose(prior: Prior, shape: Shape, size: int, node: int, end: int, random:
     rules, rule, kind = shape.rules, shape.rules[node], _uniform(random)
     if rule == LEAF and kind >= REGROW:
         return end, 0.0
-    before, regrown = _chance(prior, shape, node, end)
+    before, regrown = _subtree_prior(prior, shape, node, end)
     if kind < REGROW:
         # Nodes split as they do in the prior, so this one move grows, prunes and replaces.
         unfinished, at = 1, node
@@ -137,7 +139,7 @@ def _propose(prior: Prior, shape: Shape, size: int, node: int, end: int, random:
             at += 1
         if rule == LEAF and at == end:
             return end, 0.0
-        return at, _chance(prior, shape, node, at)[1] / regrown * size / (size + at - end)
+        return at, _subtree_prior(prior, shape, node, at)[1] / regrown * size / (size + at - end)
     column, odds = prior.column[rule], 1.0
     low, high = _cuts_left(prior, shape, node, column)
     if kind < REGROW + SHIFT:
@@ -154,11 +156,11 @@ def _propose(prior: Prior, shape: Shape, size: int, node: int, end: int, random:
         rules[node] = _draw_rule(prior, shape, node, random)
         if rules[node] == LEAF or rules[node] == rule:
             return end, 0.0
-        odds = prior.favour[column] / (high - low)
+        odds = prior.proposal_chance[column] / (high - low)
         column = prior.column[rules[node]]
         low, high = _cuts_left(prior, shape, node, column)
-        odds *= (high - low) / prior.favour[column]
-    return end, odds * _chance(prior, shape, node, end)[0] / before
+        odds *= (high - low) / prior.proposal_chance[column]
+    return end, odds * _subtree_prior(prior, shape, node, end)[0] / before
 
 
 @helper
@@ -233,9 +235,9 @@ def _dot(first: Floats, second: Floats, width: int) -> float:
 
 @helper
 def _measure(cells: Likelihood, trial: Trial, leaves: Leaves, change: Exchange, leaf: int, width: int) -> None:
-    """A new leaf's weight, pull and overlap with the present leaves, and the covariance times that overlap."""
+    """A new leaf's weight, linear term, overlap with the present leaves, and the covariance times that overlap."""
     overlap, update, listed = change.overlap[leaf], change.updates[leaf], change.listed
-    weight = pull = 0.0
+    weight = linear = 0.0
     for word in range(len(cells.weight)):
         inside = change.members[leaf, word]
         if inside:
@@ -243,8 +245,8 @@ def _measure(cells: Likelihood, trial: Trial, leaves: Leaves, change: Exchange, 
             weight += each * count_bits(inside)
             for slot in range(width):
                 overlap[slot] += each * count_bits(inside & members[slot])
-            pull += trial.word_pull[word] if inside == FULL else _sum_members(trial.pull, word, inside)
-    change.weight[leaf], change.pull[leaf] = weight, pull
+            linear += trial.word_linear[word] if inside == FULL else _sum_members(trial.linear, word, inside)
+    change.weight[leaf], change.linear[leaf] = weight, linear
     count = 0
     for slot in range(width):
         listed[count] = slot
@@ -273,7 +275,7 @@ def _find_slots(leaves: Leaves, change: Exchange, new: int, width: int) -> int:
 
 
 @helper
-def _weigh(
+def _log_marginal_ratio(
     cells: Likelihood, trial: Trial, precision: float, leaves: Leaves, change: Exchange, new: int, old: int, width: int
 ) -> float:
     """The log ratio of marginal likelihoods for an exchange: add each new leaf, then condition each old one on 0."""
@@ -294,21 +296,21 @@ def _weigh(
             _measure(cells, trial, leaves, change, leaf, width)
     if old:
         # The costliest new leaf is what the others leave of the old ones.
-        overlap, update, weight, pull = change.overlap[implied], updates[implied], 0.0, 0.0
+        overlap, update, weight, linear = change.overlap[implied], updates[implied], 0.0, 0.0
         for leaf in range(old):
             slot = change.old[leaf]
             _add(overlap, 1.0, leaves.overlap[slot], width)
             _add(update, -precision, leaves.covariance[slot], width)
             update[slot] += 1
             weight += leaves.overlap[slot, slot]
-            pull += leaves.pull[slot]
+            linear += leaves.linear[slot]
         for leaf in range(new):
             if leaf != implied:
                 _add(overlap, -1.0, change.overlap[leaf], width)
                 _add(update, -1.0, updates[leaf], width)
                 weight -= change.weight[leaf]
-                pull -= change.pull[leaf]
-        change.weight[implied], change.pull[implied] = weight, pull
+                linear -= change.linear[leaf]
+        change.weight[implied], change.linear[implied] = weight, linear
 
     squares, volume = 0.0, 1.0
     for leaf in range(new + old):
@@ -318,7 +320,7 @@ def _weigh(
             for earlier in range(leaf):
                 _add(update, _dot(updates[earlier], overlap, width), updates[earlier], width)
             spread = change.weight[leaf] + precision - _dot(overlap, update, width)
-            gap = change.pull[leaf] - _dot(overlap, mean, width)
+            gap = change.linear[leaf] - _dot(overlap, mean, width)
             update[change.new[leaf]] = -1.0
             squares += gap * gap / spread
             volume *= spread / precision
@@ -342,7 +344,7 @@ def _weigh(
 
 @helper
 def _exchange(leaves: Leaves, change: Exchange, new: int, old: int, width: int) -> None:
-    """Carry out the exchange that was last weighed."""
+    """Carry out the exchange that `_log_marginal_ratio` last evaluated."""
     updates, count = change.updates, new + old
     for spare in range(count, (count + 3) // 4 * 4):
         for slot in range(width):
@@ -366,7 +368,7 @@ def _exchange(leaves: Leaves, change: Exchange, new: int, old: int, width: int) 
             leaves.overlap[slot, other] = leaves.overlap[other, slot] = change.overlap[leaf, other]
         for word in range(len(leaves.members)):
             leaves.members[word, slot] = change.members[leaf, word]
-        leaves.taken[slot], leaves.pull[slot] = 1, change.pull[leaf]
+        leaves.taken[slot], leaves.linear[slot] = 1, change.linear[leaf]
     for leaf in range(new):
         leaves.overlap[change.new[leaf], change.new[leaf]] = change.weight[leaf]
     for leaf in range(old):
@@ -400,8 +402,8 @@ def _draw_leaves(leaves: Leaves, normals: Floats, width: int, random: Bits) -> N
 
 
 @helper
-def _misfit(cells: Likelihood, fit: Floats) -> float:
-    """The true log likelihood less its stand-in."""
+def _log_importance_weight(cells: Likelihood, fit: Floats) -> float:
+    """The true log likelihood less its normal approximation."""
     total = 0.0
     for word in range(len(cells.weight)):
         half_weight = cells.weight[word] / 2
@@ -409,11 +411,11 @@ def _misfit(cells: Likelihood, fit: Floats) -> float:
             value = fit[place]
             position = ((value if abs(value) < LOG_REACH else math.copysign(LOG_REACH, value)) + LOG_REACH) * LOG_STEPS
             piece = np.uint32(position)
-            along, cubic = position - piece, cells.log_chances[piece]
+            along, cubic = position - piece, cells.log_cdf[piece]
             exposed = cubic[3, 0] + along * (cubic[2, 0] + along * (cubic[1, 0] + along * cubic[0, 0]))
             unexposed = cubic[3, 1] + along * (cubic[2, 1] + along * (cubic[1, 1] + along * cubic[0, 1]))
             true = cells.exposed[place] * exposed + cells.unexposed[place] * unexposed
-            total += true - value * (cells.pull[place] - half_weight * value)
+            total += true - value * (cells.linear[place] - half_weight * value)
     return total
 
 
@@ -465,15 +467,15 @@ def _move_group(
                 leaf += 1
     _share_out(trial.fit, trial.shared)
     for word in range(len(cells.weight)):
-        pull, own, fit, each = (
-            trial.pull[word * WORD :],
-            cells.pull[word * WORD :],
+        linear, own, fit, each = (
+            trial.linear[word * WORD :],
+            cells.linear[word * WORD :],
             trial.fit[word * WORD :],
             cells.weight[word],
         )
         for bit in range(WORD):
-            pull[bit] = own[bit] - each * fit[bit]
-        trial.word_pull[word] = _sum_members(trial.pull, word, cells.occupied[word])
+            linear[bit] = own[bit] - each * fit[bit]
+        trial.word_linear[word] = _sum_members(trial.linear, word, cells.occupied[word])
 
     width, complete = zero, True
     for turn in range(len(group) * (1 + moves)):
@@ -503,7 +505,7 @@ def _move_group(
             break
         if wider:
             _find_members(cells, shape, node, new_end, change.members)
-            gain = _weigh(cells, trial, prior.precision, leaves, change, new, old, wider)
+            gain = _log_marginal_ratio(cells, trial, prior.precision, leaves, change, new, old, wider)
             if entering or math.log(_uniform(random) / odds) < gain:
                 width = wider
                 _exchange(leaves, change, new, old, width)
@@ -537,13 +539,39 @@ def run_sweeps(
     kept: Forests,
     stop: Ints,
 ) -> int:
-    """One sweep for each entry of `keep`, recording the trees where it is set. Returns the steps accepted.
+    """Advance one chain in place. A sweep shuffles the trees into groups, and takes one step for each group.
 
-    Warm-up may turn `exact` off to sample the stand-in itself. Another thread may set `stop`, which spoils the chain.
+    Parameters
+    ----------
+    prior : Prior
+        The prior on trees and leaves.
+    cells : Likelihood
+        The data, and the normal approximation to their likelihood.
+    chain : Chain
+        The state, which is overwritten.
+    scratch : tuple of Shape, Leaves, Exchange and Trial
+        Working memory, from their `empty` methods.
+    groups : int
+        Steps per sweep.
+    moves : int
+        Proposals per tree and sweep.
+    exact : bool
+        Warm-up may turn this off to accept every step, and so sample the approximation itself.
+    keep : ndarray of int, shape (sweeps,)
+        1 for each sweep whose trees are recorded, and otherwise 0.
+    kept : Forests
+        Filled with the recorded trees. It must have room for them.
+    stop : ndarray of int, shape (1,)
+        Another thread may set this to end the run at once, which spoils the chain.
+
+    Returns
+    -------
+    int
+        The number of steps accepted.
     """
     change, trial = scratch[2], scratch[3]
     order, trees = trial.order, len(chain.sizes)
-    misfit = _misfit(cells, chain.fit)
+    log_weight = _log_importance_weight(cells, chain.fit)
     accepted = draws = nodes = 0
     for sweep in range(len(keep)):
         for tree in range(trees):
@@ -556,9 +584,9 @@ def run_sweeps(
             group = order[part * trees // groups : (part + 1) * trees // groups]
             if not _move_group(prior, cells, chain, group, moves, scratch, stop):
                 continue
-            proposed = _misfit(cells, trial.fit)
-            if proposed - misfit > (math.log(_uniform(chain.random)) if exact else -math.inf):
-                misfit = proposed
+            proposed = _log_importance_weight(cells, trial.fit)
+            if proposed - log_weight > (math.log(_uniform(chain.random)) if exact else -math.inf):
+                log_weight = proposed
                 accepted += 1
                 for place in range(len(chain.fit)):
                     chain.fit[place] = trial.fit[place]

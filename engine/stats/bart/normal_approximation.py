@@ -1,4 +1,4 @@
-"""The normal stand-in for the binomial likelihood. It only shapes proposals: a poor one costs time, not accuracy."""
+"""The normal approximation to the binomial likelihood. It only shapes proposals, so a poor one costs only time."""
 
 import math
 from functools import cache
@@ -16,7 +16,7 @@ WEIGHT_RATIO = 1.5
 """Cells whose weights lie within this ratio may share a word, and so a weight."""
 
 
-class StandIn(NamedTuple):
+class NormalApproximation(NamedTuple):
     """By cell: the fit, and the slope and downward curvature of the log likelihood, each averaged over some draws."""
 
     centre: Floats
@@ -24,7 +24,7 @@ class StandIn(NamedTuple):
     curvature: Floats
 
 
-def expand(cells: Cells, fit: Floats) -> Floats:
+def taylor_expand(cells: Cells, fit: Floats) -> Floats:
     """The three rows of a stand-in at one fit."""
     up, down = _slope(fit), _slope(-fit)
     exposed, unexposed = cells.exposed, cells.tested - cells.exposed
@@ -38,7 +38,7 @@ def _slope(fit: Floats) -> Floats:
 
 
 @cache
-def _log_chances() -> Floats:
+def _log_cdf_table() -> Floats:
     """Hermite's cubics. Working out each cell's logarithms afresh would take a quarter of a sweep."""
     signs = np.array([1, -1])
     ends = np.outer(np.arange(2 * LOG_REACH * LOG_STEPS + 2) / LOG_STEPS - LOG_REACH, signs)
@@ -60,9 +60,11 @@ def order_by_likeness(cells: Cells) -> Ints:
     return np.argsort(key, kind="stable")
 
 
-def lay_out(cells: Cells, alike: Ints, stand_in: StandIn, task: Task, power: float = 1.0) -> tuple[Likelihood, Ints]:
+def pack_likelihood(
+    cells: Cells, alike: Ints, approximation: NormalApproximation, task: Task, power: float = 1.0
+) -> tuple[Likelihood, Ints]:
     """Place the cells in words of like weight, with the likelihood raised to `power`. Also returns their places."""
-    grade = np.floor(np.log(np.maximum(stand_in.curvature, 1e-4)) / math.log(WEIGHT_RATIO)).astype(np.int16)
+    grade = np.floor(np.log(np.maximum(approximation.curvature, 1e-4)) / math.log(WEIGHT_RATIO)).astype(np.int16)
     order = alike[np.argsort(grade[alike], kind="stable")]
     _, counts = np.unique(grade, return_counts=True)
     padding = -counts % WORD
@@ -75,14 +77,14 @@ def lay_out(cells: Cells, alike: Ints, stand_in: StandIn, task: Task, power: flo
         return by_place
 
     word = places // WORD
-    weight = np.bincount(word, stand_in.curvature) / np.bincount(word)
+    weight = np.bincount(word, approximation.curvature) / np.bincount(word)
     likelihood = Likelihood(
         left=sent_left(cells.bins, placed(np.arange(len(order))), cells.cuts, task),
         occupied=pack(placed(np.ones(len(order), np.bool_))),
         weight=power * weight,
-        pull=power * placed(stand_in.slope + weight[word] * stand_in.centre),
+        linear=power * placed(approximation.slope + weight[word] * approximation.centre),
         exposed=placed(cells.exposed.astype(np.float64)),
         unexposed=placed((cells.tested - cells.exposed).astype(np.float64)),
-        log_chances=_log_chances(),
+        log_cdf=_log_cdf_table(),
     )
     return likelihood, places

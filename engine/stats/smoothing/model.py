@@ -35,7 +35,7 @@ class Observed:
     def link(self, value: Floats) -> Floats:
         return np.asarray(np.log(value) if self.yearly else logit(value))
 
-    def unlink(self, value: Floats) -> Floats:
+    def inverse_link(self, value: Floats) -> Floats:
         return np.asarray(np.exp(value) if self.yearly else expit(value))
 
 
@@ -55,7 +55,9 @@ def smooth(surface: Surface, observed: Observed, seed: int, stage: str, task: Ta
     for start in range(0, len(cells), 100):
         task.check()
         own = slice(start, start + 100)
-        curves.append(_curves(surface.draw(scales[own], random), scales[own], cells[own], observed, among, across))
+        curves.append(
+            _condition_curves(surface.draw(scales[own], random), scales[own], cells[own], observed, among, across)
+        )
     return {
         "curves": np.concatenate(curves).astype(np.float32),
         "diagnosis": np.array([rhat.max(), min(bulk.min(), tail.min()), run.divergences / len(cells)]),
@@ -63,14 +65,14 @@ def smooth(surface: Surface, observed: Observed, seed: int, stage: str, task: Ta
 
 
 def _build(observed: Observed, among: Floats) -> None:
-    """Cells are drawn relative to their posterior under a normal stand-in for the counts, which is then divided out.
+    """Cells are drawn relative to their posterior under a normal approximation, which is then divided out.
 
     That is exact, and leaves NUTS a round target whether a cell has no cases or thousands.
     """
     import pymc as pm
     import pytensor.tensor as pt
 
-    centre, variance = _stand_in(observed, among)
+    centre, variance = _normal_approximation(observed, among)
     centre, spread, size = (
         pm.Data("centre", centre),
         pm.Data("spread", np.sqrt(variance)),
@@ -88,9 +90,11 @@ def _build(observed: Observed, among: Floats) -> None:
     cells = pm.Deterministic("cells", centre + spread * residual)
     pm.Potential("stand_in", (residual @ residual - whitened @ whitened) / 2 - pt.log(pt.diagonal(root)).sum())
 
-    counts, ways = (pm.Data(*named) for named in zip(("counts", "ways"), _possible_counts(observed), strict=True))
+    counts, log_constants = (
+        pm.Data(*named) for named in zip(("counts", "ways"), _possible_counts(observed), strict=True)
+    )
     expected: Any = size * (pt.exp(cells) if observed.yearly else pt.softplus(cells))
-    pm.Potential("counted", (pt.logsumexp(ways + counts * cells[:, None], axis=1) - expected).sum())
+    pm.Potential("counted", (pt.logsumexp(log_constants + counts * cells[:, None], axis=1) - expected).sum())
 
 
 def _possible_counts(observed: Observed) -> tuple[Floats, Floats]:
@@ -98,17 +102,17 @@ def _possible_counts(observed: Observed) -> tuple[Floats, Floats]:
     width = observed.most_events - observed.events
     step = np.arange(min(int(width.max()) + 1, _MOST_COUNTS)) * np.maximum(width / (_MOST_COUNTS - 1), 1)[:, None]
     counts, size = observed.events[:, None] + np.minimum(step, width[:, None]), observed.size[:, None]
-    ways = counts * np.log(size) if observed.yearly else gammaln(size + 1) - gammaln(size - counts + 1)
-    return counts, np.where(step <= width[:, None] + 1e-9, ways - gammaln(counts + 1), -1e30)
+    log_constants = counts * np.log(size) if observed.yearly else gammaln(size + 1) - gammaln(size - counts + 1)
+    return counts, np.where(step <= width[:, None] + 1e-9, log_constants - gammaln(counts + 1), -1e30)
 
 
-def _stand_in(observed: Observed, among: Floats) -> tuple[Floats, Floats]:
+def _normal_approximation(observed: Observed, among: Floats) -> tuple[Floats, Floats]:
     """The mean and variance of a normal curve like each cell's likelihood, near a rough fit."""
     events, width = (observed.events + observed.most_events) / 2, observed.most_events - observed.events
     prior = np.tensordot(np.append(1, SCALES**2), among, 1)
     fit = observed.link((events + 0.5) / (observed.size if observed.yearly else observed.size + 1))
     for _ in range(8):
-        value = observed.unlink(fit)
+        value = observed.inverse_link(fit)
         information = np.maximum(observed.size * value * (1 if observed.yearly else 1 - value), 0.05)
         centre = fit + (events - observed.size * value) / information
         variance = (information + width**2 / 12) / information**2
@@ -116,14 +120,16 @@ def _stand_in(observed: Observed, among: Floats) -> tuple[Floats, Floats]:
     return centre, variance
 
 
-def _curves(curves: Floats, scales: Floats, cells: Floats, observed: Observed, among: Floats, across: Floats) -> Floats:
+def _condition_curves(
+    curves: Floats, scales: Floats, cells: Floats, observed: Observed, among: Floats, across: Floats
+) -> Floats:
     """Bend draws from the prior until each cell's years average to that cell's own draw."""
     precision = np.linalg.inv(np.tensordot(scales**2, among, 1))
     for step in range(8):
         own = curves[:, observed.group]
         # The first bend is on the scale of the link, as a prior draw may be too far out to undo it.
-        means = (observed.unlink(own) if step else own)[:, :, None, :] @ observed.weights[:, :, None]
+        means = (observed.inverse_link(own) if step else own)[:, :, None, :] @ observed.weights[:, :, None]
         means = observed.link(means[:, :, 0, 0]) if step else means[:, :, 0, 0]
-        pull = (precision @ (cells - means)[:, :, None])[:, :, 0]
-        curves += np.tensordot(scales[:, :, None] ** 2 * pull[:, None, :], across, 2)
-    return observed.unlink(curves)
+        coefficients = (precision @ (cells - means)[:, :, None])[:, :, 0]
+        curves += np.tensordot(scales[:, :, None] ** 2 * coefficients[:, None, :], across, 2)
+    return observed.inverse_link(curves)

@@ -15,7 +15,7 @@ from obverse.engine.results.summaries import Part
 from obverse.engine.stats.bart.problem import Posterior
 
 MOST_PANELS = 8
-FALSE_ALARM = 0.01
+FAMILYWISE_ERROR = 0.01
 
 
 def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts, levels: list[CaseLevel]) -> Part:
@@ -40,8 +40,8 @@ def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts
     tail = (1 - prepared.settings.level) / 2
     lower = np.where(exposed == 0, 0, betaincinv(exposed, tested - exposed + 1, tail))
     upper = np.where(exposed == tested, 1, betaincinv(exposed + 1, tested - exposed, 1 - tail))
-    surprise = np.minimum(bdtr(exposed, tested, fitted), bdtrc(exposed - 1, tested, fitted))
-    misfits = int(np.sum(2 * surprise < FALSE_ALARM / len(rows)))
+    tail_probability = np.minimum(bdtr(exposed, tested, fitted), bdtrc(exposed - 1, tested, fitted))
+    misfits = int(np.sum(2 * tail_probability < FAMILYWISE_ERROR / len(rows)))
 
     shared = {"covariate": names, "level": labels, "tested": tested}
     frame = pd.concat(
@@ -66,11 +66,11 @@ def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts
     )
     table = Table("fit_check", "Fitted against observed", frame, columns)
     check = _check(exposed[0] / tested[0], fitted[0], misfits, len(rows) - 1)
-    return Part([table], [_chart(prepared, frame, surprise)], checks=[check])
+    return Part([table], [_chart(prepared, frame, tail_probability)], checks=[check])
 
 
-def _chart(prepared: Prepared, frame: pd.DataFrame, surprise: NDArray[np.float64]) -> Chart:
-    worst = pd.Series(surprise).groupby(frame["covariate"].to_numpy()[::2]).min().drop(OVERALL, errors="ignore")
+def _chart(prepared: Prepared, frame: pd.DataFrame, tail_probability: NDArray[np.float64]) -> Chart:
+    worst = pd.Series(tail_probability).groupby(frame["covariate"].to_numpy()[::2]).min().drop(OVERALL, errors="ignore")
     some = f" Of {len(worst)} covariates, those that fit worst are shown." if len(worst) > MOST_PANELS else ""
     return Chart(
         "fit_check",

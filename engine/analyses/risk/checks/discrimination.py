@@ -8,7 +8,7 @@ import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts, Split, add_splits, enter_split, equate_splits
-from obverse.engine.analyses.risk.model.holdout import HELD_OUT, MODELS, ranked_bins
+from obverse.engine.analyses.risk.model.holdout import HELD_OUT, MODELS, quantile_bins
 from obverse.engine.base.arrays import Arrays
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.result import Cell, Check, Column, Counts, Kind, Statement, Table
@@ -46,7 +46,7 @@ def check_discrimination(prepared: Prepared, holdout: Arrays, counts: RiskCounts
 
     curve, curve_counts, points, point_counts = [], [], [], []
     for model, predicted in zip(MODELS, holdout["predicted"], strict=True):
-        rank = ranked_bins(predicted, exposed + unexposed, bins)
+        rank = quantile_bins(predicted, exposed + unexposed, bins)
         yes, no, expected = (np.bincount(rank, w) for w in (exposed, unexposed, predicted * (exposed + unexposed)))
         splits = [enter_split(ledger, *pair, restricted) for pair in zip(yes, no, strict=True)]
         above: list[Split] = []

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.inputs.covariates import CovariateTable, distinct_rows, representative
+from obverse.engine.analyses.risk.inputs.covariates import CovariateTable, distinct_rows, systematic_sample
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED
 from obverse.engine.analyses.risk.inputs.strata import Strata, place
 from obverse.engine.analyses.risk.inputs.stratifier import middle
@@ -102,7 +102,7 @@ def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], m
     background, position = distinct_rows(list(patterns.T))
     frequency = np.bincount(position, cases.by_pattern.sum(axis=1))
     if len(background) > MOST_BACKGROUNDS:
-        kept, frequency = representative(frequency, MOST_BACKGROUNDS)
+        kept, frequency = systematic_sample(frequency, MOST_BACKGROUNDS)
         background = background[kept]
     for index in np.flatnonzero(described & ~has_cases):
         rows.append(background.copy())

@@ -167,7 +167,7 @@ def distinct_rows(columns: Sequence[Codes]) -> tuple[Codes, Codes]:
     return np.column_stack([column[example] for column in columns]).astype(np.int64), position.astype(np.int64)
 
 
-def representative(weight: Floats, most: int) -> tuple[Codes, Floats]:
+def systematic_sample(weight: Floats, most: int) -> tuple[Codes, Floats]:
     """All the rows if they are few, and else an evenly spaced sample by weight; with weights that sum to 1."""
     if len(weight) <= most:
         return np.arange(len(weight)), weight / weight.sum()

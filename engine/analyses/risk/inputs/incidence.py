@@ -6,7 +6,7 @@ import numpy as np
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
 from obverse.engine.analyses.risk.inputs.grouped import amounts, error_from_limits, require_at_most
-from obverse.engine.analyses.risk.inputs.overlaps import people_once, refuse_excess, refuse_unnamed_totals
+from obverse.engine.analyses.risk.inputs.overlaps import deduplicated_denominators, refuse_excess, refuse_unnamed_totals
 from obverse.engine.analyses.risk.inputs.scale import checked_per, require_plausible
 from obverse.engine.analyses.risk.inputs.strata import Pooling, Strata
 from obverse.engine.analyses.risk.settings import Incidence
@@ -67,7 +67,7 @@ def _from_counts(source: Incidence, pooling: Pooling, strata: Strata) -> Evidenc
     refuse_unnamed_totals(table, stratum, size, subtotals=False)
     if source.rate:
         pooling.require_single_rows(strata, source.rate, "rate", "counts and person-years")
-    size = pooling.add(people_once(table, stratum, size, source.same_people))
+    size = pooling.add(deduplicated_denominators(table, stratum, size, source.same_people))
     size[size == 0] = np.nan
     count, censored = pooling.add(count), pooling.censored(column, count, size, source.withheld_below)
     estimate = count / size

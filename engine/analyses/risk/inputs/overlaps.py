@@ -124,7 +124,7 @@ def refuse_unnamed_totals(table: GroupedTable, stratum: Codes, amount: Floats, s
                 raise table.data.error(name, rows & (labels == label), f"{problem} Keep either it or them.", "keep")
 
 
-def people_once(table: GroupedTable, stratum: Codes, size: Floats, same_people: bool | None) -> Floats:
+def deduplicated_denominators(table: GroupedTable, stratum: Codes, size: Floats, same_people: bool | None) -> Floats:
     """The denominators, with 0 for each row that only repeats the people of another, as a second site does."""
     rows = np.flatnonzero(stratum >= 0)
     parts, sizes = table.parts.iloc[rows], pd.Series(size[rows])

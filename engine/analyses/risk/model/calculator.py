@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.covariates import as_number, distinct_rows, representative
+from obverse.engine.analyses.risk.inputs.covariates import as_number, distinct_rows, systematic_sample
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.inputs.stratifier import Stratifier
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.estimates import RISKS, Estimates, estimate
 from obverse.engine.analyses.risk.model.fit import Trees
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
-from obverse.engine.analyses.risk.model.misclassification import correct_tests
-from obverse.engine.analyses.risk.model.missing_exposure import Untested, shift_odds
+from obverse.engine.analyses.risk.model.misclassification import correct_misclassification
+from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure, shift_odds
 from obverse.engine.analyses.risk.model.smoothed import Smoothed
 from obverse.engine.analyses.risk.model.units import Unit, risk_unit
 from obverse.engine.base.arrays import Codes, Floats
@@ -67,11 +67,11 @@ class Calculator:
     sources: SourceDraws
     """Of the strata: smoothed, but not yet shifted or corrected for the tests."""
     smoothed: Smoothed | None
-    untested: Untested | None
+    missing_exposure: MissingExposure | None
 
     def risk(self, profile: Profile | None = None, /, **more: Level) -> Answer:
         """Name a level of every stratifier. Other covariates that are left out are averaged over."""
-        found = self.answer([self.understand({**(profile or {}), **more})])
+        found = self.answer([self.parse_profile({**(profile or {}), **more})])
         unit, risks = risk_unit(self.prepared.incidence), []
         for name in ANSWERED:
             limits, note = found[name].limits[0].tolist(), found[name].notes[0]
@@ -85,7 +85,7 @@ class Calculator:
 
     def chance_higher(self, first: Profile, second: Profile, quantity: str = "risk_exposed") -> float:
         """The probability that the first profile's value exceeds the second's."""
-        one, other = self.answer([self.understand(first), self.understand(second)])[quantity].draws
+        one, other = self.answer([self.parse_profile(first), self.parse_profile(second)])[quantity].draws
         known = ~np.isnan(one + other)
         return float(np.mean(one[known] > other[known])) if known.any() else math.nan
 
@@ -99,7 +99,7 @@ class Calculator:
         }
         return {**levels, **prepared.settings.profile}
 
-    def understand(self, profile: Profile) -> Question:
+    def parse_profile(self, profile: Profile) -> Question:
         prepared, table = self.prepared, self.prepared.cases.table
         given = {table.index(name, "profile"): value for name, value in profile.items() if value not in (None, "")}
         levels, year = [], None
@@ -132,8 +132,9 @@ class Calculator:
     def draws(self, questions: Sequence[Question], keep: bool = False) -> SourceDraws:
         strata, settings = np.array([question.stratum for question in questions]), self.prepared.settings
         share = self.trees.shares(self._targets(questions), keep=keep)
-        if self.untested is not None:
-            share = share + self.untested.fraction[strata, None] * (shift_odds(share, settings.unknown_odds) - share)
+        if self.missing_exposure is not None:
+            untested = self.missing_exposure.fraction[strata, None]
+            share = share + untested * (shift_odds(share, settings.unknown_odds) - share)
         sources = self.sources.take(strata).with_values(SHARE, share)
         if self.smoothed is not None:
             rows = [row for row, question in enumerate(questions) if question.year is not None]
@@ -141,7 +142,7 @@ class Calculator:
             for source in (INCIDENCE, PREVALENCE):
                 curves = self.smoothed.curves(source, share.shape[1], self.smoothed.group[strata[rows]], years)
                 sources.values[source][rows] = np.where(np.isnan(sources.values[source][rows]), np.nan, curves)
-        return correct_tests(sources, settings)
+        return correct_misclassification(sources, settings)
 
     def _targets(self, questions: Sequence[Question]) -> Targets:
         """Each question takes its stratum's rows, with the fixed covariates written over them."""
@@ -159,7 +160,7 @@ class Calculator:
                 if len(rows) > MOST_AVERAGED
                 else (rows, np.arange(len(rows)))
             )
-            kept, weight = representative(np.bincount(row.ravel(), shares.targets.weight[own]), MOST_AVERAGED)
+            kept, weight = systematic_sample(np.bincount(row.ravel(), shares.targets.weight[own]), MOST_AVERAGED)
             bins.append(rows[kept])
             weights.append(weight)
         distinct, row = distinct_rows(list(np.vstack(bins).T))

@@ -10,7 +10,14 @@ from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.inputs.strata import Strata
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.draws import SourceDraws
-from obverse.engine.analyses.risk.model.inversion import PREVALENCE, QUANTITIES, SHARE, SOURCES, impossible, invert
+from obverse.engine.analyses.risk.model.inversion import (
+    PREVALENCE,
+    QUANTITIES,
+    SHARE,
+    SOURCES,
+    impossible_draws,
+    invert,
+)
 from obverse.engine.analyses.risk.model.marks import Mark
 from obverse.engine.base.arrays import Floats
 from obverse.engine.results.result import Column, Counts, Draws, Kind, Table
@@ -73,7 +80,7 @@ def label_columns(strata: Strata) -> tuple[Column, ...]:
 
 def estimate(prepared: Prepared, sources: SourceDraws, wanted: tuple[str, ...] | None = None) -> Estimates:
     draws = invert(*(sources.values[source] for source in SOURCES))
-    wrong = np.zeros(draws[SHARE].shape, bool) if prepared.incidence.yearly else impossible(draws)
+    wrong = np.zeros(draws[SHARE].shape, bool) if prepared.incidence.yearly else impossible_draws(draws)
     dropped = wrong.mean(axis=1)
     disagree = dropped > DISAGREE_ABOVE
     quantities = {}

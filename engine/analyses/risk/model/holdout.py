@@ -56,7 +56,7 @@ def _logistic(values: Floats, training: Cells) -> Floats:
     return np.asarray(model.predict_proba(values)[:, 1])
 
 
-def ranked_bins(predicted: Floats, cases: NDArray[np.int64], bins: int) -> NDArray[np.int64]:
+def quantile_bins(predicted: Floats, cases: NDArray[np.int64], bins: int) -> NDArray[np.int64]:
     """Each cell's bin, from the highest prediction down, with about equal numbers of cases. Ties stay together."""
     _, level = np.unique(-predicted, return_inverse=True)
     size = np.bincount(level, cases)

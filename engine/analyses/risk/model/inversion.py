@@ -46,6 +46,6 @@ def invert(share: Floats, incidence: Floats, prevalence: Floats) -> dict[str, Fl
         }
 
 
-def impossible(draws: dict[str, Floats]) -> NDArray[np.bool_]:
+def impossible_draws(draws: dict[str, Floats]) -> NDArray[np.bool_]:
     """Draws in which a risk, as a proportion, exceeds 1."""
     return np.logical_or(*((draws[risk] > 1) & np.isfinite(draws[risk]) for risk in ("risk_exposed", "risk_unexposed")))

@@ -1,4 +1,4 @@
-"""From the share who test positive to the share who are exposed, for a test that makes mistakes."""
+"""Exposure misclassification: from the apparent share, who test positive, to the share who are exposed."""
 
 from dataclasses import replace
 
@@ -16,15 +16,17 @@ _CONTRADICTED = 1e-6
 """Where the data leave the test's whole range less chance than this, they contradict its stated accuracy."""
 
 
-def correct_tests(sources: SourceDraws, settings: RiskStudy) -> SourceDraws:
+def correct_misclassification(sources: SourceDraws, settings: RiskStudy) -> SourceDraws:
     tests = ((SHARE, settings.case_test, "cases"), (PREVALENCE, settings.survey_test, "respondents"))
     for stream, (source, test, people) in enumerate(tests):
         if test.perfect:
             continue
-        positive = sources.values[source]
-        lowest, highest = _reach(test, positive.shape[1], np.random.default_rng([settings.seed, 11, stream]))
-        exposed, ends, marks = true_share(positive, lowest, highest), list(sources.ends), list(sources.marks)
-        for end, beyond in enumerate((positive <= lowest, positive >= highest)):
+        apparent = sources.values[source]
+        random = np.random.default_rng([settings.seed, 11, stream])
+        false_positive_rate, sensitivity = _draw_test_rates(test, apparent.shape[1], random)
+        exposed = correct_apparent_share(apparent, false_positive_rate, sensitivity)
+        ends, marks = list(sources.ends), list(sources.marks)
+        for end, beyond in enumerate((apparent <= false_positive_rate, apparent >= sensitivity)):
             for row in np.flatnonzero(beyond.mean(axis=1) > (1 - settings.level) / 2):
                 found = f"{('positive', 'negative')[end]} {people}"
                 text = (
@@ -38,38 +40,39 @@ def correct_tests(sources: SourceDraws, settings: RiskStudy) -> SourceDraws:
     return sources
 
 
-def _reach(test: Accuracy, number: int, random: np.random.Generator) -> tuple[Floats, Floats]:
-    """Draws of the share who test positive when nobody is exposed, and when everybody is. All rows share them."""
+def _draw_test_rates(test: Accuracy, number: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Draws of the false positive rate and the sensitivity, of a test better than chance. All rows share them."""
     sensitivity, specificity = (
         np.full(2 * number, share)
         if people is None
         else random.beta(share * people + 0.5, (1 - share) * people + 0.5, 2 * number)
         for share, people in ((test.sensitivity, test.known_exposed), (test.specificity, test.known_unexposed))
     )
-    useful = np.resize(np.flatnonzero(sensitivity + specificity > 1), number)
-    return 1 - specificity[useful], sensitivity[useful]
+    informative = np.resize(np.flatnonzero(sensitivity + specificity > 1), number)
+    return 1 - specificity[informative], sensitivity[informative]
 
 
-def true_share(positive: Floats, lowest: Floats, highest: Floats) -> Floats:
+def correct_apparent_share(apparent: Floats, false_positive_rate: Floats, sensitivity: Floats) -> Floats:
     """The likelihood within (0, 1): the positive share's distribution, cut to the range that the test can give.
 
     Subtracting the false positives alone (Rogan and Gladen) would go below zero where few are exposed.
     """
     from scipy.special import betainc, betaincinv
 
-    possible = positive.copy()
-    for row in np.flatnonzero(((positive < lowest) | (positive > highest)).any(axis=1)):
-        mean, variance = positive[row].mean(), positive[row].var()
+    truncated = apparent.copy()
+    for row in np.flatnonzero(((apparent < false_positive_rate) | (apparent > sensitivity)).any(axis=1)):
+        mean, variance = apparent[row].mean(), apparent[row].var()
         if variance > _EDGE**2:
             size = max(mean * (1 - mean) / variance - 1, _EDGE)
             shape = mean * size, (1 - mean) * size
-            low, high = betainc(*shape, lowest), betainc(*shape, highest)
+            low, high = betainc(*shape, false_positive_rate), betainc(*shape, sensitivity)
             # Each draw keeps its rank, and so its ties to the other rows.
-            rank = (positive[row].argsort().argsort() + 0.5) / positive.shape[1]
-            possible[row] = np.where(high - low > _EDGE, betaincinv(*shape, low + rank * (high - low)), mean)
+            rank = (apparent[row].argsort().argsort() + 0.5) / apparent.shape[1]
+            truncated[row] = np.where(high - low > _EDGE, betaincinv(*shape, low + rank * (high - low)), mean)
             credible = np.mean(high - low) > _CONTRADICTED
         else:
-            credible = bool(((lowest <= mean) & (mean <= highest)).any())
+            credible = bool(((false_positive_rate <= mean) & (mean <= sensitivity)).any())
         if not credible:
-            possible[row] = np.nan
-    return np.asarray(np.clip((possible - lowest) / (highest - lowest), _EDGE, 1 - _EDGE))
+            truncated[row] = np.nan
+    corrected = (truncated - false_positive_rate) / (sensitivity - false_positive_rate)
+    return np.asarray(np.clip(corrected, _EDGE, 1 - _EDGE))

@@ -1,4 +1,4 @@
-"""What follows if the cases of unknown exposure differ from tested cases with the same covariates."""
+"""Exposure missing not at random: untested cases may differ from tested ones with the same covariates."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ def shift_odds(share: Floats, factor: Floats | float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Untested:
+class MissingExposure:
     fraction: Floats
     """Of each stratum's cases."""
     share: Floats
@@ -32,7 +32,7 @@ class Untested:
         return sources.with_values(SHARE, np.clip(sources.values[SHARE] + change, 0, 1))
 
 
-def find_untested(prepared: Prepared, trees: Trees | None) -> Untested | None:
+def impute_missing_exposure(prepared: Prepared, trees: Trees | None) -> MissingExposure | None:
     cases, strata = prepared.cases, len(prepared.strata)
     chosen = (cases.status == UNKNOWN) & (cases.group < strata)
     if trees is None or not chosen.any():
@@ -44,4 +44,4 @@ def find_untested(prepared: Prepared, trees: Trees | None) -> Untested | None:
     unknown = cases.by_group[:strata, UNKNOWN]
     weight = np.bincount(pair) / unknown[pairs[:, 0]]
     share = trees.shares(Targets(cases.table.bins(rows), row, pairs[:, 0].copy(), weight, strata), keep=True)
-    return Untested(unknown / np.maximum(cases.by_group[:strata].sum(axis=1), 1), share)
+    return MissingExposure(unknown / np.maximum(cases.by_group[:strata].sum(axis=1), 1), share)

@@ -33,7 +33,7 @@ NOMINAL_EVENTS = 400
 
 
 @dataclass(frozen=True)
-class Problem:
+class SmoothingProblem:
     surface: Surface
     observed: Observed
     weights: Floats
@@ -49,7 +49,7 @@ class Smoothed:
     first_age: int
     group: Codes
     """Of each stratum."""
-    problems: Mapping[str, Problem]
+    problems: Mapping[str, SmoothingProblem]
     fits: Mapping[str, Arrays]
 
     def covers(self, stratum: int, age: int) -> bool:
@@ -77,7 +77,7 @@ def _evidence(prepared: Prepared) -> dict[str, Evidence]:
     return {INCIDENCE: prepared.incidence, PREVALENCE: prepared.prevalence.evidence}
 
 
-def pose(prepared: Prepared) -> Smoothed:
+def set_up_smoothing(prepared: Prepared) -> Smoothed:
     """Not yet fitted."""
     strata, age = prepared.strata, prepared.age
     if not FEWEST_STRATA <= len(strata) <= MOST_STRATA:
@@ -95,7 +95,7 @@ def pose(prepared: Prepared) -> Smoothed:
                 np.any([(one.lower <= years) & (years < one.upper) for one in own] or [years < 0], 0) for own in covered
             ]
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
-        problems[source] = Problem(surface, _observed(source, evidence, group, weights), weights)
+        problems[source] = SmoothingProblem(surface, _observed(source, evidence, group, weights), weights)
     return Smoothed(int(years[0]), group, problems, {})
 
 
@@ -118,18 +118,20 @@ def _observed(source: str, evidence: Evidence, group: Codes, weights: Floats) ->
 
 
 def is_smoothed(prepared: Prepared, work: WorkFolder) -> bool:
-    return all(work.has(problem.name(prepared.settings.seed)) for problem in pose(prepared).problems.values())
+    return all(
+        work.has(problem.name(prepared.settings.seed)) for problem in set_up_smoothing(prepared).problems.values()
+    )
 
 
 def fit_smooth(prepared: Prepared, work: WorkFolder, task: Task) -> Smoothed:
-    posed, seed, fits = pose(prepared), prepared.settings.seed, {}
-    for source, problem in posed.problems.items():
+    unfitted, seed, fits = set_up_smoothing(prepared), prepared.settings.seed, {}
+    for source, problem in unfitted.problems.items():
         stored = work.load(problem.name(seed))
         if stored is None:
             stored = smooth(problem.surface, problem.observed, seed, f"Smoothing the {source}", task)
             work.save(problem.name(seed), stored)
         fits[source] = stored
-    return replace(posed, fits=fits)
+    return replace(unfitted, fits=fits)
 
 
 def with_smoothing(prepared: Prepared, sources: SourceDraws, smoothed: Smoothed) -> SourceDraws:

@@ -1,4 +1,4 @@
-"""The risk between two ages, for a person whose exposure does not change."""
+"""Cumulative risk between two ages, for a person whose exposure does not change."""
 
 import math
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ THIN_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class Ages:
+class CumulativeAges:
     years: range
     stratum: Codes
     """Group by year; -1 where there is none."""
@@ -34,13 +34,13 @@ class Ages:
 def cumulative_risk(hazard: Floats, deaths: Floats) -> Floats:
     """By the end of each year, from rates that are constant within it. Years run along the first axis."""
     either = hazard + deaths
-    free = np.exp(either - np.cumsum(either, axis=0))
+    event_free = np.exp(either - np.cumsum(either, axis=0))
     return np.cumsum(
-        free * hazard * np.divide(-np.expm1(-either), either, np.ones_like(either), where=either > 0), axis=0
+        event_free * hazard * np.divide(-np.expm1(-either), either, np.ones_like(either), where=either > 0), axis=0
     )
 
 
-def choose_ages(prepared: Prepared) -> Ages | None:
+def cumulative_ages(prepared: Prepared) -> CumulativeAges | None:
     settings, age, strata = prepared.settings, prepared.age, prepared.strata
     asked = settings.cumulative
     if age is None or not prepared.incidence.yearly or age.name in prepared.held:
@@ -79,11 +79,11 @@ def choose_ages(prepared: Prepared) -> Ages | None:
     years, deaths = range(first, last), np.zeros((len(groups), last - first))
     if settings.mortality:
         deaths = death_rates(settings.mortality, prepared.data["mortality"], strata, age, years)
-    return Ages(years, stratum[:, first:last], deaths)
+    return CumulativeAges(years, stratum[:, first:last], deaths)
 
 
 def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
-    ages = choose_ages(prepared)
+    ages = cumulative_ages(prepared)
     if ages is None:
         return Part()
     age, level, years = prepared.age, prepared.settings.level, ages.years
@@ -134,7 +134,7 @@ def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
     return Part([estimates_table("cumulative", "Cumulative risk", labels, found, level)], [chart], findings)
 
 
-def _accumulate(risk: Estimate, ages: Ages, lengths: list[int], level: float) -> Estimate:
+def _accumulate(risk: Estimate, ages: CumulativeAges, lengths: list[int], level: float) -> Estimate:
     found, limits = Estimate(np.zeros((0, 0)), np.zeros((0, 3))), []
     for strata, deaths in zip(ages.stratum, ages.deaths, strict=True):
         # Years with the same rates are taken in one step.

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.covariates import Covariate, distinct_rows, representative
+from obverse.engine.analyses.risk.inputs.covariates import Covariate, distinct_rows, systematic_sample
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.fit import Trees
@@ -21,14 +21,14 @@ ROWS = 60_000
 MOST_LEVELS, MOST_PANELS, MOST_RANKED = 12, 6, 25
 
 
-def dependence_part(prepared: Prepared, trees: Trees, counts: RiskCounts) -> Part:
+def partial_dependence_part(prepared: Prepared, trees: Trees, counts: RiskCounts) -> Part:
     table, level = prepared.cases.table, prepared.settings.level
     cases = prepared.cases.by_pattern.sum(axis=1)
     grids = [_grid(one, codes, cases) for one, codes in zip(table.covariates, table.patterns.T, strict=True)]
     sizes = [len(codes) for _, codes, _ in grids]
     if not sum(sizes):
         return Part()
-    kept, weight = representative(cases / cases.sum(), max(ROWS // sum(sizes), 30))
+    kept, weight = systematic_sample(cases / cases.sum(), max(ROWS // sum(sizes), 30))
     rows = np.tile(table.patterns[kept], (sum(sizes), 1))
     target = np.repeat(np.arange(sum(sizes)), len(kept))
     covariate = np.repeat(np.arange(len(grids)), sizes)

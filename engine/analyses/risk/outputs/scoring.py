@@ -27,7 +27,7 @@ def score_profiles(calculator: Calculator, task: Task) -> Part:
             name: own.categories[code] for (name, own), code in zip(labels.items(), codes, strict=True) if code >= 0
         }
         try:
-            asked.setdefault(calculator.understand(values), []).append(place)
+            asked.setdefault(calculator.parse_profile(values), []).append(place)
         except InputError as problem:
             notes[place] = problem.brief if isinstance(problem, NotAmongCases) else problem.message
 

@@ -1,4 +1,4 @@
-"""Risks standardised over the strata, and the cases that are attributable to the exposure."""
+"""Direct standardisation of the risks over the strata, and the cases that are attributable to the exposure."""
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ STANDARDS: dict[str, list[float]] = {
 }  # fmt: skip
 
 
-def age_weights(prepared: Prepared) -> Floats | None:
+def standard_population(prepared: Prepared) -> Floats | None:
     """The standard's people in each stratum's age band. None for the study's own population."""
     standard = prepared.settings.standard
     if standard == "study":
@@ -39,8 +39,8 @@ def age_weights(prepared: Prepared) -> Floats | None:
     return np.ravel(np.diff(np.interp(ends, np.arange(0, 101, 5), younger), axis=1))
 
 
-def totals_part(prepared: Prepared, estimates: Estimates) -> Part:
-    strata, size, standard = prepared.strata, prepared.incidence.size, age_weights(prepared)
+def standardisation_part(prepared: Prepared, estimates: Estimates) -> Part:
+    strata, size, standard = prepared.strata, prepared.incidence.size, standard_population(prepared)
     has_people = bool(np.isfinite(size).any())
     if standard is None and not has_people:
         return Part()

@@ -11,8 +11,8 @@ from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.estimates import Estimates, estimate, estimates_table, label_columns
 from obverse.engine.analyses.risk.model.inversion import SHARE
-from obverse.engine.analyses.risk.model.misclassification import correct_tests
-from obverse.engine.analyses.risk.model.missing_exposure import Untested
+from obverse.engine.analyses.risk.model.misclassification import correct_misclassification
+from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure
 from obverse.engine.analyses.risk.outputs.sentences import described
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.wording import figure
@@ -27,20 +27,20 @@ MOST_PANELS = 6
 
 
 def tipping_points(
-    prepared: Prepared, untested: Untested, sources: SourceDraws, main: Estimates, counts: RiskCounts
+    prepared: Prepared, missing_exposure: MissingExposure, sources: SourceDraws, main: Estimates, counts: RiskCounts
 ) -> Part:
     """`sources` are as fitted: not shifted, and not corrected for the tests."""
     settings, ratio = prepared.settings, main["relative_risk"]
-    rows = np.flatnonzero((untested.fraction > 0) & np.isfinite(ratio.limits).all(axis=1))
+    rows = np.flatnonzero((missing_exposure.fraction > 0) & np.isfinite(ratio.limits).all(axis=1))
     rows = rows[np.argsort(-prepared.cases.by_group[rows].sum(axis=1), kind="stable")]
     if not len(rows):
         return Part()
 
     def at(chosen: NDArray[np.intp], factors: Floats) -> Estimates:
-        shifted = untested.shifted(sources.take(chosen), factors[:, None], chosen)
+        shifted = missing_exposure.shifted(sources.take(chosen), factors[:, None], chosen)
         behind = [(*counts.tested[row].entries, counts.unknown[row]) for row in chosen]
         shifted = replace(shifted, counts={**shifted.counts, SHARE: behind})
-        return estimate(prepared, correct_tests(shifted, settings), ("relative_risk",))
+        return estimate(prepared, correct_misclassification(shifted, settings), ("relative_risk",))
 
     raised, lowered = ratio.limits[rows, LOWER] > 1, ratio.limits[rows, UPPER] < 1
 
@@ -58,7 +58,7 @@ def tipping_points(
 
     verdicts = ["no clear effect to lose", "holds whatever their exposure"]
     frame = prepared.strata.frame.iloc[rows].reset_index(drop=True)
-    frame["unknown_share"], frame["odds_factor"] = untested.fraction[rows], np.where(tips, np.exp(far), np.nan)
+    frame["unknown_share"], frame["odds_factor"] = missing_exposure.fraction[rows], np.where(tips, np.exp(far), np.nan)
     frame["note"] = np.select([~(raised | lowered), ~tips], verdicts, "")
     behind = [(*ratio.counts[row], *counts.tested[row].entries, counts.unknown[row], counts.cases[row]) for row in rows]
     columns = (

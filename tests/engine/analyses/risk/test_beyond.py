@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from obverse.engine import InputError, WorkFolder, build_study, run_study
-from obverse.engine.analyses.risk.model.misclassification import true_share
+from obverse.engine.analyses.risk.model.misclassification import correct_apparent_share
 from obverse.engine.analyses.risk.outputs.standardisation import STANDARDS
 from support.shared import shared_file
 from support.simulated_risk import STRATA, population, write_study
@@ -74,7 +74,7 @@ def test_the_sources_shares_of_uncertainty_follow_their_sizes(tmp_path):
 
 def test_a_true_share_is_the_likelihood_within_0_and_1():
     positive = np.random.default_rng(1).beta(6.5, 94.5, (1, 20_000))
-    found = true_share(positive, np.full(20_000, 0.05), np.full(20_000, 0.9))[0]
+    found = correct_apparent_share(positive, np.full(20_000, 0.05), np.full(20_000, 0.9))[0]
 
     def mass(upto):
         return integrate.quad(lambda share: stats.beta.pdf(0.05 + 0.85 * share, 6.5, 94.5), 0, upto)[0]

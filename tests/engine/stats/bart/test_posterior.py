@@ -114,9 +114,9 @@ def test_columns_of_unequal_weight_match_the_enumerated_posterior(run_to_cap):
     assert_exact(replace(cells, weights=np.array([3, 1, 6])), Options(trees=1, split_power=0.5, max_sweeps=64_000))
 
 
-def test_a_wrong_stand_in_leaves_the_posterior_exact(run_to_cap, monkeypatch):
-    expand = chains.expand
-    monkeypatch.setattr(chains, "expand", lambda cells, fit: expand(cells, fit) * [[0.7], [1.0], [0.7]])
+def test_a_wrong_approximation_leaves_the_posterior_exact(run_to_cap, monkeypatch):
+    taylor_expand = chains.taylor_expand
+    monkeypatch.setattr(chains, "taylor_expand", lambda cells, fit: taylor_expand(cells, fit) * [[0.7], [1.0], [0.7]])
     assert_exact(make_cells(grid(2, 2), [9, 4, 12, 1], [1, 3, 10, 0]), Options(trees=2, max_sweeps=32_000))
 
 
