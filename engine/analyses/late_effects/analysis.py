@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared, prepare
-from obverse.engine.analyses.late_effects.model.counts import Register, rows_part
-from obverse.engine.analyses.late_effects.model.search import Found, Link, Rejected, search
+from obverse.engine.analyses.late_effects.model.counts import RegistryCounts, rows_part
+from obverse.engine.analyses.late_effects.model.search import Link, Rejected, SearchResult, search
 from obverse.engine.analyses.late_effects.outputs import sentences
 from obverse.engine.analyses.late_effects.outputs.cohort import care_part, cohort_part
 from obverse.engine.analyses.late_effects.outputs.link_tables import links_part
@@ -45,7 +45,23 @@ def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
     return work.has(_name(prepared))
 
 
-def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Found:
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> SearchResult:
+    """Search for links from exposures to later diagnoses (after Holst et al. 2022), or reload a stored search.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The study, as read by `prepare`.
+    work : WorkFolder
+        Where the search is stored, and reused from.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    SearchResult
+        The links, and the exposures that they explain away.
+    """
     name = _name(prepared)
     if (stored := work.load(name)) is None:
         found = search(prepared, task)
@@ -57,13 +73,29 @@ def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Found:
 
     plain = unpack_json(stored, object_hook=with_tuples)
     links, rejected = (Link(**one) for one in plain["links"]), (Rejected(**one) for one in plain["rejected"])
-    return Found(tuple(links), tuple(rejected), plain["outcomes"])
+    return SearchResult(tuple(links), tuple(rejected), plain["outcomes"])
 
 
-def summarise(prepared: Prepared, found: Found, task: Task) -> Result:
+def summarise(prepared: Prepared, found: SearchResult, task: Task) -> Result:
+    """Estimate each link's size, and compare survivors with controls in mortality and use of health care.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The study, as read by `prepare`.
+    found : SearchResult
+        Its `fit`.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Result
+        Tables, figures, checks and methods, before disclosure control. Its `calculator` is a `Links`.
+    """
     task.report("Measuring the links")
-    settings, register, links = prepared.settings, Register(prepared), Links(prepared, found)
-    own = links_part(links, register)
+    settings, registry_counts, links = prepared.settings, RegistryCounts(prepared), Links(prepared, found)
+    own = links_part(links, registry_counts)
     frame = own.tables[0].frame
     task.report("Comparing survivors with controls")
     about = {
@@ -76,10 +108,10 @@ def summarise(prepared: Prepared, found: Found, task: Task) -> Result:
     whole = Part.join(
         [
             replace(own, checks=sentences.checks(links, frame)),
-            cohort_part(prepared, register),
-            care_part(prepared, register, task),
-            rows_part(prepared, register),
-            Part.summary(about, survivors=register.survivors),
+            cohort_part(prepared, registry_counts),
+            care_part(prepared, registry_counts, task),
+            rows_part(prepared, registry_counts),
+            Part.summary(about, survivors=registry_counts.survivors),
         ]
     )
     simulated = any(source.simulated for source in (settings.persons, settings.exposures, settings.events))
@@ -87,7 +119,7 @@ def summarise(prepared: Prepared, found: Found, task: Task) -> Result:
         title=settings.title or "Late effects",
         headline=sentences.headline(links, frame),
         notes=sentences.notes(prepared),
-        ledger=register.ledger,
+        ledger=registry_counts.ledger,
         # Reviews leave with their links, under the same rules, and not as settings.
         provenance=describe(settings.model_copy(update={"review": ()}), prepared.data, ["numba"]),
         simulated="Simulated registry: these are not findings about real people." if simulated else "",

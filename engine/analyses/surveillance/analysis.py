@@ -58,6 +58,22 @@ def _calibrate(prepared: Prepared, group: Group, work: WorkFolder, task: Task) -
 
 
 def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Planner:
+    """Calibrate each cohort that has patients for it, and find its best schedules (after Nair et al. 2022).
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The study, as read by `prepare`.
+    work : WorkFolder
+        Where calibrations are stored, and reused from.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Planner
+        The fitted cohorts, each with its best schedule for every number of scans.
+    """
     cohorts, optimal = {}, {}
     for done, group in enumerate(prepared.groups):
         cohorts[group.name] = fitted = Fitted.of(prepared, group, _calibrate(prepared, group, work, task))
@@ -70,6 +86,22 @@ def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Planner:
 
 
 def summarise(prepared: Prepared, planner: Planner, task: Task) -> Result:
+    """Measure the best schedules and their comparators, and check the model against patients and a simulation.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The study, as read by `prepare`.
+    planner : Planner
+        Its `fit`.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Result
+        Tables, figures, checks and methods, before disclosure control. Its `calculator` is `planner`.
+    """
     task.report("Measuring the schedules")
     settings, counts, parts = prepared.settings, CohortCounts(prepared), []
     for part in (schedules_part, outcomes_part, probabilities_part, calibration_part, validation_part, simulation_part):

@@ -20,10 +20,28 @@ NODES, WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
 @kernel
-def add_time(
+def add_person_time(
     pieces: Pieces, columns: Lists, people: Ints, since: Floats, sign: float, row_of: Ints, time: Floats
 ) -> None:
-    """Add or take away these people's time after a day of their own. Strata whose row is -1 are not kept."""
+    """Add some people's person-time to a tally, or take it away, in place.
+
+    Parameters
+    ----------
+    pieces : Pieces
+        Everyone's follow-up, split by stratum, in days.
+    columns : Lists
+        For each person, the columns in which they count.
+    people : ndarray of int, shape (chosen,)
+        Whose time to add.
+    since : ndarray, shape (chosen,)
+        For each of them, the day after which time counts.
+    sign : float
+        1 to add, or -1 to take away.
+    row_of : ndarray of int, shape (strata,)
+        Each stratum's row of `time`, or -1 if it is not kept.
+    time : ndarray, shape (rows, columns)
+        The tally of person-days, which is changed.
+    """
     first, stratum, start, stop = pieces
     for place, person in enumerate(people):
         for piece in range(first[person], first[person + 1]):
@@ -35,6 +53,19 @@ def add_time(
 
 @kernel
 def count_events(columns: Lists, cases: Ints, rows: Ints, events: Floats) -> None:
+    """Add an event for each case to a tally, in place.
+
+    Parameters
+    ----------
+    columns : Lists
+        For each person, the columns in which they count.
+    cases : ndarray of int, shape (cases,)
+        Who had the event.
+    rows : ndarray of int, shape (cases,)
+        The row in which each event falls.
+    events : ndarray, shape (rows, columns)
+        The tally of events, which is changed.
+    """
     for place, person in enumerate(cases):
         for entry in range(columns[0][person], columns[0][person + 1]):
             events[rows[place], columns[1][entry]] += 1
@@ -42,6 +73,22 @@ def count_events(columns: Lists, cases: Ints, rows: Ints, events: Floats) -> Non
 
 @kernel
 def strata_at(pieces: Pieces, cases: Ints, days: Floats) -> Ints:
+    """Find the stratum that each case was in on the day of the event.
+
+    Parameters
+    ----------
+    pieces : Pieces
+        Everyone's follow-up, split by stratum. A piece includes the day on which it stops.
+    cases : ndarray of int, shape (cases,)
+        Who had the event.
+    days : ndarray, shape (cases,)
+        When. Each must lie within that person's follow-up, which is not checked.
+
+    Returns
+    -------
+    ndarray of int, shape (cases,)
+        The strata.
+    """
     first, stratum, _, stop = pieces
     found = np.empty(len(cases), np.int64)
     for place, person in enumerate(cases):
@@ -53,7 +100,7 @@ def strata_at(pieces: Pieces, cases: Ints, days: Floats) -> Ints:
 
 
 @kernel
-def cross(
+def cross_classify(
     pieces: Pieces,
     columns: Lists,
     members: Lists,
@@ -65,9 +112,37 @@ def cross(
     time: Floats,
     every: bool,
 ) -> tuple[Floats, Floats]:
-    """A tally crossed with the combinations of some exposures. New rows without events are made only if `every`.
+    """Stratify a tally further, by each combination of some exposures.
 
     People with none of those exposures keep their rows, so only the others' time has to be moved.
+
+    Parameters
+    ----------
+    pieces : Pieces
+        Everyone's follow-up, split by stratum, in days.
+    columns : Lists
+        For each person, the columns in which they count.
+    members : Lists
+        For each column, the people who count in it.
+    given : ndarray of int, shape (exposures,)
+        The columns to condition on.
+    until : ndarray, shape (people,)
+        The day of each case's event; infinity for others at risk, and minus infinity for those left out.
+    cases : ndarray of int, shape (cases,)
+        Who had the event.
+    case_rows : ndarray of int, shape (cases,)
+        The row of `time` in which each event falls.
+    row_of : ndarray of int, shape (strata,)
+        Each stratum's row of `time`, or -1 if it is not kept.
+    time : ndarray, shape (rows, columns)
+        The tally of person-days at risk, which is not changed.
+    every : bool
+        Whether to make new rows that have no events.
+
+    Returns
+    -------
+    events, time : ndarray, shape (rows + new rows, columns)
+        The tallies of events and person-days.
     """
     first, stratum, start, stop = pieces
     group, movers, moved, groups = np.zeros(len(until), np.int64), np.empty(len(until), np.int64), 0, 1
@@ -122,10 +197,26 @@ def cross(
 
 @kernel
 def log_binomial_tail(trials: Floats, share: Floats, observed: float, at_observed: float) -> float:
-    """Log of P(Y > observed) + at_observed × P(Y = observed), where Y is a sum of binomials.
+    """Compute the exact upper tail of Y, a sum of independent binomials.
 
     The distribution is tilted until `observed` is near its middle. Then its far ends can be dropped while convolving,
     which keeps the work linear in the events, and nothing underflows.
+
+    Parameters
+    ----------
+    trials : ndarray, shape (strata,)
+        All events in each stratum.
+    share : ndarray, shape (strata,)
+        The exposed share of its person-time, strictly between 0 and 1.
+    observed : float
+        The exposed events in all strata.
+    at_observed : float
+        0.5 for a mid-p value, or 1 for the ordinary exact one.
+
+    Returns
+    -------
+    float
+        The natural log of P(Y > observed) + at_observed × P(Y = observed).
     """
     target, tilt = min(observed, trials.sum() - 0.5), 0.0
     for _ in range(200):
@@ -171,45 +262,88 @@ def log_binomial_tail(trials: Floats, share: Floats, observed: float, at_observe
 
 
 @kernel
-def log_side(gap: float, own_events: Floats, own_time: Floats, events: Floats, time: Floats) -> float:
-    """The posterior's log density, less a constant, where one group's rate is higher than the other's by `gap`."""
+def log_density(difference: float, own_events: Floats, own_time: Floats, events: Floats, time: Floats) -> float:
+    """Evaluate the posterior of the rate difference (Holst et al. 2022), on the side where one group's is higher.
+
+    Parameters
+    ----------
+    difference : float
+        By how much that group's rate is higher, in events per unit of time. Not negative.
+    own_events : ndarray, shape (strata,)
+        That group's events.
+    own_time : ndarray, shape (strata,)
+        Its person-time.
+    events : ndarray, shape (strata,)
+        The events of both groups together.
+    time : ndarray, shape (strata,)
+        Their person-time.
+
+    Returns
+    -------
+    float
+        The natural log of the density, less that at a difference of 0.
+    """
     value = 0.0
     for k in range(len(events)):
         term = total = 1.0
         for j in range(int(own_events[k])):
-            term *= (own_events[k] - j) * time[k] * gap / ((events[k] - j) * (j + 1))
+            term *= (own_events[k] - j) * time[k] * difference / ((events[k] - j) * (j + 1))
             total += term
             if total > 1e200:
                 value, term, total = value + math.log(total), term / total, 1.0
             elif term < NEGLIGIBLE * total:
                 break
-        value += math.log(total) - own_time[k] * gap
+        value += math.log(total) - own_time[k] * difference
     return value
 
 
 @kernel
-def side_area(own_events: Floats, own_time: Floats, events: Floats, time: Floats) -> tuple[float, float, float, float]:
-    """Of one side of zero: the log of its area, its mean, and the gaps between which nearly all of it lies."""
+def integrate_side(
+    own_events: Floats, own_time: Floats, events: Floats, time: Floats
+) -> tuple[float, float, float, float]:
+    """Integrate one side of the posterior of the rate difference, by Gauss-Legendre quadrature around its mode.
+
+    Parameters
+    ----------
+    own_events : ndarray, shape (strata,)
+        The events of the group whose rate is the higher on this side.
+    own_time : ndarray, shape (strata,)
+        Its person-time.
+    events : ndarray, shape (strata,)
+        The events of both groups together.
+    time : ndarray, shape (strata,)
+        Their person-time.
+
+    Returns
+    -------
+    log_area : float
+        The natural log of the area, on the scale of `log_density`.
+    mean : float
+        The mean size of the difference on this side, in events per unit of time.
+    low, high : float
+        The sizes between which nearly all of the area lies.
+    """
     low, high = 0.0, own_events.sum() / own_time.sum()
     # The density is log-concave, and never narrower than 1 / time.
     while (high - low) * own_time.sum() > 0.5:
         near, far = low + 0.49 * (high - low), low + 0.51 * (high - low)
-        if log_side(near, own_events, own_time, events, time) < log_side(far, own_events, own_time, events, time):
+        if log_density(near, own_events, own_time, events, time) < log_density(far, own_events, own_time, events, time):
             low = near
         else:
             high = far
     mode = (low + high) / 2
-    peak, area, moment, ends = log_side(mode, own_events, own_time, events, time), 0.0, 0.0, np.zeros(2)
+    peak, area, moment, ends = log_density(mode, own_events, own_time, events, time), 0.0, 0.0, np.zeros(2)
     for side in range(2):
         step = (2 * side - 1) / own_time.sum()
-        while mode + step > 0 and log_side(mode + step, own_events, own_time, events, time) > peak - 40:
+        while mode + step > 0 and log_density(mode + step, own_events, own_time, events, time) > peak - 40:
             step *= 2
         ends[side] = max(mode + step, 0.0)
         half = (ends[side] - mode) / 2
         for node in range(len(NODES)):
-            gap = mode + half * (1 + NODES[node])
-            piece = abs(half) * WEIGHTS[node] * math.exp(log_side(gap, own_events, own_time, events, time) - peak)
-            area, moment = area + piece, moment + gap * piece
+            difference = mode + half * (1 + NODES[node])
+            height = math.exp(log_density(difference, own_events, own_time, events, time) - peak)
+            piece = abs(half) * WEIGHTS[node] * height
+            area, moment = area + piece, moment + difference * piece
     return peak + math.log(area), moment / area, ends[0], ends[1]
 
 
@@ -217,10 +351,29 @@ def side_area(own_events: Floats, own_time: Floats, events: Floats, time: Floats
 def log_p_values(
     events: Floats, time: Floats, tested: Ints, published: bool, fewest: float, quick: bool, enough: float
 ) -> Floats:
-    """0 where the exposed have fewer than `fewest` events, or cannot be told from the unexposed.
+    """Test, one-sided and within strata, whether each exposure raises the rate of an outcome.
 
-    With `quick`, also where their excess is under one standard deviation, so that p is above 0.05. Where Bernstein's
-    bound on the log p-value is already under `enough`, that bound is given.
+    Parameters
+    ----------
+    events : ndarray, shape (strata, columns)
+        The tally of events.
+    time : ndarray, shape (strata, columns)
+        The tally of person-time, in any unit.
+    tested : ndarray of int, shape (tests,)
+        The columns to test.
+    published : bool
+        Use the posterior probability of no excess (Holst et al. 2022), in place of the exact conditional mid-p value.
+    fewest : float
+        The fewest exposed events that are worth a test.
+    quick : bool
+        Skip a mid-p value where the excess is under one standard deviation, so that p is above 0.05.
+    enough : float
+        Where Bernstein's upper bound on the log mid-p value is already under this, give that bound.
+
+    Returns
+    -------
+    ndarray, shape (tests,)
+        Natural log p-values. They are 0 where a test is skipped, or the exposed cannot be told from the unexposed.
     """
     found, kept = np.zeros(len(tested)), np.empty((5, len(events)))
     for place, column in enumerate(tested):
@@ -247,6 +400,6 @@ def log_p_values(
         elif count == 1:
             found[place] = log_binomial_tail(n + 1, shares, observed + 1, 1.0)
         else:
-            above, below = side_area(n1, t1, n, t)[0], side_area(n - n1, t - t1, n, t)[0]
+            above, below = integrate_side(n1, t1, n, t)[0], integrate_side(n - n1, t - t1, n, t)[0]
             found[place] = below - np.logaddexp(above, below)
     return found

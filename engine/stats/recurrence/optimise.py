@@ -18,21 +18,48 @@ type Sensitivity = tuple[float, float]
 
 @dataclass(frozen=True)
 class Rules:
+    """The constraints on a schedule.
+
+    Attributes
+    ----------
+    fixed : mapping of int to tuple of float
+        The month of each scan that every schedule has, with its sensitivity for each kind of recurrence.
+    sensitivity : tuple of float
+        Of every other scan.
+    most_scans : int
+        The fixed ones included.
+    first_month, last_month : int
+        The range for the other scans, inclusive.
+    gap : int
+        The fewest months between a scan that is not fixed and any other.
+    """
+
     fixed: Mapping[int, Sensitivity]
-    """By month."""
     sensitivity: Sensitivity
-    """Of every other scan."""
     most_scans: int
     first_month: int
     last_month: int
     gap: int = 1
 
     def open_months(self) -> list[int]:
+        """List the months in which a scan may be added.
+
+        Returns
+        -------
+        list of int
+            Those in range and at least `gap` from every fixed scan, ascending.
+        """
         every = range(self.first_month, self.last_month + 1)
         return [month for month in every if all(abs(month - fixed) >= self.gap for fixed in self.fixed)]
 
     def room(self) -> int:
-        """The most scans that fit."""
+        """Count the most scans that fit, whatever `most_scans` is.
+
+        Returns
+        -------
+        int
+            The fixed ones included.
+        """
         count, last = len(self.fixed), -self.gap
         for month in self.open_months():
             if month - last >= self.gap:
@@ -50,13 +77,30 @@ class _Labels:
 
 
 def best_schedules(gains: Floats, rules: Rules, task: Task) -> dict[int, tuple[int, ...]]:
-    """For each number of scans, the months. `gains` is kind by month of onset by month of the scan."""
+    """Find the schedule with the lowest expected latency for each number of scans, by dynamic programming.
+
+    The problem is that of Nair et al. 2022. The search is exact for imperfect tests too.
+
+    Parameters
+    ----------
+    gains : ndarray, shape (kinds, months, months)
+        Months of latency that a perfect scan saves, by month of onset and then month of the scan: `Course.gains`.
+    rules : Rules
+        Which schedules are allowed.
+    task : Task
+        Checked for cancellation.
+
+    Returns
+    -------
+    dict of int to tuple of int
+        For each number of scans that the rules allow, their months, ascending.
+    """
     begun = gains.cumsum(axis=1)
     labels = _Labels(np.full((1, 1), -rules.gap), np.zeros(1), np.zeros((1, *gains[:, 0].shape)))
-    keenest = np.max([rules.sensitivity, *rules.fixed.values()], axis=0)
+    top_sensitivity = np.max([rules.sensitivity, *rules.fixed.values()], axis=0)
     months, best = sorted([*rules.fixed, *rules.open_months()]), {}
     for count in range(1, rules.most_scans + 1):
-        reach, last = 1 - (1 - keenest) ** (rules.most_scans - count), labels.months[:, -1]
+        reach, last = 1 - (1 - top_sensitivity) ** (rules.most_scans - count), labels.months[:, -1]
         extended = []
         for month in months:
             task.check()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from obverse.engine.analyses.late_effects.inputs import codes as code_lists
 from obverse.engine.analyses.late_effects.inputs.persons import FEMALE, MALE, UNKNOWN, People
-from obverse.engine.analyses.late_effects.inputs.rows import YEAR, Fates, day_of, read_days
+from obverse.engine.analyses.late_effects.inputs.rows import YEAR, RowFlow, day_of, read_days
 from obverse.engine.analyses.late_effects.settings import Coverage, LateEffectsStudy
 from obverse.engine.base.arrays import Floats, Ints, Mask
 from obverse.engine.base.errors import InputError
@@ -57,7 +57,7 @@ class Records:
     """Person by register: the days of follow-up with a record."""
     sex_unread: bool
     """Whether some codes are of one sex, but the persons' file does not say which of its values that is."""
-    fates: Fates
+    row_flow: RowFlow
 
     def of(self, code: int) -> slice:
         return slice(self.first[code], self.first[code + 1])
@@ -110,17 +110,17 @@ def _require_no_gap(start: Floats, end: Floats) -> None:
 
 
 def read_events(data: Dataset, settings: LateEffectsStudy, people: People, registers: Registers) -> Records:
-    source, fates, register = settings.events, Fates(data, settings.events.restricted), registers.of_row
-    person, (day, unreadable) = people.of_rows(source.id, fates), read_days(data, source.date, "date")
-    fates.set_aside(unreadable, "Unreadable date")
-    fates.set_aside(np.isnan(day), "No date")
-    slack = YEAR / 2 if people.fates.data.is_number(settings.persons.birth) else 0.0
-    fates.set_aside(day < people.birth[person] - slack, "Dated before birth")
-    fates.set_aside(day > people.exit[person], "Dated after exit")
+    source, row_flow, register = settings.events, RowFlow(data, settings.events.restricted), registers.of_row
+    person, (day, unreadable) = people.of_rows(source.id, row_flow), read_days(data, source.date, "date")
+    row_flow.set_aside(unreadable, "Unreadable date")
+    row_flow.set_aside(np.isnan(day), "No date")
+    slack = YEAR / 2 if people.row_flow.data.is_number(settings.persons.birth) else 0.0
+    row_flow.set_aside(day < people.birth[person] - slack, "Dated before birth")
+    row_flow.set_aside(day > people.exit[person], "Dated after exit")
     early = day <= people.entry[person]
     uncovered = (day <= registers.start[register]) | (day > registers.end[register])
-    fates.set_aside(uncovered & ~early, "Outside its register's coverage", fault=False)
-    seen = pd.DataFrame({"cell": person * len(registers.names) + register, "day": day})[fates.used & ~early]
+    row_flow.set_aside(uncovered & ~early, "Outside its register's coverage", fault=False)
+    seen = pd.DataFrame({"cell": person * len(registers.names) + register, "day": day})[row_flow.used & ~early]
     visits = np.bincount(seen.drop_duplicates()["cell"], minlength=len(people) * len(registers.names))
 
     codes, row, code = _coded(data, settings)
@@ -129,10 +129,10 @@ def read_events(data: Dataset, settings: LateEffectsStudy, people: People, regis
         """A row is set aside once it has no code left."""
         nonlocal row, code
         row, code = row[wanted], code[wanted]
-        fates.set_aside(np.bincount(row, minlength=len(data)) == 0, reason, fault)
+        row_flow.set_aside(np.bincount(row, minlength=len(data)) == 0, reason, fault)
 
     icd10, lists = source.code_system == "icd10", settings.codes
-    keep(fates.used[row], NO_CODE, fault=False)
+    keep(row_flow.used[row], NO_CODE, fault=False)
     keep(~code_lists.among(codes, lists.excluded, icd10, "codes.excluded")[code], EXCLUDED, fault=False)
     had_first: dict[int, Ints] = {}
     if settings.persons.primary:
@@ -152,8 +152,8 @@ def read_events(data: Dataset, settings: LateEffectsStudy, people: People, regis
             keep(~chosen[code] | np.asarray(people.sex == sex)[person[row]], ONLY_FOR[sex], True)
         else:
             sex_unread |= bool(chosen.any())
-    fates.set_aside(early, "Before entry, so used only in the validation checks", fault=False)
-    fates.require_some("a diagnosis during anyone's follow-up")
+    row_flow.set_aside(early, "Before entry, so used only in the validation checks", fault=False)
+    row_flow.require_some("a diagnosis during anyone's follow-up")
     order = np.argsort((code * len(people) + person[row]) * 2**18 + (day[row] - day[row].min()).astype(np.int64))
     row = row[order]
     return Records(
@@ -166,7 +166,7 @@ def read_events(data: Dataset, settings: LateEffectsStudy, people: People, regis
         registers.outpatient[register[row]],
         visits.reshape(len(people), -1),
         sex_unread,
-        fates,
+        row_flow,
     )
 
 

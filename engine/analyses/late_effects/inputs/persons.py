@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from obverse.engine.analyses.late_effects.inputs.codes import codes_in
-from obverse.engine.analyses.late_effects.inputs.rows import YEAR, Fates, day_of, read_days
+from obverse.engine.analyses.late_effects.inputs.rows import YEAR, RowFlow, day_of, read_days
 from obverse.engine.analyses.late_effects.settings import LateEffectsStudy, Persons
 from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import InputError
@@ -29,11 +29,32 @@ _SEXES = {FEMALE: r"f|females?|wom[ae]n|w|girls?", MALE: r"m|males?|m[ae]n|boys?
 
 @dataclass(frozen=True)
 class People:
-    """Those with some follow-up: survivors first, then controls, each in order of identifier."""
+    """Those with some follow-up: survivors first, then controls, each in order of identifier.
+
+    Attributes
+    ----------
+    survivors : int
+        How many are survivors.
+    rows : ndarray of int, shape (people,)
+        Where each stands in the table.
+    sex : Categorical, shape (people,)
+        `FEMALE`, `MALE`, `UNKNOWN`, or else as the file has it.
+    birth, index, entry, exit : ndarray, shape (people,)
+        Birth, the index date, and the ends of follow-up, in days since 1970. Time at risk is (entry, exit].
+    died : ndarray of bool, shape (people,), or None
+        Whether follow-up ended in death, where deaths are recorded.
+    primary : ndarray of str, shape (people,)
+        The `level_key` of the first cancer's code, or empty.
+    row_flow : RowFlow
+        What became of each row of the table.
+    known : pyarrow.Array
+        Every identifier in the file, of people followed or not.
+    place : ndarray of int, shape (len(known),)
+        Of each of those among the people followed, or -1.
+    """
 
     survivors: int
     rows: NDArray[np.int64]
-    """Where each stands in the table."""
     sex: pd.Categorical
     birth: Floats
     index: Floats
@@ -41,11 +62,9 @@ class People:
     exit: Floats
     died: Mask | None
     primary: NDArray[np.str_]
-    fates: Fates
+    row_flow: RowFlow
     known: pa.Array
-    """Every identifier in the file, of people followed or not."""
     place: NDArray[np.int64]
-    """Of each of those among the people followed, or -1."""
 
     def __len__(self) -> int:
         return len(self.entry)
@@ -55,16 +74,16 @@ class People:
         """Exposures in the womb count."""
         return self.birth - YEAR
 
-    def of_rows(self, column: str, fates: Fates) -> NDArray[np.int64]:
+    def of_rows(self, column: str, row_flow: RowFlow) -> NDArray[np.int64]:
         """Each row's person, with the rows that have none set aside."""
-        ids = identifiers(fates.data, column, "id")
+        ids = identifiers(row_flow.data, column, "id")
         found = look_up(ids, self.known)
         if (found < 0).all():
-            problem = f"no identifier is among those of {self.fates.data.name}. Check the column."
-            raise fates.data.error(column, found < 0, problem, "id")
-        fates.set_aside(np.asarray(ids.is_null()), "No identifier")
-        fates.set_aside(found < 0, "Unknown identifier")
-        fates.set_aside(self.place[found] < 0, "Of a person who is not followed", fault=False)
+            problem = f"no identifier is among those of {self.row_flow.data.name}. Check the column."
+            raise row_flow.data.error(column, found < 0, problem, "id")
+        row_flow.set_aside(np.asarray(ids.is_null()), "No identifier")
+        row_flow.set_aside(found < 0, "Unknown identifier")
+        row_flow.set_aside(self.place[found] < 0, "Of a person who is not followed", fault=False)
         return np.maximum(self.place[found], 0)
 
 
@@ -72,45 +91,45 @@ def read_people(
     data: Dataset, settings: LateEffectsStudy, covered: tuple[float, float], unsure: NDArray[np.int64] | None = None
 ) -> People:
     """The rows in `unsure` are left out."""
-    source, fates = settings.persons, Fates(data, settings.persons.restricted)
-    ids, sex, control = identifiers(data, source.id, "id"), _sexes(data, source.sex), _controls(data, source, fates)
+    source, row_flow = settings.persons, RowFlow(data, settings.persons.restricted)
+    ids, sex, control = identifiers(data, source.id, "id"), _sexes(data, source.sex), _controls(data, source, row_flow)
     read = {role: read_days(data, getattr(source, role), role) for role in ("birth", "index", "end")}
     birth, index, end = (days for days, _ in read.values())
-    died, end = _deaths(data, source, end, fates)
+    died, end = _deaths(data, source, end, row_flow)
     end = np.where(np.isnan(end) & (True if died is None else ~died), day_of(settings.study_end, np.nan), end)
-    fates.set_aside(np.asarray(ids.is_null()), "No identifier")
+    row_flow.set_aside(np.asarray(ids.is_null()), "No identifier")
     for role, (_, unreadable) in read.items():
-        fates.set_aside(unreadable, f"Unreadable {role} date")
+        row_flow.set_aside(unreadable, f"Unreadable {role} date")
     primary = np.full(len(data), "")
     if source.primary:
         cell, codes = codes_in(data, source.primary, "primary", settings.events.code_system == "icd10")
         primary = np.array([level_key(own[0]) if own else "" for own in codes])[cell]
     partners = identifiers(data, source.matched_to, "matched_to") if source.matched_to else None
     facts = [sex.codes, control, birth, index, end, died, primary if source.primary else None]
-    _set_aside_repeats(fates, ids, [*facts, None if partners is None else np.where(control, numbered(partners), -1)])
+    _set_aside_repeats(row_flow, ids, [*facts, None if partners is None else np.where(control, numbered(partners), -1)])
     if partners is not None:
-        rows = np.flatnonzero(fates.used & ~control)
+        rows = np.flatnonzero(row_flow.used & ~control)
         partner = look_up(partners, ids.take(rows))
         index = np.where(control & (partner >= 0), np.append(index[rows], np.nan)[partner], index)
     for role, days in (("birth", birth), ("index", index), ("end", end)):
-        fates.set_aside(np.isnan(days), f"No {role} date")
+        row_flow.set_aside(np.isnan(days), f"No {role} date")
     # A year of birth stands for its middle, and a control can be a little younger than the survivor.
     slack = YEAR / 2 * (data.is_number(source.birth) | control)
-    fates.set_aside(index < birth - slack, "Index date before birth")
-    fates.set_aside((end < index) & ~control, "End before the index date")
+    row_flow.set_aside(index < birth - slack, "Index date before birth")
+    row_flow.set_aside((end < index) & ~control, "End before the index date")
     birth = np.fmin(birth, index)
     entry = np.maximum(index + round(settings.landmark_years * YEAR * 4) / 4, covered[0])
     leaves = np.minimum(end, covered[1])
-    fates.set_aside(leaves - birth > OLDEST * YEAR, f"Followed beyond age {OLDEST}")
-    fates.set_aside(leaves <= entry, "No follow-up after entry", fault=False)
+    row_flow.set_aside(leaves - birth > OLDEST * YEAR, f"Followed beyond age {OLDEST}")
+    row_flow.set_aside(leaves <= entry, "No follow-up after entry", fault=False)
     if unsure is not None:
-        fates.set_aside(np.isin(np.arange(len(data)), unsure), UNSURE)
-        if not (fates.used & ~control).any():
+        row_flow.set_aside(np.isin(np.arange(len(data)), unsure), UNSURE)
+        if not (row_flow.used & ~control).any():
             problem = "Every survivor has some exposure that is unknown. Leave out its column, or count it as absent."
             raise InputError(problem, "exposures.unknown")
-    fates.require_some("anyone follow-up after the landmark")
+    row_flow.require_some("anyone follow-up after the landmark")
     rows = np.asarray(pc.sort_indices(ids)).astype(np.int64)
-    rows = rows[fates.used[rows]]
+    rows = rows[row_flow.used[rows]]
     rows = rows[np.argsort(control[rows], kind="stable")]
     if control[rows].all():
         raise InputError("Everyone who is followed is a control.", "persons.controls")
@@ -123,15 +142,15 @@ def read_people(
         *(birth[rows], index[rows], entry[rows], leaves[rows]),
         None if died is None else (died & (end <= leaves))[rows],
         primary[rows],
-        fates,
+        row_flow,
         known,
         np.append(np.arange(len(rows)), np.full(len(everyone), -1)),
     )
 
 
-def _set_aside_repeats(fates: Fates, ids: pa.Array, facts: list[np.ndarray | None]) -> None:
+def _set_aside_repeats(row_flow: RowFlow, ids: pa.Array, facts: list[np.ndarray | None]) -> None:
     """Where the rows of one identifier disagree, none is believed: the first is no better than the last."""
-    rows = np.flatnonzero(fates.used)
+    rows = np.flatnonzero(row_flow.used)
     frame = pd.DataFrame(
         {"id": numbered(ids), **{str(place): own for place, own in enumerate(facts) if own is not None}}
     ).iloc[rows]
@@ -139,8 +158,8 @@ def _set_aside_repeats(fates: Fates, ids: pa.Array, facts: list[np.ndarray | Non
     repeated[rows] = frame.duplicated()
     distinct = frame["id"][~repeated[rows]]
     disputed[rows] = frame["id"].isin(distinct[distinct.duplicated()])
-    fates.set_aside(disputed, "Duplicate identifier, with other details")
-    fates.set_aside(repeated, "Duplicate of an earlier row")
+    row_flow.set_aside(disputed, "Duplicate identifier, with other details")
+    row_flow.set_aside(repeated, "Duplicate of an earlier row")
 
 
 def _sexes(data: Dataset, column: str) -> pd.Categorical:
@@ -157,18 +176,18 @@ def _sexes(data: Dataset, column: str) -> pd.Categorical:
     return pd.Categorical(np.array([*names, UNKNOWN])[labels.codes])
 
 
-def _controls(data: Dataset, source: Persons, fates: Fates) -> Mask:
+def _controls(data: Dataset, source: Persons, row_flow: RowFlow) -> Mask:
     if source.group is None:
         return np.zeros(len(data), bool)
     control = listed_class(data, data.find(source.group, "group"), source.controls, "controls")
     labels = data.labels(source.group)
     unstated = labels.isna() | labels.isin([label for label in labels.categories if is_unstated(label)])
     if not (unstated | control).all():  # or else only the controls are marked
-        fates.set_aside(unstated & ~control, "Not stated to be a survivor or a control")
+        row_flow.set_aside(unstated & ~control, "Not stated to be a survivor or a control")
     return control
 
 
-def _deaths(data: Dataset, source: Persons, end: Floats, fates: Fates) -> tuple[Mask | None, Floats]:
+def _deaths(data: Dataset, source: Persons, end: Floats, row_flow: RowFlow) -> tuple[Mask | None, Floats]:
     if (death := source.death) is None:
         return None, end
     found = data.column(death.column, "death.column")
@@ -179,5 +198,5 @@ def _deaths(data: Dataset, source: Persons, end: Floats, fates: Fates) -> tuple[
     if np.isnat(found.days).all():
         return yes_or_no(data, death.column, "death.column") == 1, end
     days, unreadable = read_days(data, death.column, "death.column")
-    fates.set_aside(unreadable, "Unreadable date of death")
+    row_flow.set_aside(unreadable, "Unreadable date of death")
     return np.fmin(days, end) == days, np.fmin(days, end)

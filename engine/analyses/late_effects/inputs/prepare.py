@@ -10,7 +10,7 @@ from obverse.engine.analyses.late_effects.inputs.codes import icd10_title
 from obverse.engine.analyses.late_effects.inputs.events import Records, Registers, read_events, read_registers
 from obverse.engine.analyses.late_effects.inputs.exposures import Exposed, read_exposures
 from obverse.engine.analyses.late_effects.inputs.persons import People, read_people
-from obverse.engine.analyses.late_effects.inputs.rows import Fates
+from obverse.engine.analyses.late_effects.inputs.rows import RowFlow
 from obverse.engine.analyses.late_effects.settings import LateEffectsStudy
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.task import Task
@@ -32,13 +32,13 @@ class Prepared:
     data: tuple[Dataset, ...]
 
     @property
-    def fates(self) -> dict[str, Fates]:
-        return {"Persons": self.people.fates, "Exposures": self.exposed.fates, "Events": self.records.fates}
+    def row_flow(self) -> dict[str, RowFlow]:
+        return {"Persons": self.people.row_flow, "Exposures": self.exposed.row_flow, "Events": self.records.row_flow}
 
     @property
     def restricted(self) -> bool:
         """A count of linked rows is as restricted as any of their tables."""
-        return any(own.restricted for own in self.fates.values())
+        return any(own.restricted for own in self.row_flow.values())
 
     @property
     def published(self) -> bool:
@@ -59,7 +59,22 @@ class Prepared:
         return self.titles.get(level_key(name), name)
 
     def cases(self, code: int, outpatient: bool = True) -> tuple[NDArray[np.int64], Floats]:
-        """Who has the code during follow-up, controls too, and the day of their first such record."""
+        """Find who has a code during follow-up, controls too, and when they first do.
+
+        Parameters
+        ----------
+        code : int
+            Its place in ``records.codes``.
+        outpatient : bool
+            Whether outpatient records count.
+
+        Returns
+        -------
+        people : ndarray of int, shape (cases,)
+            Ascending.
+        days : ndarray, shape (cases,)
+            Of each one's first record after entry, in days since 1970.
+        """
         own = self.records.of(code)
         person, day = self.records.person[own], self.records.day[own]
         counts = (day > self.people.entry[person]) & (outpatient | ~self.records.outpatient[own])
@@ -68,13 +83,43 @@ class Prepared:
         first[1:] = person[1:] != person[:-1]
         return person[first], day[first]
 
-    def immune(self, code: int) -> NDArray[np.int64]:
-        """The people who cannot have it: of the other sex, or in whom it would be taken for a relapse."""
+    def not_at_risk(self, code: int) -> NDArray[np.int64]:
+        """Find who cannot have a code: those not of its sex, and those in whom it would be taken for a relapse.
+
+        Parameters
+        ----------
+        code : int
+            Its place in ``records.codes``.
+
+        Returns
+        -------
+        ndarray of int
+            The people, ascending, controls too.
+        """
         sex, relapsing = self.records.only_in[code], self.records.had_first.get(code, np.zeros(0, np.int64))
         return np.union1d(np.flatnonzero(np.asarray(self.people.sex != sex)), relapsing) if sex else relapsing
 
 
 def prepare(study: Study, task: Task) -> Prepared:
+    """Read and link the persons, exposures and events, and fix each person's entry and exit.
+
+    Parameters
+    ----------
+    study : Study
+        One whose settings are a `LateEffectsStudy`.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Prepared
+        The linked records, with times in days since 1970, and what became of every row.
+
+    Raises
+    ------
+    InputError
+        If the settings or the data cannot be used.
+    """
     settings = cast(LateEffectsStudy, study.settings)
     task.report("Reading the registers")
     data = {

@@ -31,8 +31,8 @@ _PARTIAL = (
 
 
 @dataclass
-class Fates:
-    """A row is set aside for the first reason that applies to it."""
+class RowFlow:
+    """Which rows of a table are used, and why the rest are not. A row is set aside for the first reason to apply."""
 
     data: Dataset
     restricted: bool

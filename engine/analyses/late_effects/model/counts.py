@@ -33,7 +33,7 @@ class PairCounts:
         return self.exposed_cases, self.other_cases, self.exposed_others
 
 
-class Register:
+class RegistryCounts:
     """Each count is entered once, however many tables show it."""
 
     def __init__(self, prepared: Prepared) -> None:
@@ -87,9 +87,9 @@ class Register:
         return PairCounts(self.exposed(cause), self.cases(code), exposed_cases, other_cases, rest)
 
 
-def _tie(register: Register, source: str, flow: dict[str, int]) -> None:
+def _tie(registry_counts: RegistryCounts, source: str, flow: dict[str, int]) -> None:
     """A file may well have one row for each exposure, case or visit."""
-    ledger, tallied = register.ledger, register.tallied
+    ledger, tallied = registry_counts.ledger, registry_counts.tallied
     if source == "Exposures":
         ledger.within(flow["Used"], tallied["Exposures"])
     if source == "Events":
@@ -99,18 +99,18 @@ def _tie(register: Register, source: str, flow: dict[str, int]) -> None:
             ledger.within(ledger.total([flow["Used"], *uncoded]), tallied["Visits"])
 
 
-def rows_part(prepared: Prepared, register: Register) -> Part:
+def rows_part(prepared: Prepared, registry_counts: RegistryCounts) -> Part:
     """What became of every row, and where the faulty ones stand in their files."""
-    flow, faulty, said, followed = [], [], [], register.ledger.total(list(register.people.values()))
-    for source, fates in prepared.fates.items():
-        entries = [(reason, register.enter(len(rows))) for reason, rows in fates.reasons.items()]
-        entries.append(("Used", followed if source == "Persons" else register.enter(fates.used.sum())))
-        flow += flow_of_people(source, fates.data, entries, register.ledger, prepared.restricted)
-        _tie(register, source, dict(entries))
-        for reason in (reason for reason in fates.reasons if reason in fates.faults):
-            files, rows = fates.places(reason)
+    flow, faulty, said, followed = [], [], [], registry_counts.ledger.total(list(registry_counts.people.values()))
+    for source, row_flow in prepared.row_flow.items():
+        entries = [(reason, registry_counts.enter(len(rows))) for reason, rows in row_flow.reasons.items()]
+        entries.append(("Used", followed if source == "Persons" else registry_counts.enter(row_flow.used.sum())))
+        flow += flow_of_people(source, row_flow.data, entries, registry_counts.ledger, prepared.restricted)
+        _tie(registry_counts, source, dict(entries))
+        for reason in (reason for reason in row_flow.reasons if reason in row_flow.faults):
+            files, rows = row_flow.places(reason)
             faulty.append(pd.DataFrame({"file": files, "row": rows, "problem": reason}))
-            said.append((f"{source}: {reason[0].lower()}{reason[1:]}", fates.where(reason)))
+            said.append((f"{source}: {reason[0].lower()}{reason[1:]}", row_flow.where(reason)))
     tables, check = [flow_table(flow)], Check("Rows", "pass", Statement("No row had to be set aside for a fault."))
     if faulty:
         columns = (

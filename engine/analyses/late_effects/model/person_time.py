@@ -24,35 +24,77 @@ def _lists(matrix: sparse.csr_array | sparse.csc_array) -> Lists:
 
 @dataclass(frozen=True)
 class PersonTime:
+    """All survivors' person-time, by stratum and exposure, before any outcome stops a clock.
+
+    A tally's first column is everyone, and column ``cause + 1`` is those with that exposure.
+
+    Attributes
+    ----------
+    prepared : Prepared
+        The study.
+    pieces : Pieces
+        Each survivor's follow-up, split by stratum, in days since 1970.
+    exposed : sparse array of bool, shape (survivors, 1 + causes)
+        Who counts in each column.
+    columns : Lists
+        The same, as a list of columns for each survivor.
+    time : ndarray, shape (strata, 1 + causes)
+        The tally of all follow-up, in person-days.
+    """
+
     prepared: Prepared
     pieces: Pieces
     exposed: sparse.csc_array
-    """Survivor by column of a tally."""
     columns: Lists
     time: Floats
-    """The tally of all follow-up, in days."""
 
     @classmethod
     def of(cls, prepared: Prepared, stratified: bool) -> "PersonTime":
+        """Split survivors' follow-up into strata, and tally it by exposure.
+
+        Parameters
+        ----------
+        prepared : Prepared
+            The study.
+        stratified : bool
+            Whether to split by sex, attained age, calendar period and time since entry. Otherwise there is one stratum.
+
+        Returns
+        -------
+        PersonTime
+            With a column for every exposure.
+        """
         survivors, own = prepared.people.survivors, prepared.exposed
-        everyone, pieces = np.arange(survivors), _pieces(prepared, stratified)
+        everyone, pieces = np.arange(survivors), _lexis_split(prepared, stratified)
         where = np.append(everyone, own.person), np.append(np.zeros(survivors, np.int64), own.cause + 1)
         exposed = sparse.csc_array((np.ones(len(where[0]), bool), where))
         strata = int(pieces[1].max()) + 1
         if strata * exposed.shape[1] > MOST_CELLS:
             raise InputError("There are too many strata for so many exposures. Widen the bands.", "search.age_band")
         columns, time = _lists(exposed.tocsr()), np.zeros((strata, exposed.shape[1]))
-        kernels.add_time(pieces, columns, everyone, prepared.people.entry, 1.0, np.arange(strata), time)
+        kernels.add_person_time(pieces, columns, everyone, prepared.people.entry, 1.0, np.arange(strata), time)
         return cls(prepared, pieces, exposed, columns, time)
 
     def only(self, causes: Sequence[int]) -> "PersonTime":
-        """Its tallies have a column for each of these causes alone."""
+        """Narrow the tally to some exposures.
+
+        Parameters
+        ----------
+        causes : sequence of int
+            The exposures to keep.
+
+        Returns
+        -------
+        PersonTime
+            In which those causes are numbered from 0, in the order given.
+        """
         wanted = [0, *(cause + 1 for cause in causes)]
         exposed = self.exposed[:, wanted]
         return replace(self, exposed=exposed, columns=_lists(exposed.tocsr()), time=self.time[:, wanted].copy())
 
 
-def _pieces(prepared: Prepared, stratified: bool) -> Pieces:
+def _lexis_split(prepared: Prepared, stratified: bool) -> Pieces:
+    """Cut each survivor's follow-up wherever the band of age, calendar period or time since entry changes."""
     people, search, count = prepared.people, prepared.settings.search, prepared.people.survivors
     if not stratified:
         return np.arange(count + 1), np.zeros(count, np.int64), people.entry[:count], people.exit[:count]
@@ -75,7 +117,28 @@ def _pieces(prepared: Prepared, stratified: bool) -> Pieces:
 
 
 class Outcome:
-    """A case's clock stops at the event. Strata without events are kept only if `every`, or if there is just one."""
+    """One code's events and person-time at risk, among survivors. A case's clock stops at the event.
+
+    Parameters
+    ----------
+    time : PersonTime
+        All follow-up. The methods number causes as it does.
+    code : int
+        The outcome's place in ``records.codes``.
+    every : bool
+        Keep strata without events, as a rate difference needs. They are always kept if there is just one stratum.
+    without : ndarray of int
+        People to leave out, besides those who are not at risk of the code.
+    outpatient : bool
+        Whether outpatient records count as events.
+
+    Attributes
+    ----------
+    cases, days : ndarray, shape (cases,)
+        Who had the event, and when, in days since 1970.
+    events, time : ndarray, shape (kept strata, 1 + causes)
+        The tallies of events and person-days.
+    """
 
     def __init__(
         self, time: PersonTime, code: int, every: bool = False, without: Ints = NOBODY, outpatient: bool = True
@@ -83,7 +146,7 @@ class Outcome:
         prepared, survivors = time.prepared, time.prepared.people.survivors
         cases, days = prepared.cases(code, outpatient)
         kept = cases < survivors
-        without = np.append(without, prepared.immune(code))
+        without = np.append(without, prepared.not_at_risk(code))
         if len(without):
             without = np.unique(without[without < survivors])
             kept &= ~np.isin(cases, without)
@@ -97,11 +160,22 @@ class Outcome:
         self.events = np.zeros(self.time.shape)
         kernels.count_events(time.columns, self.cases, self._case_rows, self.events)
         for who, since in ((self.cases, self.days), (without, prepared.people.entry[without])):
-            kernels.add_time(time.pieces, time.columns, who, since, -1.0, self._row_of, self.time)
+            kernels.add_person_time(time.pieces, time.columns, who, since, -1.0, self._row_of, self.time)
         self._crossing: tuple[Lists, Floats] | None = None
 
     def tally(self, given: Sequence[int] = ()) -> tuple[Floats, Floats]:
-        """Events and days. Here and below, causes are counted among those of its `PersonTime`."""
+        """Tally events and person-time, within strata and each combination of some exposures.
+
+        Parameters
+        ----------
+        given : sequence of int
+            The causes to condition on.
+
+        Returns
+        -------
+        events, days : ndarray, shape (rows, 1 + causes)
+            With nothing given, these are the attributes themselves, and not copies.
+        """
         if not given:
             return self.events, self.time
         time = self._time
@@ -111,7 +185,7 @@ class Outcome:
             self._crossing = _lists(time.exposed), until
         members, until = self._crossing
         own = self.cases, self._case_rows, self._row_of, self.time
-        return kernels.cross(time.pieces, time.columns, members, np.array(given) + 1, until, *own, self._every)
+        return kernels.cross_classify(time.pieces, time.columns, members, np.array(given) + 1, until, *own, self._every)
 
     def log_p(
         self,
@@ -121,6 +195,26 @@ class Outcome:
         quick: bool = False,
         enough: float = -np.inf,
     ) -> Floats:
+        """Test, one-sided and by the study's method, whether each cause raises the outcome's rate.
+
+        Parameters
+        ----------
+        causes : sequence of int
+            The causes to test, each on its own.
+        given : sequence of int
+            The causes to condition on.
+        fewest : int
+            The fewest exposed events that are worth a test.
+        quick : bool
+            Skip a mid-p value that is sure to be above 0.05.
+        enough : float
+            A log mid-p value below which an upper bound will do.
+
+        Returns
+        -------
+        ndarray, shape (len(causes),)
+            Natural log p-values; 0 where a test is skipped or impossible.
+        """
         tested = np.asarray(causes, np.int64) + 1
         return kernels.log_p_values(
             *self.tally(given), tested, self._time.prepared.published, float(fewest), quick, enough

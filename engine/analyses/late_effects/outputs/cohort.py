@@ -5,7 +5,7 @@ import pandas as pd
 
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR
-from obverse.engine.analyses.late_effects.model.counts import Register
+from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import SMALLEST_P, figure
@@ -19,8 +19,8 @@ RESAMPLES = 1000
 GROUP, SEX = Column("group", "Group", Kind.LABEL), Column("sex", "Sex", Kind.LABEL)
 
 
-def cohort_part(prepared: Prepared, register: Register) -> Part:
-    people, size = prepared.people, [(entry,) for entry in register.people.values()]
+def cohort_part(prepared: Prepared, registry_counts: RegistryCounts) -> Part:
+    people, size = prepared.people, [(entry,) for entry in registry_counts.people.values()]
     years = (people.exit - people.entry) / YEAR
     frame = pd.DataFrame(
         {
@@ -32,7 +32,7 @@ def cohort_part(prepared: Prepared, register: Register) -> Part:
             "years": round(years[own].sum()),
             "deaths": 0 if people.died is None else people.died[own].sum(),
         }
-        for (group, sex), own in register.members.items()
+        for (group, sex), own in registry_counts.members.items()
     )
     columns = [
         GROUP,
@@ -45,32 +45,32 @@ def cohort_part(prepared: Prepared, register: Register) -> Part:
     mortality = Part()
     if people.died is not None:
         deaths = {
-            key: register.ledger.split(register.people[key], people.died[own].sum())
-            for key, own in register.members.items()
+            key: registry_counts.ledger.split(registry_counts.people[key], people.died[own].sum())
+            for key, own in registry_counts.members.items()
         }
         columns.append(Column("deaths", "Deaths", Kind.COUNT, [(own[0],) for own in deaths.values()]))
-        mortality = _mortality(prepared, register, years, deaths)
+        mortality = _mortality(prepared, registry_counts, years, deaths)
     table = Table("cohort", "The cohort", frame[[one.name for one in columns]], tuple(columns), in_report=True)
     return Part.join([Part([table]), mortality])
 
 
 def _mortality(
-    prepared: Prepared, register: Register, years: Floats, deaths: dict[tuple[str, str], tuple[int, int]]
+    prepared: Prepared, registry_counts: RegistryCounts, years: Floats, deaths: dict[tuple[str, str], tuple[int, int]]
 ) -> Part:
-    died, members = np.asarray(prepared.people.died), register.members
+    died, members = np.asarray(prepared.people.died), registry_counts.members
     curves = [
         Observed(
             {"sex": key[1], "group": key[0]},
             kaplan_meier(years[own], died[own]),
             prepared.restricted,
-            (register.people[key],),
+            (registry_counts.people[key],),
             deaths[key][:1],
         )
         for key, own in members.items()
     ]
     time, grid = Column("years", "Years since entry", Kind.LABEL), np.arange(5.0, 125, 5)
     shown = observed_curves(
-        "survival", "Survival", curves, (SEX, GROUP), time, grid, prepared.settings.level, register.ledger
+        "survival", "Survival", curves, (SEX, GROUP), time, grid, prepared.settings.level, registry_counts.ledger
     )
     chart = Chart(
         "survival",
@@ -112,13 +112,13 @@ def _mortality(
     return Part(tables, [shown.chart(chart)], findings)
 
 
-def care_part(prepared: Prepared, register: Register, task: Task) -> Part:
+def care_part(prepared: Prepared, registry_counts: RegistryCounts, task: Task) -> Part:
     """Whole people are resampled, because one person's visits cluster."""
     people, registers, settings = prepared.people, prepared.registers, prepared.settings
     covered = np.minimum(people.exit[:, None], registers.end) - np.maximum(people.entry[:, None], registers.start)
     both, random = np.hstack([prepared.records.visits, covered.clip(0) / YEAR]), np.random.default_rng(settings.seed)
     draws, rows, counts, ratios = {}, list[list[object]](), {}, list[Counts]()
-    for (group, sex), own in register.members.items():
+    for (group, sex), own in registry_counts.members.items():
         sums, values = np.empty((RESAMPLES + 1, both.shape[1])), both[own]
         sums[0] = values.sum(axis=0)
         for draw in range(1, RESAMPLES + 1):
@@ -129,8 +129,10 @@ def care_part(prepared: Prepared, register: Register, task: Task) -> Part:
             if years[place, 0]:
                 with np.errstate(invalid="ignore"):
                     draws[group, sex, name] = visits[place] / years[place]
-                users = register.ledger.split(register.people[group, sex], np.count_nonzero(values[:, place]))[0]
-                counts[group, sex, name] = (users, register.tally("Visits", visits[place, 0]))
+                users = registry_counts.ledger.split(
+                    registry_counts.people[group, sex], np.count_nonzero(values[:, place])
+                )[0]
+                counts[group, sex, name] = (users, registry_counts.tally("Visits", visits[place, 0]))
                 rows.append([group, sex, name, int(visits[place, 0]), round(years[place, 0])])
     for row, (group, sex, name) in zip(rows, draws, strict=True):
         other = ("Controls", sex, name) if group == "Survivors" else ("", "", "")
@@ -146,7 +148,7 @@ def care_part(prepared: Prepared, register: Register, task: Task) -> Part:
     own_counts, percent = list(counts.values()), f"{settings.level * 100:g}%"
     columns = (
         GROUP,
-        Column("sex", "Sex", Kind.LABEL, [(register.people[key[:2]],) for key in counts]),
+        Column("sex", "Sex", Kind.LABEL, [(registry_counts.people[key[:2]],) for key in counts]),
         Column("register", "Register", Kind.LABEL),
         Column("visits", "Visits", Kind.COUNT, own_counts),
         Column("years", "Person-years", Kind.DERIVED, own_counts),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.late_effects.model.counts import Register
+from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
 from obverse.engine.analyses.late_effects.model.search import Link
 from obverse.engine.analyses.late_effects.outputs.links import Links, shortened
 from obverse.engine.figures.diagram import COLUMNS
@@ -20,15 +20,15 @@ LETTERS = 108
 """That fit across the figure at the smaller size of type."""
 
 
-def graph_part(links: Links, register: Register) -> Part:
+def graph_part(links: Links, registry_counts: RegistryCounts) -> Part:
     tables, charts, per_page = [], [], ROWS * ACROSS
     for page, first in enumerate(range(0, min(len(links.all), per_page * MOST_PAGES), per_page), 1):
-        shown = _by_kinship(links.all[first : first + per_page])
+        shown = _by_shared_outcome(links.all[first : first + per_page])
         columns = np.array_split(np.arange(len(shown)), math.ceil(len(shown) / ROWS))
         frame = pd.DataFrame(
             row
             for place, own in enumerate(columns)
-            for row in _column(links, register, [shown[at] for at in own], place, len(columns))
+            for row in _column(links, registry_counts, [shown[at] for at in own], place, len(columns))
         )
         name = "graph" if page == 1 else f"graph_{page}"
         title = "Exposures and their late effects"
@@ -58,7 +58,7 @@ def graph_part(links: Links, register: Register) -> Part:
     return Part(tables, charts)
 
 
-def _by_kinship(links: Sequence[Link]) -> list[Link]:
+def _by_shared_outcome(links: Sequence[Link]) -> list[Link]:
     """Each exposure's links together, and next to those of any exposure that shares an outcome with it."""
     order: dict[int, int] = {}
 
@@ -86,7 +86,9 @@ def _heights(wanted: dict[int, float], rows: int) -> dict[int, float]:
     return dict(zip(nodes, 1 - (placed + 0.5) / rows, strict=True))
 
 
-def _column(links: Links, register: Register, shown: list[Link], place: int, across: int) -> list[dict[str, Any]]:
+def _column(
+    links: Links, registry_counts: RegistryCounts, shown: list[Link], place: int, across: int
+) -> list[dict[str, Any]]:
     prepared, size = links.prepared, 0.8 if across > 1 or len(shown) > 18 else 1.0
     names = {link.cause: prepared.cause_name(link.cause) for link in shown}
     codes = prepared.records.codes
@@ -121,7 +123,7 @@ def _column(links: Links, register: Register, shown: list[Link], place: int, acr
                 "centre",
                 int(bool(link.alternatives)),
                 0.7,
-                counts=register.pair(link.cause, link.code).label,
+                counts=registry_counts.pair(link.cause, link.code).label,
                 link=link,
             )
             for link in shown
@@ -137,7 +139,7 @@ def _column(links: Links, register: Register, shown: list[Link], place: int, acr
                 "left",
                 -1,
                 size,
-                counts=(register.exposed(cause),),
+                counts=(registry_counts.exposed(cause),),
             )
             for cause, y in above.items()
         ),
@@ -152,7 +154,7 @@ def _column(links: Links, register: Register, shown: list[Link], place: int, acr
                 "right",
                 -1,
                 size,
-                counts=(register.cases(code),),
+                counts=(registry_counts.cases(code),),
             )
             for code, y in beside.items()
         ),

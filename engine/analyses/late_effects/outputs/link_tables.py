@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from obverse.engine.analyses.late_effects.model.counts import Register
+from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
 from obverse.engine.analyses.late_effects.outputs.graph import graph_part
 from obverse.engine.analyses.late_effects.outputs.links import DIFFERENCE, PER, RETESTS, Links, p_value
 from obverse.engine.results.chart import Axis, Chart
@@ -15,10 +15,10 @@ from obverse.engine.stats.survival.curves import FEWEST_EVENTS
 IN_A_FOREST, MOST_FORESTS, WITH_CURVES = 25, 4, 4
 
 
-def links_part(links: Links, register: Register) -> Part:
-    pairs, level = [register.pair(link.cause, link.code) for link in links.all], links.prepared.settings.level
+def links_part(links: Links, registry_counts: RegistryCounts) -> Part:
+    pairs, level = [registry_counts.pair(link.cause, link.code) for link in links.all], links.prepared.settings.level
     for pair in pairs:
-        register.ledger.least[pair.exposed_cases] = max(links.prepared.settings.search.fewest_events, 1)
+        registry_counts.ledger.least[pair.exposed_cases] = max(links.prepared.settings.search.fewest_events, 1)
     label, split = [pair.label for pair in pairs], [pair.split for pair in pairs]
 
     def derived(name: str, title: str) -> Column:
@@ -26,7 +26,7 @@ def links_part(links: Links, register: Register) -> Part:
 
     def naming(name: str, title: str) -> Column:
         causes = [getattr(link, name) for link in links.all]
-        return Column(name, title, Kind.DERIVED, [tuple(map(register.exposed, own)) for own in causes])
+        return Column(name, title, Kind.DERIVED, [tuple(map(registry_counts.exposed, own)) for own in causes])
 
     columns = (
         Column("exposure", "Exposure", Kind.LABEL, label),
@@ -56,7 +56,7 @@ def links_part(links: Links, register: Register) -> Part:
         return Part([table])
     # A curve's panel is named after its link, so it must be a link whose name can leave.
     least = FEWEST_EVENTS if links.prepared.restricted else 0
-    sizes = register.ledger.values
+    sizes = registry_counts.ledger.values
     named = [
         (link, pair)
         for link, pair in zip(links.all, pairs, strict=True)
@@ -65,10 +65,17 @@ def links_part(links: Links, register: Register) -> Part:
     drawn = [link for link, pair in sorted(named, key=lambda own: any(0 < sizes[one] < least for one in own[1].split))]
     return Part.join(
         [
-            Part([table, _in_brief(links, table), links.rates(links.all, register), _explained(links, register)]),
-            graph_part(links, register),
+            Part(
+                [
+                    table,
+                    _in_brief(links, table),
+                    links.rates(links.all, registry_counts),
+                    _explained(links, registry_counts),
+                ]
+            ),
+            graph_part(links, registry_counts),
             _forests(links, table),
-            links.figures(sorted(drawn[:WITH_CURVES], key=links.all.index), register) if drawn else Part(),
+            links.figures(sorted(drawn[:WITH_CURVES], key=links.all.index), registry_counts) if drawn else Part(),
         ]
     )
 
@@ -103,10 +110,13 @@ def _in_brief(links: Links, table: Table) -> Table:
     return Table("links_in_brief", "Links, in brief", frame, shown, in_report=True, caption=caption)
 
 
-def _explained(links: Links, register: Register) -> Table:
+def _explained(links: Links, registry_counts: RegistryCounts) -> Table:
     prepared, rejected = links.prepared, sorted(links.found.rejected, key=lambda one: (one.code, one.log_p, one.cause))
-    pairs = [register.pair(one.cause, one.code) for one in rejected]
-    named = [(*pair.label, *map(register.exposed, one.explained_by)) for pair, one in zip(pairs, rejected, strict=True)]
+    pairs = [registry_counts.pair(one.cause, one.code) for one in rejected]
+    named = [
+        (*pair.label, *map(registry_counts.exposed, one.explained_by))
+        for pair, one in zip(pairs, rejected, strict=True)
+    ]
     columns = (
         Column("exposure", "Exposure", Kind.LABEL, named),
         Column("code", "Code", Kind.LABEL),

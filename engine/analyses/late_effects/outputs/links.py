@@ -12,16 +12,16 @@ from scipy import special
 
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR
-from obverse.engine.analyses.late_effects.model.counts import Register
+from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
 from obverse.engine.analyses.late_effects.model.person_time import Outcome, PersonTime
-from obverse.engine.analyses.late_effects.model.search import Found, Link
+from obverse.engine.analyses.late_effects.model.search import Link, SearchResult
 from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.wording import SMALLEST_P, figure, listed
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.result import Column, Counts, Kind, Result, Table
 from obverse.engine.results.summaries import Part, in_order
 from obverse.engine.results.survival_curves import Observed, observed_curves
-from obverse.engine.stats.rate_tests.estimates import Posterior, Strata
+from obverse.engine.stats.rate_tests.estimates import RateDifferencePosterior, Strata
 from obverse.engine.stats.survival.curves import FEWEST_EVENTS, cumulative_incidence, poisson_limits
 
 PER = 10_000
@@ -52,7 +52,7 @@ def _verdict(retested: float, at_first: float) -> str:
 class Links:
     """Answers questions about each link. A link is asked for by its row in the table of links."""
 
-    def __init__(self, prepared: Prepared, found: Found) -> None:
+    def __init__(self, prepared: Prepared, found: SearchResult) -> None:
         self.prepared, self.found, self.all = prepared, found, found.links
 
     @cached_property
@@ -75,11 +75,37 @@ class Links:
     def causes(self, causes: Sequence[int], last: str = "and") -> str:
         return listed(map(self.prepared.cause_name, causes), 12, last) if causes else ""
 
-    def posterior(self, link: Link) -> Posterior:
+    def posterior(self, link: Link) -> RateDifferencePosterior:
+        """Compute the posterior of a link's crude rate difference (Holst et al. 2022).
+
+        Parameters
+        ----------
+        link : Link
+            One of `all`.
+
+        Returns
+        -------
+        RateDifferencePosterior
+            Exposed less unexposed survivors, in events per person-year, adjusted for nothing.
+        """
         events, days = Outcome(self._crude, link.code).tally()
-        return Posterior(Strata.of(events[:, [0, link.cause + 1]], days[:, [0, link.cause + 1]] / YEAR))
+        return RateDifferencePosterior(Strata.of(events[:, [0, link.cause + 1]], days[:, [0, link.cause + 1]] / YEAR))
 
     def row(self, link: Link) -> dict[str, Any]:
+        """Estimate a link's size, without conditioning on other exposures.
+
+        Parameters
+        ----------
+        link : Link
+            One of `all`.
+
+        Returns
+        -------
+        dict of str to object
+            Its row of the table of links. ``rate_difference`` is per person-year: the Mantel-Haenszel estimate with
+            Wald limits or, by the published method, the posterior median with credible limits. ``expected`` shares
+            each stratum's cases between exposed and unexposed by their person-time.
+        """
         prepared, tail = self.prepared, (1 - self.prepared.settings.level) / 2
         tally = Outcome(self._adjusted, link.code, every=True).tally()
         events, days = (own[:, [0, link.cause + 1]] for own in tally)
@@ -117,7 +143,7 @@ class Links:
         until, event = people.exit.copy(), np.zeros(len(people), bool)
         until[cases], event[cases] = days, True
         group = np.where(np.arange(len(people)) < people.survivors, 1, 2)
-        group[self.prepared.exposed.who(link.cause)], group[self.prepared.immune(link.code)] = 0, -1
+        group[self.prepared.exposed.who(link.cause)], group[self.prepared.not_at_risk(link.code)] = 0, -1
         died = ~event & (False if people.died is None else people.died)
         return {
             name: ((until - people.entry)[own] / YEAR, event[own], died[own])
@@ -125,15 +151,29 @@ class Links:
             if (own := group == place).any()
         }
 
-    def rates(self, links: Sequence[Link], register: Register) -> Table:
+    def rates(self, links: Sequence[Link], registry_counts: RegistryCounts) -> Table:
+        """Compute crude incidence rates in exposed survivors, unexposed survivors and controls.
+
+        Parameters
+        ----------
+        links : sequence of Link
+            Some of `all`.
+        registry_counts : RegistryCounts
+            Where the counts behind each row are entered, for disclosure control.
+
+        Returns
+        -------
+        Table
+            For each link and group: cases, person-years, and the rate per 10,000 with exact Poisson limits.
+        """
         rows, counts, labels, level = [], list[Counts](), list[Counts](), self.prepared.settings.level
         for link, name in zip(links, self.names(links, 200), strict=True):
-            pair = register.pair(link.cause, link.code)
+            pair = registry_counts.pair(link.cause, link.code)
             for group, (years, event, _) in self._followed(link).items():
                 cases = int(event.sum())
                 rates = PER * np.array([cases, *poisson_limits(cases, level)]) / years.sum()
                 rows.append((name, group, cases, years.sum(), *rates))
-                counts.append((register.controls(link.code),) if group == "Controls" else pair.split)
+                counts.append((registry_counts.controls(link.code),) if group == "Controls" else pair.split)
                 labels.append(pair.label)
         columns = (
             Column("link", "Link", Kind.LABEL, labels),
@@ -147,13 +187,13 @@ class Links:
         frame = pd.DataFrame(rows, columns=[column.name for column in columns])
         return Table("rates", "Rates in each group", frame, columns, caption="Crude rates, with exact limits.")
 
-    def figures(self, links: Sequence[Link], register: Register) -> Part:
+    def figures(self, links: Sequence[Link], registry_counts: RegistryCounts) -> Part:
         """Cumulative incidence, and the posterior of the rate difference, in a panel for each link."""
         curves, densities, labels, split = [], [], list[Counts](), list[Counts]()
         for link, name in zip(links, self.names(links, 200), strict=True):
-            pair = register.pair(link.cause, link.code)
+            pair = registry_counts.pair(link.cause, link.code)
             totals = dict(
-                zip(GROUPS, (pair.exposed_cases, pair.other_cases, register.controls(link.code)), strict=True)
+                zip(GROUPS, (pair.exposed_cases, pair.other_cases, registry_counts.controls(link.code)), strict=True)
             )
             for group, (followed, event, died) in self._followed(link).items():
                 # With a handful left at risk, one event would make the curve leap.
@@ -161,20 +201,22 @@ class Links:
                 curve = cumulative_incidence(
                     followed.clip(max=end), event & (followed <= end), died & (followed <= end)
                 )
-                size = register.at_risk(group == "Controls", link.code)
+                size = registry_counts.at_risk(group == "Controls", link.code)
                 if group != "Controls":
                     size += (pair.exposed,)
                 curves.append(
                     Observed({"link": name, "group": group}, curve, self.prepared.restricted, size, (totals[group],))
                 )
-            gaps, density = self.posterior(link).curve(120)
-            densities.append(pd.DataFrame({"link": name, "difference": gaps, "density": density / PER}))
-            labels += [pair.label] * len(gaps)
-            split += [pair.split] * len(gaps)
+            differences, density = self.posterior(link).curve(120)
+            densities.append(pd.DataFrame({"link": name, "difference": differences, "density": density / PER}))
+            labels += [pair.label] * len(differences)
+            split += [pair.split] * len(differences)
         by = Column("link", "Link", Kind.LABEL), Column("group", "Group", Kind.LABEL)
         years, level = Column("years", "Years since entry", Kind.LABEL), self.prepared.settings.level
         grid = np.arange(5.0, 125, 5)
-        shown = observed_curves("incidence", "Cumulative incidence", curves, by, years, grid, level, register.ledger)
+        shown = observed_curves(
+            "incidence", "Cumulative incidence", curves, by, years, grid, level, registry_counts.ledger
+        )
         caption = f"Unadjusted, with any recorded deaths as a competing event, while {FEWEST_AT_RISK} remain at risk."
         if self.prepared.restricted:
             caption += f" Exported points lie at least {FEWEST_EVENTS} events apart, so a group with fewer has none."
@@ -228,10 +270,10 @@ class Links:
 
     def detail(self, row: int) -> Result:
         """One link's rates and figures, whole: for the screen, and not for export."""
-        register, links = Register(self.prepared), [self.all[row]]
-        part = self.figures(links, register)
+        registry_counts, links = RegistryCounts(self.prepared), [self.all[row]]
+        part = self.figures(links, registry_counts)
         charts = [replace(chart.layers[-1], panels=(), own_axes=False, overlays=()) for chart in part.charts]
-        return Result.of_tables([*part.tables, self.rates(links, register)], charts)
+        return Result.of_tables([*part.tables, self.rates(links, registry_counts)], charts)
 
 
 def shortened(text: str, most: int) -> str:

@@ -111,7 +111,7 @@ def _methods(prepared: Prepared) -> list[str]:
         said.append(f"We excluded {listed(settings.codes.excluded, 40)}.")
     if settings.persons.primary:
         said.append("People were not at risk of their own first cancer, whose records were taken for relapses.")
-    if UNSURE in people.fates.reasons:
+    if UNSURE in people.row_flow.reasons:
         said.append("Survivors with an unknown exposure were left out.")
     if len(prepared.exposed.unsure):
         said.append("Unknown exposures were taken to be absent.")

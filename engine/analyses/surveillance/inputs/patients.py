@@ -36,19 +36,34 @@ _EVENTS = {
 
 
 @dataclass(frozen=True)
-class Followed:
-    """Times are in months."""
+class FollowUp:
+    """Patients' times to death and to first recurrence, in months from the end of treatment.
+
+    Attributes
+    ----------
+    time : ndarray, shape (patients,)
+        To death or last follow-up.
+    died : ndarray of bool, shape (patients,)
+        Whether follow-up ended in death or, for a reconstructed curve, in its event.
+    restricted : bool
+        Whether disclosure rules apply to these patients.
+    kind : ndarray of int, shape (patients,), optional
+        Of the first recurrence, where recurrences are recorded: `LOCOREGIONAL`, `DISTANT`, `UNTYPED` or `NONE`.
+    free_time : ndarray, shape (patients,), optional
+        Until that recurrence, or else until the patient was last known to be free of one.
+    data : Dataset, optional
+        The table that they came from.
+    filtered : Dataset, optional
+        That table with those who have no follow-up still in it.
+    """
 
     time: Floats
     died: NDArray[np.bool_]
     restricted: bool
     kind: NDArray[np.int64] | None = None
-    """Of each patient's first recurrence, where recurrences are recorded."""
     free_time: Floats | None = None
-    """Until that recurrence, or else until the patient was last known to be free of one."""
     data: Dataset | None = None
     filtered: Dataset | None = None
-    """The table with those who have no follow-up still in it."""
 
     @property
     def died_free(self) -> NDArray[np.bool_]:
@@ -56,7 +71,19 @@ class Followed:
         assert self.kind is not None and self.free_time is not None
         return np.asarray(self.died & (self.kind == NONE) & (self.free_time >= self.time))
 
-    def until(self, horizon: float) -> "Followed":
+    def until(self, horizon: float) -> "FollowUp":
+        """Censor everyone at a horizon.
+
+        Parameters
+        ----------
+        horizon : float
+            In months. An event at exactly that time still counts.
+
+        Returns
+        -------
+        FollowUp
+            The same patients, without later deaths and recurrences.
+        """
         cut = replace(self, time=np.minimum(self.time, horizon), died=self.died & (self.time <= horizon))
         if self.kind is None or self.free_time is None:
             return cut
@@ -67,7 +94,7 @@ class Followed:
         )
 
 
-def read_patients(source: Patients, folder: Path, key: str, task: Task) -> Followed:
+def read_patients(source: Patients, folder: Path, key: str, task: Task) -> FollowUp:
     data = filtered = without_repeats(load_records(source, folder, task, key))
     known = ~np.isnan(_months(data, source, "time") + yes_or_no(data, source.died, "died"))
     if not known.any():
@@ -75,7 +102,7 @@ def read_patients(source: Patients, folder: Path, key: str, task: Task) -> Follo
     data = keep_rows(data, np.flatnonzero(known), NO_FOLLOW_UP)
     time, died = _months(data, source, "time"), yes_or_no(data, source.died, "died") == 1
     if not source.has_recurrences:
-        return Followed(time, died, source.restricted, data=data, filtered=filtered)
+        return FollowUp(time, died, source.restricted, data=data, filtered=filtered)
     if source.first_event:
         role, kind = "first_event_time", _first_events(data, source.first_event)
         seen_free = _months(data, source, role)
@@ -101,7 +128,7 @@ def read_patients(source: Patients, folder: Path, key: str, task: Task) -> Follo
     # A 0 is only a filler.
     seen_free = np.where((seen_free == 0) | (died & (time - seen_free <= SOON_MONTHS)), time, seen_free)
     free_time = np.fmin(np.where(kind == NONE, seen_free, onset), time)
-    return Followed(time, died, source.restricted, kind, free_time, data, filtered)
+    return FollowUp(time, died, source.restricted, kind, free_time, data, filtered)
 
 
 def _months(data: Dataset, source: Patients, role: str) -> Floats:
@@ -153,11 +180,29 @@ def _first_events(data: Dataset, column: str) -> NDArray[np.int64]:
 class Rebuilt:
     points: Floats
     """As digitised: months and proportions."""
-    patients: Followed
+    patients: FollowUp
     repairs: tuple[str, ...]
 
 
 def rebuild(curve: Curve, folder: Path, key: str, task: Task) -> Rebuilt:
+    """Check a published Kaplan-Meier curve, and reconstruct its patients (Guyot et al. 2012).
+
+    Parameters
+    ----------
+    curve : Curve
+        Its points, as proportions or percentages, and its numbers at risk.
+    folder : Path
+        Where a table of points is looked for.
+    key : str
+        The curve's dotted study key, for errors.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Rebuilt
+        The points and the patients, in months, with any repairs.
+    """
     points, data = np.array(curve.points, float), None
     if (table := curve.table) is not None:
         data = load_table(table, folder, task, f"{key}.table")
@@ -179,4 +224,4 @@ def rebuild(curve: Curve, folder: Path, key: str, task: Task) -> Rebuilt:
     repairs = found.repairs
     if curve.events is not None and abs(found.event.sum() - curve.events) > max(2, 0.02 * curve.events):
         repairs += (f"The curve allows {found.event.sum():,} events, where {curve.events:,} are reported.",)
-    return Rebuilt(points, Followed(found.time, found.event, restricted=False, data=data), repairs)
+    return Rebuilt(points, FollowUp(found.time, found.event, restricted=False, data=data), repairs)

@@ -7,8 +7,13 @@ from typing import cast
 import numpy as np
 
 from obverse.engine.analyses.surveillance.cohort_settings import TRANSITIONS, Cohort
-from obverse.engine.analyses.surveillance.inputs.patients import NONE, Followed, Rebuilt, read_patients, rebuild
-from obverse.engine.analyses.surveillance.inputs.rates import Tally, as_probabilities, tally, tally_patients
+from obverse.engine.analyses.surveillance.inputs.patients import NONE, FollowUp, Rebuilt, read_patients, rebuild
+from obverse.engine.analyses.surveillance.inputs.rates import (
+    PeriodCounts,
+    count_by_period,
+    count_transitions,
+    rates_to_probabilities,
+)
 from obverse.engine.analyses.surveillance.presets import GUIDELINES, PRESETS, YEARS
 from obverse.engine.analyses.surveillance.settings import OPTIMAL, SurveillanceStudy
 from obverse.engine.base.arrays import Floats
@@ -26,14 +31,27 @@ PATIENTS = ("estimate", "calibrate", "validate_on")
 
 @dataclass
 class Group:
+    """One cohort's settings, patients and uncalibrated probabilities.
+
+    Attributes
+    ----------
+    settings : Cohort
+        As the study states it.
+    patients : dict of str to FollowUp
+        By their use: the keys of `PATIENTS`.
+    curves : dict of str to Rebuilt
+        By their use: the keys of `CURVES`.
+    tallies : dict of int to PeriodCounts
+        For each transition that is estimated.
+    probabilities : ndarray, shape (1 + draws, transitions, periods)
+        Monthly probabilities: the estimate, and then draws where any transition is estimated.
+    """
+
     settings: Cohort
-    patients: dict[str, Followed] = field(default_factory=dict)
-    """By their use: the keys of `PATIENTS`."""
+    patients: dict[str, FollowUp] = field(default_factory=dict)
     curves: dict[str, Rebuilt] = field(default_factory=dict)
-    tallies: dict[int, Tally] = field(default_factory=dict)
-    """For each transition that is estimated."""
+    tallies: dict[int, PeriodCounts] = field(default_factory=dict)
     probabilities: Floats = field(default_factory=lambda: np.zeros(0))
-    """Transition by period: the estimate, and then draws where any transition is estimated."""
 
     @property
     def name(self) -> str:
@@ -61,6 +79,25 @@ class Prepared:
 
 
 def prepare(study: Study, task: Task) -> Prepared:
+    """Read and check a study, and type or estimate each cohort's monthly transition probabilities.
+
+    Parameters
+    ----------
+    study : Study
+        One whose settings are a `SurveillanceStudy`.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Prepared
+        The cohorts before calibration, the rules of the search, and the schedules to compare.
+
+    Raises
+    ------
+    InputError
+        If the settings or the data cannot be used.
+    """
     settings = cast(SurveillanceStudy, study.settings)
     clock = Clock(settings.horizon, settings.periods, settings.first_cycle, settings.death_clock == "recurrence")
     draws = 1000 if settings.horizon <= 60 else 400
@@ -84,7 +121,7 @@ def _read(cohort: Cohort, clock: Clock, folder: Path, key: str, task: Task) -> G
                 "Probabilities can be estimated only from patients with recurrences. Name those columns, or calibrate."
             )
             raise InputError(problem, f"{key}.estimate.first_event")
-        tallies = tally_patients(group.patients["estimate"], clock)
+        tallies = count_transitions(group.patients["estimate"], clock)
         group.tallies = {row: own for row, own in enumerate(tallies) if getattr(cohort, TRANSITIONS[row]) is None}
         if not group.tallies:
             problem = (
@@ -96,7 +133,7 @@ def _read(cohort: Cohort, clock: Clock, folder: Path, key: str, task: Task) -> G
             continue
         group.curves[use] = rebuilt = rebuild(curve, folder, f"{key}.{use}", task)
         if row is not None:
-            group.tallies[row] = tally(rebuilt.patients.time, rebuilt.patients.died, clock)
+            group.tallies[row] = count_by_period(rebuilt.patients.time, rebuilt.patients.died, clock)
         elif group.patients.setdefault("calibrate", rebuilt.patients) is not rebuilt.patients:
             raise InputError(f"Calibrate '{cohort.name}' to patients or to a survival curve, not both.", f"{key}.{use}")
     for use, patients in group.patients.items():
@@ -139,7 +176,7 @@ def _probabilities(group: Group, clock: Clock, key: str, draws: int, random: np.
     rates = np.zeros((1 + draws, len(TRANSITIONS), periods))
     for row, own in group.tallies.items():
         rates[:, row] = own.rates(draws, random)
-    probabilities = as_probabilities(rates, [row for row in group.tallies if row < DIE.start])
+    probabilities = rates_to_probabilities(rates, [row for row in group.tallies if row < DIE.start])
     for row, name in enumerate(TRANSITIONS):
         if row not in group.tallies:
             probabilities[:, row] = typed(name)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from obverse.engine.analyses.surveillance.inputs.patients import NONE, Followed
+from obverse.engine.analyses.surveillance.inputs.patients import NONE, FollowUp
 from obverse.engine.base.arrays import Arrays, Floats
 from obverse.engine.base.task import Task
 from obverse.engine.stats import nuts
 from obverse.engine.stats.bart.diagnostics import diagnose
-from obverse.engine.stats.recurrence.model import OTHER_DEATH, RECUR, Clock, Course, stay_free
+from obverse.engine.stats.recurrence.model import OTHER_DEATH, RECUR, Clock, Course, disease_free_survival
 
 LARGEST = 20.0
 _SMALLEST = 1e-4
@@ -19,16 +19,42 @@ _NODES = 300
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Recorded recurrences are used where there are any, since survival says little about recurrence."""
+    """The likelihood of patients' outcomes, as a function of multipliers of both recurrence risks.
+
+    Recorded recurrences are used where there are any, since survival says little about recurrence.
+
+    Attributes
+    ----------
+    arrays : dict of str to ndarray
+        The model's probabilities and the patients' counts by month, as `_log_likelihood` takes them.
+    ceiling : ndarray, shape (periods,)
+        The highest log multiplier: that of `LARGEST`, or less if the exits would add up to over 1.
+    risk : ndarray, shape (periods,)
+        The monthly chance of any recurrence, before scaling.
+    """
 
     arrays: dict[str, Floats]
     ceiling: Floats
-    """For each period, the highest log multiplier."""
     risk: Floats
-    """For each period, the monthly chance of any recurrence."""
 
     @classmethod
-    def of(cls, probabilities: Floats, clock: Clock, patients: Followed) -> "Likelihood":
+    def of(cls, probabilities: Floats, clock: Clock, patients: FollowUp) -> "Likelihood":
+        """Count patients' outcomes by month. Times of events are rounded up, and those of censoring down.
+
+        Parameters
+        ----------
+        probabilities : ndarray, shape (transitions, periods)
+            Monthly probabilities before scaling.
+        clock : Clock
+            Its first cycle is taken to be month 1, whatever it says.
+        patients : FollowUp
+            They are censored at the horizon.
+
+        Returns
+        -------
+        Likelihood
+            Of first events where recurrences are recorded, and otherwise of overall survival.
+        """
         clock, patients = replace(clock, first=1), patients.until(clock.horizon)
         monthly, months = clock.monthly(probabilities), len(clock.months)
 
@@ -55,10 +81,41 @@ class Likelihood:
         return cls(arrays, np.log(np.minimum(LARGEST, (1 - probabilities[OTHER_DEATH]) / risk * (1 - 1e-9))), risk)
 
     def __call__(self, log_multipliers: Floats | float) -> float:
+        """Evaluate the log likelihood.
+
+        Parameters
+        ----------
+        log_multipliers : float or ndarray, shape (periods,)
+            Natural logs: one for all periods, or one for each.
+
+        Returns
+        -------
+        float
+            Summed over patients.
+        """
         return float(_log_likelihood(log_multipliers * np.ones(len(self.risk)), np, **self.arrays))
 
-    def allowed(self, free: Any, may_rise: bool, xp: Any = np, ceiling: Any = None, risk: Any = None) -> Any:
-        """Log multipliers from any numbers: below their ceilings and, unless it may, with a risk that never rises."""
+    def constrain(self, free: Any, may_rise: bool, xp: Any = np, ceiling: Any = None, risk: Any = None) -> Any:
+        """Map unconstrained numbers to log multipliers that are below their ceilings.
+
+        Parameters
+        ----------
+        free : ndarray or tensor, shape (periods,)
+            The log of each log multiplier's distance below the highest that it may be.
+        may_rise : bool
+            Whether the scaled risk may rise from one period to the next.
+        xp : module
+            `numpy`, or `pytensor.tensor` for tensors.
+        ceiling : tensor, shape (periods,), optional
+            With PyTensor, this stands in for the attribute.
+        risk : tensor, shape (periods,), optional
+            Likewise.
+
+        Returns
+        -------
+        ndarray or tensor, shape (periods,)
+            The log multipliers.
+        """
         ceiling, risk = (self.ceiling, self.risk) if xp is np else (ceiling, risk)
         logs: list[Any] = []
         for period in range(len(self.risk)):
@@ -74,7 +131,7 @@ def _log_likelihood(
 ) -> Any:
     """Written once for numpy and PyTensor."""
     scaled = recur * (period @ xp.exp(logs))
-    before, free = stay_free(scaled.sum(axis=0) + other, xp)
+    before, free = disease_free_survival(scaled.sum(axis=0) + other, xp)
     onset = before * scaled
     survival = free + onset.ravel() @ alive
     dying = xp.concatenate([xp.ones(1), survival[:-1]]) - survival
@@ -83,7 +140,21 @@ def _log_likelihood(
 
 
 def one_multiplier(likelihood: Likelihood, draws: int) -> Arrays:
-    """Under a standard normal prior on its logarithm, by quadrature. The draws are evenly spaced quantiles."""
+    """Calibrate one multiplier for all periods, by quadrature under a truncated standard normal prior on its log.
+
+    Parameters
+    ----------
+    likelihood : Likelihood
+        Of the patients to calibrate to.
+    draws : int
+        How many evenly spaced posterior quantiles to give as draws. It may be 0.
+
+    Returns
+    -------
+    dict of str to ndarray
+        ``best``, shape (1,), the maximum-likelihood multiplier; ``fit``, shape (1,), its log likelihood; and
+        ``draws``, shape (draws, 1), ascending multipliers.
+    """
     from scipy.integrate import cumulative_trapezoid
     from scipy.optimize import minimize_scalar
 
@@ -103,14 +174,37 @@ def one_multiplier(likelihood: Likelihood, draws: int) -> Arrays:
 
 
 def yearly_multipliers(likelihood: Likelihood, may_rise: bool, draws: int, seed: int, task: Task) -> Arrays:
-    """With no `draws`, only the maximum of the likelihood."""
+    """Calibrate a multiplier for each period, under truncated standard normal priors on their logs.
+
+    The posterior is sampled by NUTS in PyMC (Abril-Pla et al. 2023).
+
+    Parameters
+    ----------
+    likelihood : Likelihood
+        Of the patients to calibrate to.
+    may_rise : bool
+        Whether the scaled risk may rise from one period to the next.
+    draws : int
+        How many posterior draws to keep. With 0, the likelihood is only maximised.
+    seed : int
+        For the sampler.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    dict of str to ndarray
+        ``best``, shape (periods,), the maximum-likelihood multipliers, and ``fit``, shape (1,), their log likelihood.
+        After sampling, also ``draws``, shape (draws, periods), and ``diagnosis``: the largest R-hat, the smallest
+        effective sample size, and the share of draws that diverged.
+    """
     from scipy.optimize import minimize
 
     starts = np.outer([1.0, -1.0], np.ones(len(likelihood.risk)))
     starts[:, 0] = 1
     tries = [
         minimize(
-            lambda free: -likelihood(likelihood.allowed(free, may_rise)),
+            lambda free: -likelihood(likelihood.constrain(free, may_rise)),
             start,
             method="Powell",
             bounds=[(-15, 2.5)] * len(start),
@@ -119,7 +213,7 @@ def yearly_multipliers(likelihood: Likelihood, may_rise: bool, draws: int, seed:
         for start in starts
     ]
     best = min(tries, key=lambda found: found.fun)
-    found = {"best": np.exp(likelihood.allowed(best.x, may_rise)), "fit": np.array([-best.fun])}
+    found = {"best": np.exp(likelihood.constrain(best.x, may_rise)), "fit": np.array([-best.fun])}
     if not draws:
         return found
     import pymc as pm
@@ -129,7 +223,7 @@ def yearly_multipliers(likelihood: Likelihood, may_rise: bool, draws: int, seed:
         data = {name: pm.Data(name, values) for name, values in likelihood.arrays.items()}
         free = pm.Flat("free", shape=len(likelihood.risk))
         limits = pm.Data("ceiling", likelihood.ceiling), pm.Data("risk", likelihood.risk)
-        logs = pm.Deterministic("logs", likelihood.allowed(free, may_rise, pt, *limits))
+        logs = pm.Deterministic("logs", likelihood.constrain(free, may_rise, pt, *limits))
         pm.Potential("prior", free.sum() - (logs**2).sum() / 2)
         pm.Potential("patients", _log_likelihood(logs, pt, **data))
         run = nuts.sample(model, ["logs"], seed, "Calibrating", task, 500, 1000, target=0.95)

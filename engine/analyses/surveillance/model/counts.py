@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from obverse.engine.analyses.surveillance.inputs.patients import DISTANT, NONE, Followed
+from obverse.engine.analyses.surveillance.inputs.patients import DISTANT, NONE, FollowUp
 from obverse.engine.analyses.surveillance.inputs.prepare import Group, Prepared
 from obverse.engine.analyses.surveillance.model.shared_files import Reading, tie_shared_files
 from obverse.engine.results.flow import FlowRow, flow_of_people
@@ -86,7 +86,7 @@ class CohortCounts:
                 ledger.within(total, [entry for entries in told for entry in entries])
             self.periods[group.name, use, outcome] = periods
 
-    def _enter(self, patients: Followed) -> Outcomes:
+    def _enter(self, patients: FollowUp) -> Outcomes:
         deaths, survivors = (
             self.ledger.enter(own.sum(), patients.restricted) for own in (patients.died, ~patients.died)
         )

@@ -25,15 +25,46 @@ MEASURES = {
 
 @dataclass(frozen=True)
 class Fitted:
+    """One cohort after any calibration.
+
+    Attributes
+    ----------
+    group : Group
+        Its settings and patients.
+    calibration : dict of str to ndarray, or None
+        From `one_multiplier` or `yearly_multipliers`.
+    estimate : ndarray, shape (transitions, periods)
+        One table of monthly probabilities that stands for the cohort.
+    draws : ndarray, shape (draws, transitions, periods)
+        Their posterior draws; just one where nothing is uncertain.
+    course : Course
+        The natural history under `draws`.
+    """
+
     group: Group
     calibration: Arrays | None
     estimate: Floats
-    """One table of probabilities that stands for the cohort."""
     draws: Floats
     course: Course
 
     @classmethod
     def of(cls, prepared: Prepared, group: Group, calibration: Arrays | None) -> "Fitted":
+        """Scale a cohort's recurrence risks by its calibrated multipliers, and run the model for each draw.
+
+        Parameters
+        ----------
+        prepared : Prepared
+            The study.
+        group : Group
+            One of its cohorts.
+        calibration : dict of str to ndarray, or None
+            Its multipliers, if it is calibrated.
+
+        Returns
+        -------
+        Fitted
+            Its `estimate` uses the median multipliers, or the maximum-likelihood ones if there are no draws.
+        """
         estimate = group.probabilities[0].copy()
         draws = group.probabilities[1:] if group.tallies else group.probabilities
         if calibration is not None:
@@ -55,10 +86,21 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Planner:
+    """The fitted cohorts, against which any schedule can be measured.
+
+    Attributes
+    ----------
+    prepared : Prepared
+        The study.
+    cohorts : dict of str to Fitted
+        By name.
+    optimal : dict of str to dict of int to tuple of int
+        For each cohort and number of scans, the months of the best schedule.
+    """
+
     prepared: Prepared
     cohorts: dict[str, Fitted]
     optimal: dict[str, dict[int, tuple[int, ...]]]
-    """For each cohort and number of scans, the months."""
 
     @property
     def measures(self) -> dict[str, str]:
@@ -66,7 +108,20 @@ class Planner:
         return {name: title for name, title in MEASURES.items() if costed or name != "cost"}
 
     def draws(self, cohort: str, months: Iterable[int]) -> Floats:
-        """Measure by draw."""
+        """Measure a schedule under each posterior draw.
+
+        Parameters
+        ----------
+        cohort : str
+            Its name.
+        months : iterable of int
+            Distinct, from 1 to the horizon. A fixed month keeps its test, and the others use the search's.
+
+        Returns
+        -------
+        ndarray, shape (measures, draws)
+            In the order of `measures`, and the units of `Course.measure`.
+        """
         settings, months = self.prepared.settings, tuple(months)
         if cohort not in self.cohorts:
             raise InputError(f"There is no cohort '{cohort}'. {suggestion(cohort, self.cohorts)}")
@@ -78,14 +133,39 @@ class Planner:
         return np.array([found[name] for name in self.measures])
 
     def summarise(self, draws: Floats) -> Floats:
-        """Row by median, lower and upper limit. Without uncertainty there are no limits."""
+        """Reduce draws to medians and central credible intervals, at the study's level.
+
+        Parameters
+        ----------
+        draws : ndarray, shape (rows, draws)
+            Of any quantities.
+
+        Returns
+        -------
+        ndarray, shape (rows, 3)
+            Median, lower and upper limit. With one draw, the limits are NaN.
+        """
         limits = central_interval(draws, self.prepared.settings.level)
         if draws.shape[1] <= 1:
             limits[:, 1:] = np.nan
         return limits
 
     def measure(self, cohort: str, months: Iterable[int]) -> dict[str, tuple[float, ...]]:
-        """Each measure's median and limits."""
+        """Estimate a schedule's latency, sensitivity, false positives, scans attended and any cost.
+
+        Parameters
+        ----------
+        cohort : str
+            Its name.
+        months : iterable of int
+            Distinct, from 1 to the horizon. A fixed month keeps its test, and the others use the search's.
+
+        Returns
+        -------
+        dict of str to tuple of float
+            Each measure's median, lower and upper limit, in the units of `Course.measure`. Without uncertainty, the
+            limits are NaN.
+        """
         return dict(zip(self.measures, map(tuple, self.summarise(self.draws(cohort, months)).tolist()), strict=True))
 
     def in_words(self, cohort: str, months: Iterable[int]) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.surveillance.inputs.patients import NO_FOLLOW_UP, NONE, Followed
+from obverse.engine.analyses.surveillance.inputs.patients import NO_FOLLOW_UP, NONE, FollowUp
 from obverse.engine.results.flow import FlowRow
 from obverse.engine.results.result import Ledger
 from obverse.engine.tables.dataset import Dataset
@@ -20,7 +20,7 @@ class Reading:
 
     name: tuple[str, str]
     """Its cohort and use."""
-    patients: Followed
+    patients: FollowUp
     flow: Sequence[FlowRow]
     deaths: int
     survivors: int

@@ -12,7 +12,29 @@ from obverse.engine.stats.recurrence.model import KINDS, Clock, Scan
 def simulate(
     probabilities: Floats, clock: Clock, scans: Sequence[Scan], patients: int, random: np.random.Generator
 ) -> pd.DataFrame:
-    """Deaths are those without scans, since the model gives detection no benefit. -1 stands for never."""
+    """Run a microsimulation of patients on one schedule, under the model of Nair et al. 2022.
+
+    Deaths are those without scans, since the model gives detection no benefit.
+
+    Parameters
+    ----------
+    probabilities : ndarray, shape (transitions, periods)
+        Monthly transition probabilities.
+    clock : Clock
+        The cycles and periods.
+    scans : sequence of Scan
+        In distinct months.
+    patients : int
+        How many to simulate.
+    random : numpy.random.Generator
+        The source of chance.
+
+    Returns
+    -------
+    DataFrame
+        A row for each ``patient``: the kind of ``recurrence``, ``onset_month``, ``detection_month`` and
+        ``death_month``, each missing if it did not happen by the horizon, and the number of ``false_alarms``.
+    """
     onset, kind, death, found = np.full((4, patients), -1)
     alarms, scan_in = np.zeros(patients, int), {scan.month: scan for scan in scans}
     for month in range(clock.horizon + 1):
@@ -43,7 +65,21 @@ def simulate(
 
 
 def simulated_measures(paths: pd.DataFrame, horizon: int) -> dict[str, Floats]:
-    """For each measure, the values whose mean estimates it. Latency is that while alive, and false alarms are all."""
+    """Give the simulated values whose means estimate the exact model's measures.
+
+    Parameters
+    ----------
+    paths : DataFrame
+        From `simulate`.
+    horizon : int
+        The last month.
+
+    Returns
+    -------
+    dict of str to ndarray
+        For each patient, ``survival`` (0 or 1) and ``false_positives`` (all of them, times 10,000). For each who
+        recurred, ``latency`` (months unfound while alive) and ``sensitivity`` (0 or 1).
+    """
     recurred = paths[paths["onset_month"].notna()]
     onset, found, death = (
         recurred[f"{name}_month"].to_numpy(float, na_value=np.inf) for name in ("onset", "detection", "death")

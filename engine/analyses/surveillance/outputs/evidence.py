@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from obverse.engine.analyses.surveillance.cohort_settings import TRANSITIONS, Cohort
-from obverse.engine.analyses.surveillance.inputs.patients import UNTYPED, Followed
+from obverse.engine.analyses.surveillance.inputs.patients import UNTYPED, FollowUp
 from obverse.engine.analyses.surveillance.model.counts import CohortCounts
 from obverse.engine.analyses.surveillance.model.planner import Planner
 from obverse.engine.analyses.surveillance.outputs.schedules import COHORT
@@ -96,16 +96,16 @@ def calibration_part(planner: Planner, counts: CohortCounts) -> Part:
             if by_recurrence
             else "It is calibrated to survival, which identifies recurrence poorly. Recorded recurrences are better."
         )
-        if misfits := _misfits(fitted.estimate, planner.prepared.clock, fitted.group.patients["calibrate"]):
+        if lack_of_fit := _lack_of_fit(fitted.estimate, planner.prepared.clock, fitted.group.patients["calibrate"]):
             text = (
-                f"After calibration, these patients had {listed(misfits)} than the model gives. Scaling recurrence "
+                f"After calibration, these patients had {listed(lack_of_fit)} than the model gives. Scaling recurrence "
                 "cannot mend that; "
                 "estimate the probabilities from the patients instead."
             )
         checks.append(
             Check(
                 f"Calibration: {cohort}",
-                "pass" if by_recurrence and not misfits else "caution",
+                "pass" if by_recurrence and not lack_of_fit else "caution",
                 Statement(text),
                 "recurrence" if by_recurrence else "survival",
             )
@@ -129,7 +129,7 @@ def calibration_part(planner: Planner, counts: CohortCounts) -> Part:
     return Part([Table("calibration", "Multipliers of recurrence", frame, columns, in_report=True)], checks=checks)
 
 
-def _misfits(probabilities: Floats, clock: Clock, patients: Followed) -> list[str]:
+def _lack_of_fit(probabilities: Floats, clock: Clock, patients: FollowUp) -> list[str]:
     """The outcomes that differ from the model's both beyond chance and by enough to matter."""
     clock, patients = replace(clock, first=1), patients.until(clock.horizon)
     outcomes = {"deaths": (patients.died.sum(), expected_deaths(probabilities, clock, patients))}
@@ -144,7 +144,23 @@ def _misfits(probabilities: Floats, clock: Clock, patients: Followed) -> list[st
     ]
 
 
-def expected_deaths(probabilities: Floats, clock: Clock, patients: Followed) -> float:
+def expected_deaths(probabilities: Floats, clock: Clock, patients: FollowUp) -> float:
+    """Compute the deaths expected in a one-sample log-rank test: the model's cumulative hazard, summed over patients.
+
+    Parameters
+    ----------
+    probabilities : ndarray, shape (transitions, periods)
+        Monthly transition probabilities.
+    clock : Clock
+        Its first cycle is taken to be month 1, whatever it says.
+    patients : FollowUp
+        The hazard is interpolated linearly at each one's time, and stops at the horizon.
+
+    Returns
+    -------
+    float
+        The expected number of deaths.
+    """
     clock = replace(clock, first=1)
     hazard = -np.log(Course(probabilities[None], clock).survival[0].clip(1e-300))
     return float(np.interp(patients.time, clock.months, hazard).sum())

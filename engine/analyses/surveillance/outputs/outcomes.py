@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.surveillance.cohort_settings import Cohort
-from obverse.engine.analyses.surveillance.inputs.patients import NONE, UNTYPED, Followed, Rebuilt
+from obverse.engine.analyses.surveillance.inputs.patients import NONE, UNTYPED, FollowUp, Rebuilt
 from obverse.engine.analyses.surveillance.model.counts import ANY, SURVIVAL, USES, CohortCounts
 from obverse.engine.analyses.surveillance.model.planner import Planner
 from obverse.engine.analyses.surveillance.outputs.schedules import COHORT
@@ -101,7 +101,7 @@ def outcomes_part(planner: Planner, counts: CohortCounts) -> Part:
     return Part.join([Part([*tables, *shown.tables], charts), reconstruction_part(rebuilt)])
 
 
-def _observed(patients: Followed) -> Iterator[tuple[str, Curve]]:
+def _observed(patients: FollowUp) -> Iterator[tuple[str, Curve]]:
     yield SURVIVAL, kaplan_meier(patients.time, patients.died)
     if patients.kind is None or patients.free_time is None:
         return

@@ -8,10 +8,10 @@ from scipy import stats
 from obverse.engine import Task
 from obverse.engine.analyses.late_effects.inputs.prepare import prepare
 from obverse.engine.analyses.late_effects.model.person_time import Outcome, PersonTime
-from obverse.engine.analyses.late_effects.model.search import log_q_values
+from obverse.engine.analyses.late_effects.model.search import benjamini_hochberg
 from obverse.engine.stats.rate_tests import kernels
-from obverse.engine.stats.rate_tests.cause_selection import explain
-from obverse.engine.stats.rate_tests.estimates import Posterior, Strata
+from obverse.engine.stats.rate_tests.cause_selection import select_causes
+from obverse.engine.stats.rate_tests.estimates import RateDifferencePosterior, Strata
 from support.shared import shared_file
 from support.simulated_registry import example_plan, registry
 
@@ -32,7 +32,11 @@ def test_the_28_reference_cases():
     for case in cases.itertuples():
         n1, t1, n0, t0 = (np.array(getattr(case, name).split(";"), float) for name in ("n1", "t1", "n0", "t0"))
         strata = Strata.of(np.column_stack([n1 + n0, n1]), np.column_stack([t1 + t0, t1]))
-        posterior, events, share = Posterior(strata), strata.n1 + strata.n0, strata.t1 / (strata.t1 + strata.t0)
+        posterior, events, share = (
+            RateDifferencePosterior(strata),
+            strata.n1 + strata.n0,
+            strata.t1 / (strata.t1 + strata.t0),
+        )
         logs = [
             (posterior.log_tail, case.posterior_tail),
             (log_p(strata, published=True), case.posterior_tail),
@@ -63,14 +67,14 @@ def test_the_mid_p_equals_plain_convolution_and_the_shortcut_hides_no_candidate(
 def test_the_posteriors_quantiles_are_those_of_a_difference_of_gammas():
     random = np.random.default_rng(1)
     gaps = random.gamma(8, 1 / 900, 10**6) - random.gamma(41, 1 / 20_000, 10**6)
-    found = Posterior(Strata(*np.array([[7.0], [900], [40], [20_000]]))).quantiles([0.025, 0.5, 0.975])
+    found = RateDifferencePosterior(Strata(*np.array([[7.0], [900], [40], [20_000]]))).quantiles([0.025, 0.5, 0.975])
     assert found == pytest.approx(np.quantile(gaps, [0.025, 0.5, 0.975]), abs=4e-5)
 
 
 def test_q_values_are_benjamini_and_hochbergs():
     p = np.random.default_rng(1).random(30) ** 6
     wanted = stats.false_discovery_control(np.append(p, np.ones(170)))[:30]
-    assert np.exp(log_q_values(np.log(p), 200)) == pytest.approx(wanted)
+    assert np.exp(benjamini_hochberg(np.log(p), 200)) == pytest.approx(wanted)
 
 
 @pytest.mark.parametrize("given", [(), (1,), (0, 3, 7)])
@@ -107,10 +111,10 @@ def scripted(matters):
 def test_every_smallest_explanation_is_kept():
     # 0 and 1 always go together, 2 is a second cause, and 3 only accompanies it.
     needs = {0: {1}, 1: {0}, 2: set(), 3: {2}}
-    found = explain(4, scripted(lambda cause, given: not needs[cause] & given), 0.01)
+    found = select_causes(4, scripted(lambda cause, given: not needs[cause] & given), 0.01)
     assert (found.sets, found.explained_by, found.approximate) == (((0, 2), (1, 2)), {3: (0, 2)}, False)
 
 
 def test_without_an_admissible_set_the_weakest_are_removed():
-    found = explain(3, scripted(lambda cause, given: (cause + 1) % 3 not in given), 0.01)
+    found = select_causes(3, scripted(lambda cause, given: (cause + 1) % 3 not in given), 0.01)
     assert (found.sets, found.explained_by, found.approximate) == (((2,),), {0: (1, 2), 1: (2,)}, True)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from obverse.engine import Task, build_study, run_study
 from obverse.engine.analyses.surveillance.inputs.digitising import on_axes
-from obverse.engine.analyses.surveillance.inputs.patients import Followed
+from obverse.engine.analyses.surveillance.inputs.patients import FollowUp
 from obverse.engine.analyses.surveillance.model.calibrate import Likelihood, yearly_multipliers
 from obverse.engine.analyses.surveillance.model.simulate import simulate, simulated_measures
 from obverse.engine.stats.recurrence.model import Clock, Course, Scan
@@ -113,7 +113,7 @@ def test_recorded_recurrences_pin_the_multiplier_more_tightly_than_survival(tmp_
 def test_yearly_multipliers_match_weighting_the_prior_and_never_rise():
     people = patients(150, [1.2, 1.0, 0.6], 3)
     likelihood = Likelihood.of(
-        probabilities(), Clock(36), Followed(people["months"].to_numpy(), people["died"].to_numpy(bool), False)
+        probabilities(), Clock(36), FollowUp(people["months"].to_numpy(), people["died"].to_numpy(bool), False)
     )
     found = yearly_multipliers(likelihood, False, 4000, 1, Task())
     prior = np.random.default_rng(1).normal(size=(40_000, 3))
