@@ -10,13 +10,27 @@ from obverse.engine.base.arrays import Codes, Floats
 
 @dataclass(frozen=True)
 class DomainEstimates:
+    """Design-based estimates for each domain.
+
+    Attributes
+    ----------
+    proportion : ndarray, shape (domains,)
+        The weighted share who are positive. NaN for an empty domain.
+    se : ndarray, shape (domains,)
+        Its Taylor-linearised standard error.
+    df : ndarray of int, shape (domains,)
+        Degrees of freedom: the clusters that hold members, less the design strata that do.
+    effective_size : ndarray, shape (domains,)
+        The size of a simple random sample that would be as informative, at most the number tested.
+    lone_clusters : int
+        Design strata with a single cluster.
+    """
+
     proportion: Floats
     se: Floats
     df: Codes
     effective_size: Floats
-    """The size of a simple random sample that would be as informative, at most the number tested."""
     lone_clusters: int
-    """Design strata with a single cluster."""
 
 
 def estimate_domains(
@@ -24,8 +38,32 @@ def estimate_domains(
 ) -> DomainEstimates:
     """Weighted proportions with Taylor-linearised errors, for clusters sampled with replacement within strata.
 
-    Rows with a negative domain belong to none, but their clusters still count in the design. Cluster codes need
-    only be distinct within a stratum.
+    The effective sample size is Korn and Graubard's, p(1 − p) / se² · (t(n − 1) / t(df))², or Kish's where the error or
+    the degrees of freedom are 0. Either is capped at n, the number tested.
+
+    Parameters
+    ----------
+    domain : ndarray of int, shape (respondents,)
+        Each respondent's domain. A negative one is none, but that respondent's cluster still counts in the design.
+    domains : int
+        The number of domains.
+    positive : ndarray of bool, shape (respondents,)
+        Who is exposed.
+    weight : ndarray, shape (respondents,)
+        Sampling weights, on any scale.
+    stratum : ndarray of int, shape (respondents,)
+        Codes of the design strata, from 0.
+    cluster : ndarray of int, shape (respondents,)
+        Codes of the primary sampling units, from 0. They need only be distinct within a stratum.
+
+    Returns
+    -------
+    DomainEstimates
+        One value for each domain.
+
+    References
+    ----------
+    Korn and Graubard 1998, Surv Methodol 24:193-201.
     """
     from scipy.special import stdtrit
 

@@ -56,6 +56,8 @@ from obverse.engine.study.work import WorkFolder
 
 @dataclass(frozen=True)
 class Fits:
+    """The slow part of the analysis: BART, and the smoothing and second opinion where the study asks for them."""
+
     main: bart.Fit
     smoothed: Smoothed | None
     second: Posterior | None
@@ -63,6 +65,25 @@ class Fits:
 
 
 def prepare(study: Study, task: Task) -> Prepared:
+    """Read the cases, incidence and prevalence, match them into strata, and check every input.
+
+    Parameters
+    ----------
+    study : Study
+        A risk study.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Prepared
+        The cells to fit, and each stratum's incidence and prevalence.
+
+    Raises
+    ------
+    InputError
+        If a file or a setting cannot be used, by the fit or by any further analysis.
+    """
     prepared = read_sources(study, task)
     settings = prepared.settings
     # Whatever the further analyses would refuse is refused before the fit.
@@ -93,6 +114,26 @@ def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
 
 
 def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fits:
+    """Fit probit BART to the cases' exposure, with the smoothing and pymc-bart fits that the study asks for.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        From `prepare`.
+    work : WorkFolder
+        Fits that it holds are reused or continued, and new ones are saved to it.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Fits
+        The posteriors, converged or not.
+
+    References
+    ----------
+    Chipman, George and McCulloch 2010, Ann Appl Stat 4:266-298, doi:10.1214/09-AOAS285.
+    """
     return Fits(
         bart.fit(prepared, work, task),
         fit_smooth(prepared, work, task) if prepared.settings.smooth else None,
@@ -132,6 +173,29 @@ def _stages(prepared: Prepared, fits: Fits, counts: RiskCounts) -> _Stages:
 
 
 def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
+    """Invert the three sources into risks, draw by draw, and derive every table, figure and check.
+
+    The draws are smoothed, shifted for missing exposure and corrected for misclassification, in that order and as far
+    as the study asks, before they are inverted.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        From `prepare`.
+    fits : Fits
+        From `fit`.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Result
+        Whole: nothing is withheld yet. Risks are per person, and per year where the incidence is yearly.
+
+    References
+    ----------
+    Tewari et al. 2021, PLoS Comput Biol 17:e1009289, doi:10.1371/journal.pcbi.1009289.
+    """
     task.report("Inverting")
     settings, posterior, trees = prepared.settings, fits.main.posterior, fits.main.trees
     counts = RiskCounts(prepared)

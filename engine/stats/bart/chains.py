@@ -30,12 +30,41 @@ EXACT_STAGES = 4
 
 
 def probit_offset(cells: Cells) -> float:
-    """Φ⁻¹ of the overall share, kept half a case away from 0 and 1."""
+    """The centre of the prior on the probit scale: Φ⁻¹ of the overall share, kept half a case from 0 and 1.
+
+    Parameters
+    ----------
+    cells : Cells
+        The tested and exposed cases.
+
+    Returns
+    -------
+    float
+        The offset, or 0 if nobody was tested.
+    """
     tested = int(cells.tested.sum())
     return NormalDist().inv_cdf(min(max(int(cells.exposed.sum()), 0.5), tested - 0.5) / tested) if tested else 0.0
 
 
 class Chains:
+    """Independent Markov chains for probit BART, each starting from trees that are a single leaf.
+
+    Call `warm_up` or `restore` before `advance`.
+
+    Parameters
+    ----------
+    cells : Cells
+        The grouped cases.
+    options : Options
+        The prior, the number of chains, and the seed.
+    workers : Workers
+        The threads that run the chains.
+
+    References
+    ----------
+    Chipman, George and McCulloch 2010, Ann Appl Stat 4:266-298, doi:10.1214/09-AOAS285.
+    """
+
     def __init__(self, cells: Cells, options: Options, workers: Workers) -> None:
         self._workers = workers
         self._cells = workers.run(lambda: _informative(cells))
@@ -62,6 +91,14 @@ class Chains:
         self._groups = 1
 
     def state(self) -> dict[str, np.ndarray]:
+        """Everything that `restore` needs for the chains to go on exactly as they would have.
+
+        Returns
+        -------
+        dict of str to ndarray
+            The trees, fits and random streams, the number of groups, and the normal approximation. These are not
+            copies.
+        """
         return {
             "chain_rules": self._rules,
             "chain_sizes": self._sizes,
@@ -73,6 +110,13 @@ class Chains:
         }
 
     def restore(self, stored: Mapping[str, np.ndarray]) -> None:
+        """Take up the state of earlier chains, in place of a warm-up.
+
+        Parameters
+        ----------
+        stored : mapping of str to ndarray
+            From `state`, for the same cells and options.
+        """
         self._rules, self._sizes = stored["chain_rules"].copy(), stored["chain_sizes"].copy()
         self._values, self._fit = stored["chain_values"].copy(), stored["chain_fit"].copy()
         self._random = stored["chain_random"].copy().view(np.uint64)
@@ -80,10 +124,18 @@ class Chains:
         self._adopt(stored["stand_in"])
 
     def warm_up(self, sweeps: int, until: float) -> None:
-        """Fit the stand-in and choose the size of the groups, while the progress shown rises to `until`.
+        """Fit the normal approximation, and choose how many trees are moved together.
 
-        The first half samples the stand-in itself and refits it often, as Newton's method would. The second half is
-        exact, and halves the groups while too few steps are accepted: fewer trees stray less far from the stand-in.
+        The first half samples the approximation itself and refits it often, as Newton's method would; with many cases,
+        the likelihood is tempered at the start. The second half is exact, and halves the groups while too few steps are
+        accepted: fewer trees stray less far from the approximation.
+
+        Parameters
+        ----------
+        sweeps : int
+            Per chain. None is kept.
+        until : float
+            The fraction, from 0 to 1, towards which the progress shown rises.
         """
         chains, trees = self._sizes.shape
         ends = np.append(np.linspace(0, 0.5, APPROXIMATE_STAGES + 1), np.linspace(0.5, 1, EXACT_STAGES + 1)[1:])
@@ -103,7 +155,18 @@ class Chains:
         self._adopt(approximation)
 
     def advance(self, keep: Ints) -> list[Forests]:
-        """One sweep of every chain for each entry of `keep`. Returns each chain's trees where it is set."""
+        """Sweep every chain on, under the exact posterior.
+
+        Parameters
+        ----------
+        keep : ndarray of int, shape (sweeps,)
+            1 for each sweep whose trees are recorded, and otherwise 0.
+
+        Returns
+        -------
+        list of Forests
+            The recorded draws of each chain.
+        """
         return self._workers.map(lambda chain: self._run(chain, keep, True)[0], range(len(self._sizes)))
 
     def _adopt(self, approximation: Floats, power: float = 1.0) -> None:

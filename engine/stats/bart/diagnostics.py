@@ -7,9 +7,27 @@ type Diagnosis = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.floa
 
 
 def diagnose(shares: NDArray[np.float64]) -> Diagnosis:
-    """Rank-normalised split R-hat, bulk ESS and tail ESS of each target, from draws by chain, draw and target.
+    """Rank-normalised split R-hat, and bulk and tail effective sample sizes.
 
     A target that never varies has nothing to converge to: its R-hat is 1 and every draw counts.
+
+    Parameters
+    ----------
+    shares : ndarray, shape (chains, draws, targets)
+        Draws of any quantities.
+
+    Returns
+    -------
+    rhat : ndarray, shape (targets,)
+        Near 1 where the chains agree.
+    bulk : ndarray, shape (targets,)
+        Effective draws, of all chains together, for the centre of the distribution.
+    tail : ndarray, shape (targets,)
+        The same for the 5% and 95% quantiles, whichever has fewer.
+
+    References
+    ----------
+    Vehtari et al. 2021, Bayesian Anal 16:667-718, doi:10.1214/20-BA1221.
     """
     from arviz_stats.base import array_stats
 

@@ -19,7 +19,19 @@ BLOCK = 32
 
 
 class Predictor:
-    """The targets, laid out for the kernel."""
+    """Evaluates Φ(offset + sum of trees) at some rows of covariates, and averages the rows into targets.
+
+    Parameters
+    ----------
+    targets : Targets
+        The rows and their weights.
+    cuts : ndarray of int, shape (columns,)
+        The number of cut points in each column, as in the fit.
+    offset : float
+        The fit's offset, on the probit scale.
+    task : Task
+        Checked for cancellation.
+    """
 
     def __init__(self, targets: Targets, cuts: Ints, offset: float, task: Task) -> None:
         self.rows, self.count, self._offset = len(targets.bins), targets.count, offset
@@ -43,7 +55,24 @@ class Predictor:
             )
 
     def __call__(self, forests: Forests, draws: Ints, task: Task) -> tuple[Floats, Floats]:
-        """Shares by draw and target, and each row's probability summed over the draws."""
+        """Predict from some of a chain's draws.
+
+        Parameters
+        ----------
+        forests : Forests
+            The chain's trees.
+        draws : ndarray of int, shape (draws,)
+            Which of its draws to use.
+        task : Task
+            Checked for cancellation.
+
+        Returns
+        -------
+        shares : ndarray, shape (draws, targets)
+            Each target's probability of exposure.
+        sums : ndarray, shape (rows,)
+            Each row's probability, summed over the draws.
+        """
         shares, sums = np.zeros((len(draws), self.count)), np.zeros(self.rows)
         scratch = np.empty(BLOCK * WORD, np.float32), np.empty(BLOCK * WORD), np.empty(MAX_NODES + 1, np.uint64)
         for index, block in enumerate(self._blocks):
@@ -116,13 +145,38 @@ def _predict(
 
 
 def join(parts: list[Forests]) -> Forests:
+    """Put sets of draws end to end.
+
+    Parameters
+    ----------
+    parts : list of Forests
+        In order.
+
+    Returns
+    -------
+    Forests
+        All their draws.
+    """
     sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
     rules, values = np.concatenate([part.rules for part in parts]), np.concatenate([part.values for part in parts])
     return Forests(rules, values, np.cumsum(sizes))
 
 
 def count_splits(forests: Forests, cuts: Ints) -> Ints:
-    """Draw by column."""
+    """How many nodes split on each column.
+
+    Parameters
+    ----------
+    forests : Forests
+        The drawn trees.
+    cuts : ndarray of int, shape (columns,)
+        The number of cut points in each column.
+
+    Returns
+    -------
+    ndarray of int, shape (draws, columns)
+        Counts over all the trees of a draw.
+    """
     draws = len(forests.starts) - 1
     splits = forests.rules != LEAF
     draw = np.repeat(np.arange(draws), np.diff(forests.starts))[splits]

@@ -26,7 +26,32 @@ LEG = 50
 
 
 def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored: Arrays | None = None) -> Posterior:
-    """`stored` comes from an earlier run on the same cells and options, `max_sweeps` aside. It only saves time."""
+    """Draw from the probit BART posterior until every target has converged, or `options.max_sweeps` is reached.
+
+    A case is exposed with probability Φ(offset + sum of trees).
+
+    Parameters
+    ----------
+    cells : Cells
+        The tested and exposed cases, grouped by their binned covariates.
+    targets : Targets
+        The shares to report, and to judge convergence on.
+    options : Options
+        The prior, the chains and the seed.
+    task : Task
+        For progress and cancellation.
+    stored : dict of str to ndarray, optional
+        `Posterior.stored` of an earlier run on the same cells and options, `max_sweeps` aside. It only saves time.
+
+    Returns
+    -------
+    Posterior
+        With `shares` of shape (chains, draws, targets). It may not have converged.
+
+    References
+    ----------
+    Chipman, George and McCulloch 2010, Ann Appl Stat 4:266-298, doi:10.1214/09-AOAS285.
+    """
     task.check()
     question = targets.question(options.max_sweeps)
     if stored is not None and np.array_equal(stored["question"], question):
@@ -67,7 +92,24 @@ def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored:
 
 
 def sample_briefly(cells: Cells, rows_bins: NDArray[np.uint8], options: Options, task: Task) -> Floats:
-    """The posterior mean probability of each row, from one short chain: enough to rank cases, not for intervals."""
+    """Posterior mean probabilities from one short chain: enough to rank cases, not for intervals.
+
+    Parameters
+    ----------
+    cells : Cells
+        The cases to fit.
+    rows_bins : ndarray of uint8, shape (rows, columns)
+        The binned covariates to predict at.
+    options : Options
+        The prior and the seed; `chains` and `max_sweeps` are ignored.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    ndarray, shape (rows,)
+        Each row's probability of exposure.
+    """
     _await_kernels(task)
     with Workers(task, "Checking on held-out cases") as workers:
         chains = Chains(cells, replace(options, chains=1), workers)
@@ -80,7 +122,22 @@ def sample_briefly(cells: Cells, rows_bins: NDArray[np.uint8], options: Options,
 
 
 def predict(stored: Arrays, targets: Targets, most: int | None = None) -> Floats:
-    """Shares by chain, draw and target, from the trees of the draws last reported, or about `most` of them."""
+    """Draws of new targets from stored trees, with no further sampling.
+
+    Parameters
+    ----------
+    stored : dict of str to ndarray
+        `Posterior.stored`, from `sample`. The draws that it last reported are used.
+    targets : Targets
+        The shares wanted.
+    most : int, optional
+        Thin to about this many draws, over all chains.
+
+    Returns
+    -------
+    ndarray, shape (chains, draws, targets)
+        Probabilities of exposure.
+    """
     task, chains = Task(), _forests(stored)
     draws = np.array(stored["reported"][:: max(1, len(chains) * len(stored["reported"]) // most) if most else 1])
     predictor = Predictor(targets, stored["cuts"], float(stored["offset"][0]), task)
@@ -88,7 +145,20 @@ def predict(stored: Arrays, targets: Targets, most: int | None = None) -> Floats
 
 
 def split_counts(stored: Arrays, columns: int) -> Ints:
-    """How often the trees of each reported draw split on each column: chain by draw by column."""
+    """How often the trees of each reported draw split on each column.
+
+    Parameters
+    ----------
+    stored : dict of str to ndarray
+        `Posterior.stored`, from `sample`.
+    columns : int
+        The number of columns in the fit.
+
+    Returns
+    -------
+    ndarray of int, shape (chains, draws, columns)
+        Counts over all the trees of a draw.
+    """
     cuts = stored["cuts"][:columns]
     return np.stack([count_splits(forests, cuts)[stored["reported"]] for forests in _forests(stored)])
 

@@ -17,7 +17,17 @@ WEIGHT_RATIO = 1.5
 
 
 class NormalApproximation(NamedTuple):
-    """By cell: the fit, and the slope and downward curvature of the log likelihood, each averaged over some draws."""
+    """A quadratic in the probit-scale fit for each cell's log likelihood, averaged over some draws.
+
+    Attributes
+    ----------
+    centre : ndarray, shape (cells,)
+        The fit about which it is expanded.
+    slope : ndarray, shape (cells,)
+        The first derivative there: the score.
+    curvature : ndarray, shape (cells,)
+        Minus the second derivative: the observed information.
+    """
 
     centre: Floats
     slope: Floats
@@ -25,7 +35,20 @@ class NormalApproximation(NamedTuple):
 
 
 def taylor_expand(cells: Cells, fit: Floats) -> Floats:
-    """The three rows of a stand-in at one fit."""
+    """Expand each cell's binomial probit log likelihood to second order.
+
+    Parameters
+    ----------
+    cells : Cells
+        The tested and exposed cases.
+    fit : ndarray, shape (cells,)
+        Where to expand it, on the probit scale.
+
+    Returns
+    -------
+    ndarray, shape (3, cells)
+        The fields of a `NormalApproximation`, stacked so that they can be averaged.
+    """
     up, down = _slope(fit), _slope(-fit)
     exposed, unexposed = cells.exposed, cells.tested - cells.exposed
     curvature = exposed * up * (up + fit) + unexposed * down * (down - fit)
@@ -48,9 +71,19 @@ def _log_cdf_table() -> Floats:
 
 
 def order_by_likeness(cells: Cells) -> Ints:
-    """By the half of each column that a cell lies in, then by the quarter, and so on.
+    """Sort the cells by the half of each column that they lie in, then by the quarter, and so on.
 
     A leaf then misses most words altogether, whichever columns it splits on, and those words cost nothing.
+
+    Parameters
+    ----------
+    cells : Cells
+        Only their bins and cuts are used.
+
+    Returns
+    -------
+    ndarray of int, shape (cells,)
+        The cells' indices, in that order.
     """
     digits = [(digit, column) for digit in range(8) for column, cuts in enumerate(cells.cuts) if cuts >> digit]
     key = np.zeros(len(cells.bins), np.uint64)
@@ -63,7 +96,28 @@ def order_by_likeness(cells: Cells) -> Ints:
 def pack_likelihood(
     cells: Cells, alike: Ints, approximation: NormalApproximation, task: Task, power: float = 1.0
 ) -> tuple[Likelihood, Ints]:
-    """Place the cells in words of like weight, with the likelihood raised to `power`. Also returns their places."""
+    """Place the cells in 64-cell words of like curvature, as the kernels need them.
+
+    Parameters
+    ----------
+    cells : Cells
+        The grouped cases.
+    alike : ndarray of int, shape (cells,)
+        From `order_by_likeness`. Cells of like curvature keep this order.
+    approximation : NormalApproximation
+        Each word takes the mean curvature of its cells.
+    task : Task
+        Checked for cancellation.
+    power : float
+        Tempers the approximation, which is raised to this power. The true likelihood is not.
+
+    Returns
+    -------
+    likelihood : Likelihood
+        Padded with empty places to whole words.
+    places : ndarray of int, shape (cells,)
+        Each cell's place in it.
+    """
     grade = np.floor(np.log(np.maximum(approximation.curvature, 1e-4)) / math.log(WEIGHT_RATIO)).astype(np.int16)
     order = alike[np.argsort(grade[alike], kind="stable")]
     _, counts = np.unique(grade, return_counts=True)

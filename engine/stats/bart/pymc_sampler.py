@@ -22,7 +22,31 @@ SWEEPS = 2_000
 def sample(
     cells: Cells, targets: Targets, options: Options, task: Task, stored: dict[str, np.ndarray] | None = None
 ) -> Posterior:
-    """Runs for a fixed length, converged or not. pymc-bart tunes its own leaf scale, so `shrinkage` has no effect."""
+    """Fit probit BART by particle Gibbs, for a fixed number of sweeps, converged or not.
+
+    Parameters
+    ----------
+    cells : Cells
+        The tested and exposed cases, grouped by their binned covariates.
+    targets : Targets
+        The shares to report.
+    options : Options
+        `max_sweeps` is capped at SWEEPS. pymc-bart tunes its own leaf scale, so `shrinkage` has no effect.
+    task : Task
+        For progress and cancellation.
+    stored : dict of str to ndarray, optional
+        `Posterior.stored` of an earlier run on the same cells and options. No trees are kept, so it is reused only for
+        the same targets and length.
+
+    Returns
+    -------
+    Posterior
+        With `shares` of shape (chains, draws, targets), from the second half of each chain.
+
+    References
+    ----------
+    Quiroga et al. 2022, arXiv:2206.03619.
+    """
     options = replace(options, max_sweeps=min(options.max_sweeps, SWEEPS))
     question = targets.question(options.max_sweeps)
     if stored is None or not np.array_equal(stored.get("question", ()), question):

@@ -14,8 +14,19 @@ REPORT_SECONDS = 0.1
 
 
 class Workers:
+    """A pool of threads for one run. Leaving its `with` block stops the kernels and waits for the threads.
+
+    Parameters
+    ----------
+    task : Task
+        Told of `progress` while the work goes on.
+    stage : str
+        The name of the stage that is shown.
+    threaded : bool
+        Exit waits for a pool's threads, so work that cannot be stopped must not be threaded.
+    """
+
     def __init__(self, task: Task, stage: str, threaded: bool = True) -> None:
-        """Exit waits for a pool's threads, so work that cannot be stopped must not be `threaded`."""
         self.task = task
         self._threaded = threaded
         self.progress = Progress(stage, 0.0)
@@ -38,6 +49,20 @@ class Workers:
         return sum(self._seconds) + time.thread_time() - self._start
 
     def map[Item, Answer](self, work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+        """Work on the items in parallel, and report progress until all are done.
+
+        Parameters
+        ----------
+        work : callable
+            Takes one item.
+        items : iterable
+            Such as the chains.
+
+        Returns
+        -------
+        list
+            The answers, in the items' order.
+        """
         if not self._threaded:
             return [work(item) for item in items]
         futures = [self._pool.submit(self._timed, work, item) for item in items]
@@ -47,6 +72,18 @@ class Workers:
                 return [future.result() for future in futures]
 
     def run[Answer](self, work: Callable[[], Answer]) -> Answer:
+        """Do one piece of work, and report progress until it is done.
+
+        Parameters
+        ----------
+        work : callable
+            Takes no arguments.
+
+        Returns
+        -------
+        object
+            Its answer.
+        """
         return self.map(lambda _: work(), [None])[0]
 
     def _timed[Item, Answer](self, work: Callable[[Item], Answer], item: Item) -> Answer:

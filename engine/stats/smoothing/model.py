@@ -20,27 +20,91 @@ _MOST_COUNTS = 64
 
 @dataclass(frozen=True)
 class Observed:
-    """One entry for each cell that has data."""
+    """The counts to smooth, with one entry for each cell (a group and an age band) that has data.
+
+    Attributes
+    ----------
+    group : ndarray of int, shape (cells,)
+        Each cell's row of `Surface.groups`.
+    weights : ndarray, shape (cells, years)
+        The share of the cell that each year of age makes up.
+    events : ndarray, shape (cells,)
+        The count, which need not be whole. Where it is withheld, the fewest that there can be.
+    most_events : ndarray, shape (cells,)
+        The most that there can be; equal to `events` unless it is withheld.
+    size : ndarray, shape (cells,)
+        Person-years, or people.
+    yearly : bool
+        Poisson counts in person-years; otherwise binomial counts of people.
+    """
 
     group: Codes
     weights: Floats
-    """Cell by year: the share of the cell that each year of age makes up."""
     events: Floats
-    """Where counts are withheld, the fewest that there can be."""
     most_events: Floats
     size: Floats
     yearly: bool
-    """Poisson counts in person-years; otherwise binomial counts of people."""
 
     def link(self, value: Floats) -> Floats:
+        """The link function: log for rates, and logit for proportions.
+
+        Parameters
+        ----------
+        value : ndarray
+            Rates per person-year, or proportions.
+
+        Returns
+        -------
+        ndarray
+            Of the same shape, on the scale of the link.
+        """
         return np.asarray(np.log(value) if self.yearly else logit(value))
 
     def inverse_link(self, value: Floats) -> Floats:
+        """Undo `link`.
+
+        Parameters
+        ----------
+        value : ndarray
+            Log rates, or logits.
+
+        Returns
+        -------
+        ndarray
+            Of the same shape: rates per person-year, or proportions.
+        """
         return np.asarray(np.exp(value) if self.yearly else expit(value))
 
 
 def smooth(surface: Surface, observed: Observed, seed: int, stage: str, task: Task) -> dict[str, np.ndarray]:
-    """`curves` is draw by group by year."""
+    """Draw each group's curve over age from a Gaussian-process model of Poisson or binomial counts.
+
+    NUTS samples the cells' values and the prior's scales, and runs again three times as long if the cells have not
+    converged. Each curve is then a prior draw, conditioned on those values. Withheld counts are interval-censored.
+
+    Parameters
+    ----------
+    surface : Surface
+        The prior.
+    observed : Observed
+        The counts.
+    seed : int
+        For the sampler and the curves.
+    stage : str
+        The name of the stage that is shown.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    dict of str to ndarray
+        `curves`, shape (draws, groups, years), holds rates per person-year or proportions. `diagnosis`, shape (3,),
+        holds the highest R-hat, the lowest effective sample size, and the share of divergent draws.
+
+    References
+    ----------
+    Abril-Pla et al. 2023, PeerJ Comput Sci 9:e1516, doi:10.7717/peerj-cs.1516.
+    """
     among, across = surface.covariances(observed.group, observed.weights)
     with nuts.modelling(task) as model:
         _build(observed, among)

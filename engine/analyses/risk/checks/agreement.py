@@ -19,6 +19,27 @@ FAMILYWISE_ERROR = 0.01
 
 
 def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts, levels: list[CaseLevel]) -> Part:
+    """Compare the fitted and observed exposed shares of tested cases, overall and at each covariate level.
+
+    Observed shares get Clopper-Pearson intervals. The check warns if any two-sided exact binomial test is significant
+    at FAMILYWISE_ERROR, after Bonferroni's correction.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The cases.
+    posterior : Posterior
+        Gives each cell's posterior mean probability.
+    counts : RiskCounts
+        Holds the ledger.
+    levels : list of CaseLevel
+        From `case_levels`.
+
+    Returns
+    -------
+    Part
+        The `fit_check` table, its figure and the check.
+    """
     from scipy.special import bdtr, bdtrc, betaincinv
 
     cases, ledger = prepared.cases, counts.ledger

@@ -28,6 +28,24 @@ class Discrimination:
 
 
 def check_discrimination(prepared: Prepared, holdout: Arrays, counts: RiskCounts) -> Discrimination:
+    """Binned ROC curves and calibration of BART and a logistic regression, on the held-out cases.
+
+    The check warns if BART's Brier score is over 5% above the regression's.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        Gives the interval's level, and whether the cases are restricted.
+    holdout : dict of str to ndarray
+        From `hold_out`.
+    counts : RiskCounts
+        Its ledger gains the bins' counts.
+
+    Returns
+    -------
+    Discrimination
+        The tables, figures and check; only a caution if no cases were held out.
+    """
     from scipy.special import betaincinv
 
     if not holdout:

@@ -80,10 +80,26 @@ class StratumTargets:
 
 
 def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], midpoints: bool) -> StratumTargets:
-    """Average over each stratum's cases, with some covariates `fixed` at a code.
+    """Define each stratum's exposed share as a mean of BART's predictions over its cases, tested or not.
 
-    A stratum without cases, and every stratum with `midpoints`, takes its own levels and its bands' middles, and the
-    other covariates as they occur among all cases.
+    A stratum without cases takes its own levels and its bands' middles, and the other covariates as they occur among
+    all cases.
+
+    Parameters
+    ----------
+    cases : CaseFile
+        The cases, placed in strata.
+    strata : Strata
+        The strata.
+    fixed : mapping of int to int
+        Covariates, by position, to hold at a code.
+    midpoints : bool
+        Treat every stratum as one without cases, as the published method does.
+
+    Returns
+    -------
+    StratumTargets
+        The rows to predict at, and their weights.
     """
     table = cases.table
     columns = [table.index(one.name) for one in strata.by]

@@ -25,6 +25,24 @@ def is_age_adjusted(source: Incidence) -> bool:
 
 
 def read_incidence(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
+    """Each stratum's incidence, from pooled counts or from a rate.
+
+    A rate with a standard error or 95% limits gets the person-years that would give that error, rate / se².
+
+    Parameters
+    ----------
+    source : Incidence
+        The roles of the table's columns.
+    pooling : Pooling
+        How its rows add up to strata.
+    strata : Strata
+        The strata.
+
+    Returns
+    -------
+    Evidence
+        Rates per person-year, or proportions where the denominator is people.
+    """
     if source.count and is_age_adjusted(source):
         problem = (
             f"'{source.rate}' is age-adjusted, so with the cases it does not give the population. Use a crude rate."

@@ -38,6 +38,26 @@ class PrevalenceEstimates:
 
 
 def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -> PrevalenceEstimates:
+    """Each stratum's prevalence as a survey domain: by the design if there is one, and otherwise unweighted.
+
+    Parameters
+    ----------
+    source : Prevalence
+        The exposure's levels and the survey's design.
+    data : Dataset
+        One row for each respondent.
+    strata : Strata
+        The strata.
+
+    Returns
+    -------
+    PrevalenceEstimates
+        Proportions with their effective sample sizes, and the records that were left out.
+
+    References
+    ----------
+    Korn and Graubard 1998, Surv Methodol 24:193-201.
+    """
     status = exposure_status(data, source)
     design = source.design or Design()
     weight = amounts(data, design.weight, "design.weight") if design.weight else np.ones(len(data))
@@ -108,6 +128,25 @@ def _design_codes(
 
 
 def prevalence_from_table(source: Prevalence, pooling: Pooling, strata: Strata) -> PrevalenceEstimates:
+    """Each stratum's prevalence, from pooled counts or from a stated proportion.
+
+    A proportion with a standard error or 95% limits gets the size that would give that error, p(1 − p) / se², but no
+    more than the number tested.
+
+    Parameters
+    ----------
+    source : Prevalence
+        The roles of the table's columns.
+    pooling : Pooling
+        How its rows add up to strata.
+    strata : Strata
+        The strata.
+
+    Returns
+    -------
+    PrevalenceEstimates
+        Proportions with their effective sample sizes.
+    """
     data = pooling.table.data
     positive = tested = np.full(len(data), np.nan)
     if source.positive and source.tested:

@@ -34,6 +34,8 @@ type Profile = Mapping[str, Level | None]
 
 @dataclass(frozen=True)
 class Question:
+    """A profile, as the fit's own codes."""
+
     stratum: int
     fixed: tuple[tuple[int, int], ...] = ()
     """Covariates, by position, each with its code."""
@@ -43,6 +45,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Risk:
+    """A posterior median with its credible interval, as numbers and in words."""
+
     median: float
     lower: float
     upper: float
@@ -53,6 +57,8 @@ class Risk:
 
 @dataclass(frozen=True)
 class Answer:
+    """A profile's risks with and without the exposure, and their ratio."""
+
     exposed: Risk
     unexposed: Risk
     relative: Risk
@@ -60,7 +66,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Calculator:
-    """Like the screen, it withholds nothing."""
+    """Risks for profiles of covariates, with no further sampling. Like the screen, it withholds nothing."""
 
     prepared: Prepared
     trees: Trees
@@ -70,7 +76,28 @@ class Calculator:
     missing_exposure: MissingExposure | None
 
     def risk(self, profile: Profile | None = None, /, **more: Level) -> Answer:
-        """Name a level of every stratifier. Other covariates that are left out are averaged over."""
+        """The risk of one profile, with and without the exposure.
+
+        Name a level of every stratifier. Other covariates that are left out are averaged over the stratum's cases. They
+        change only the exposed share of cases: incidence and prevalence are assumed not to depend on them.
+
+        Parameters
+        ----------
+        profile : mapping of str to level, optional
+            Covariates and their values. An age may be a number or a band.
+        **more : level
+            The same as keywords, such as `age=60, sex="Male"`. These take precedence.
+
+        Returns
+        -------
+        Answer
+            Risks per person, and per year where the incidence is yearly; and the relative risk.
+
+        Raises
+        ------
+        InputError
+            If a stratifier is missing, or a value is outside the data.
+        """
         found = self.answer([self.parse_profile({**(profile or {}), **more})])
         unit, risks = risk_unit(self.prepared.incidence), []
         for name in ANSWERED:
@@ -84,7 +111,22 @@ class Calculator:
         return Answer(*risks)
 
     def chance_higher(self, first: Profile, second: Profile, quantity: str = "risk_exposed") -> float:
-        """The probability that the first profile's value exceeds the second's."""
+        """The posterior probability that the first profile's value exceeds the second's.
+
+        Parameters
+        ----------
+        first : mapping of str to level
+            A profile, as for `risk`.
+        second : mapping of str to level
+            The profile to compare it with.
+        quantity : str
+            "risk_exposed", "risk_unexposed" or "relative_risk".
+
+        Returns
+        -------
+        float
+            Over the draws in which both have a value; NaN if there are none.
+        """
         one, other = self.answer([self.parse_profile(first), self.parse_profile(second)])[quantity].draws
         known = ~np.isnan(one + other)
         return float(np.mean(one[known] > other[known])) if known.any() else math.nan
@@ -100,6 +142,23 @@ class Calculator:
         return {**levels, **prepared.settings.profile}
 
     def parse_profile(self, profile: Profile) -> Question:
+        """Find a profile's stratum, and the codes of the covariates that it fixes.
+
+        Parameters
+        ----------
+        profile : mapping of str to level
+            As for `risk`. Values that are None or empty are left open.
+
+        Returns
+        -------
+        Question
+            For `answer` or `draws`.
+
+        Raises
+        ------
+        InputError
+            If a stratifier is missing, or a value is outside the data.
+        """
         prepared, table = self.prepared, self.prepared.cases.table
         given = {table.index(name, "profile"): value for name, value in profile.items() if value not in (None, "")}
         levels, year = [], None
@@ -126,10 +185,37 @@ class Calculator:
         return Question(int(strata[0]), tuple(sorted(fixed.items())), year if has_year else None)
 
     def answer(self, questions: Sequence[Question], keep: bool = False) -> Estimates:
-        """With `keep`, the trees' part of the answer is remembered."""
+        """Estimate the risks of many profiles at once.
+
+        Parameters
+        ----------
+        questions : sequence of Question
+            From `parse_profile`.
+        keep : bool
+            Whether to remember the trees' part of the answer.
+
+        Returns
+        -------
+        Estimates
+            Both risks and their ratio, with a row for each question.
+        """
         return estimate(self.prepared, self.draws(questions, keep), ANSWERED)
 
     def draws(self, questions: Sequence[Question], keep: bool = False) -> SourceDraws:
+        """The three sources for some profiles, corrected for missing exposure and misclassification.
+
+        Parameters
+        ----------
+        questions : sequence of Question
+            From `parse_profile`. One with a year takes that year's smoothed incidence and prevalence.
+        keep : bool
+            Whether to remember the trees' part of the answer.
+
+        Returns
+        -------
+        SourceDraws
+            Of shape (questions, draws).
+        """
         strata, settings = np.array([question.stratum for question in questions]), self.prepared.settings
         share = self.trees.shares(self._targets(questions), keep=keep)
         if self.missing_exposure is not None:

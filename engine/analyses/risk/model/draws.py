@@ -17,6 +17,8 @@ from obverse.engine.tables.levels import level_key
 
 @dataclass(frozen=True)
 class SourceDraws:
+    """Posterior draws of the exposed share, the incidence and the prevalence: what the inversion takes."""
+
     values: Mapping[str, Floats]
     """For each source, row by draw."""
     counts: Mapping[str, list[Counts]]
@@ -26,9 +28,35 @@ class SourceDraws:
     marks: list[list[Mark]]
 
     def with_values(self, source: str, values: Floats) -> "SourceDraws":
+        """A copy with one source's draws replaced.
+
+        Parameters
+        ----------
+        source : str
+            One of SOURCES.
+        values : ndarray, shape (rows, draws)
+            Its new draws.
+
+        Returns
+        -------
+        SourceDraws
+            With the same counts, ends and marks.
+        """
         return replace(self, values={**self.values, source: values})
 
     def take(self, rows: Codes) -> "SourceDraws":
+        """Some of the rows.
+
+        Parameters
+        ----------
+        rows : ndarray of int, shape (chosen,)
+            Their positions, which may repeat.
+
+        Returns
+        -------
+        SourceDraws
+            With copies of their draws, of shape (chosen, draws).
+        """
         return SourceDraws(
             {source: values[rows] for source, values in self.values.items()},
             {source: [own[row] for row in rows] for source, own in self.counts.items()},
@@ -38,7 +66,24 @@ class SourceDraws:
 
 
 def draw_sources(prepared: Prepared, shares: Floats, counts: RiskCounts, marks: list[list[Mark]]) -> SourceDraws:
-    """Each stratum on its own. `shares` is the fit's answer, by target and draw."""
+    """Pair BART's draws with independent draws of each stratum's own incidence and prevalence.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The matched sources.
+    shares : ndarray, shape (targets, draws)
+        The fitted exposed shares of the strata in `prepared.shares.stratum`.
+    counts : RiskCounts
+        The ledger entries behind each source.
+    marks : list of list of Mark
+        Each stratum's marks.
+
+    Returns
+    -------
+    SourceDraws
+        Of shape (strata, draws), and NaN where a source has nothing for a stratum.
+    """
     strata, number = len(prepared.strata), shares.shape[1]
     share, incidence, prevalence = np.full((3, strata, number), np.nan)
     share[prepared.shares.stratum] = shares

@@ -42,12 +42,22 @@ ONLY_BOUND = {
 
 @dataclass
 class Estimate:
-    """One quantity, for each row."""
+    """One quantity, for each row.
+
+    Attributes
+    ----------
+    draws : ndarray, shape (rows, draws)
+        NaN where a draw is impossible, or the row has no estimate or only a bound.
+    limits : ndarray, shape (rows, 3)
+        Median, lower and upper.
+    counts : list of Counts
+        For each row, the ledger entries that it could give away.
+    marks : list of list of Mark
+        For each row, why it is thin, partial or missing.
+    """
 
     draws: Floats
-    """NaN where a draw is impossible, or the row has no estimate or only a bound."""
     limits: Floats
-    """Median, lower and upper."""
     counts: list[Counts] = field(default_factory=list)
     marks: list[list[Mark]] = field(default_factory=list)
 
@@ -79,6 +89,25 @@ def label_columns(strata: Strata) -> tuple[Column, ...]:
 
 
 def estimate(prepared: Prepared, sources: SourceDraws, wanted: tuple[str, ...] | None = None) -> Estimates:
+    """Invert the sources' draws, and summarise each quantity by its median and central credible interval.
+
+    Where risks are proportions, draws in which one exceeds 1 are dropped, never clipped. If that is over half of a
+    row's draws, only its sources are reported. Where a share may be exactly 0 or 1, ONLY_BOUND says which limit stays.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        Gives the interval's level, and whether the incidence is yearly.
+    sources : SourceDraws
+        Of shape (rows, draws), after any corrections.
+    wanted : tuple of str, optional
+        Names among QUANTITIES. All of them by default.
+
+    Returns
+    -------
+    Estimates
+        An `Estimate` for each quantity.
+    """
     draws = invert(*(sources.values[source] for source in SOURCES))
     wrong = np.zeros(draws[SHARE].shape, bool) if prepared.incidence.yearly else impossible_draws(draws)
     dropped = wrong.mean(axis=1)

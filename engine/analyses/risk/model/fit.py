@@ -23,7 +23,22 @@ class Trees:
     work: WorkFolder
 
     def shares(self, targets: Targets, keep: bool = False, most: int | None = None) -> NDArray[np.float64]:
-        """Target by draw, from all the reported draws or about `most`. With `keep`, the answer is remembered."""
+        """Posterior draws of new targets' exposed shares.
+
+        Parameters
+        ----------
+        targets : Targets
+            The shares wanted.
+        keep : bool
+            Whether to remember the answer.
+        most : int, optional
+            Thin the reported draws to about this many.
+
+        Returns
+        -------
+        ndarray, shape (targets, draws)
+            Proportions, with the chains end to end.
+        """
         from obverse.engine.stats.bart.gibbs import predict
 
         def ask() -> NDArray[np.float64]:
@@ -88,6 +103,22 @@ def sample(prepared: Prepared, work: WorkFolder, task: Task) -> Posterior:
 
 
 def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fit:
+    """Fit BART to all the tested cases, and again without some for the held-out check.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The cells, the targets and the model's settings.
+    work : WorkFolder
+        Where both fits are looked for, and saved.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Fit
+        The posterior, the held-out predictions, and the trees if the sampler keeps them.
+    """
     name, cells, posterior = _name(prepared), prepared.cases.cells, sample(prepared, work, task)
 
     def bart(training: Cells, rows: NDArray[np.uint8]) -> NDArray[np.float64]:

@@ -15,7 +15,26 @@ MODELS = ("BART", "Logistic regression")
 
 
 def hold_out(cells: Cells, values: Floats, seed: int, bart: Callable[[Cells, NDArray[np.uint8]], Floats]) -> Arrays:
-    """`values` are the cells' covariates on their own scales. Empty where too few cases allow no split."""
+    """Refit both models without a quarter of the tested cases, stratified by exposure, and score them on it.
+
+    Parameters
+    ----------
+    cells : Cells
+        All the tested cases.
+    values : ndarray, shape (cells, columns)
+        The cells' covariates on their own scales, for the logistic regression.
+    seed : int
+        For the split.
+    bart : callable
+        Takes the training cells and bins of shape (held, columns); returns each row's probability of exposure.
+
+    Returns
+    -------
+    dict of str to ndarray
+        For the cells with held-out cases, their `exposed` and `unexposed` counts, shape (held,), and the probabilities
+        `predicted` by each of MODELS, shape (2, held); and `auc` and `brier`, shape (2,). Empty where too few cases
+        allow no split.
+    """
     from sklearn.metrics import brier_score_loss, roc_auc_score
 
     random = np.random.default_rng([seed, 25])
@@ -57,7 +76,22 @@ def _logistic(values: Floats, training: Cells) -> Floats:
 
 
 def quantile_bins(predicted: Floats, cases: NDArray[np.int64], bins: int) -> NDArray[np.int64]:
-    """Each cell's bin, from the highest prediction down, with about equal numbers of cases. Ties stay together."""
+    """Group cells by their prediction into bins with about equal numbers of cases. Ties stay together.
+
+    Parameters
+    ----------
+    predicted : ndarray, shape (cells,)
+        Probabilities of exposure.
+    cases : ndarray of int, shape (cells,)
+        The cases in each cell.
+    bins : int
+        The most bins to make.
+
+    Returns
+    -------
+    ndarray of int, shape (cells,)
+        Each cell's bin, numbered without gaps from the highest prediction down.
+    """
     _, level = np.unique(-predicted, return_inverse=True)
     size = np.bincount(level, cases)
     position = (np.cumsum(size) - size / 2) / size.sum()

@@ -35,9 +35,24 @@ BORROWED = Mark(SHARE, "mostly borrowed from other strata")
 
 
 def borrowed_effects(prepared: Prepared, share: Floats, prevalence: Floats) -> NDArray[np.bool_]:
-    """The strata whose relative risk is clear of 1 only because the fit pooled their cases with others.
+    """Find the strata whose relative risk is clear of 1 only because the fit pooled their cases with others.
 
     BART pulls a small stratum's share towards the rest, while its prevalence stays its own.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        Gives each stratum's own cases, and the interval's level.
+    share : ndarray, shape (strata, draws)
+        The fitted exposed share of cases.
+    prevalence : ndarray, shape (strata, draws)
+        The exposed share of the population.
+
+    Returns
+    -------
+    ndarray of bool, shape (strata,)
+        True where the interval excludes 1, the stratum's own cases do not bear that out, and over a third of the
+        share's precision on the logit scale is borrowed.
     """
     from scipy.special import betainc, logit, polygamma
 

@@ -17,6 +17,23 @@ _CONTRADICTED = 1e-6
 
 
 def correct_misclassification(sources: SourceDraws, settings: RiskStudy) -> SourceDraws:
+    """Correct the exposed share of cases and the prevalence for their tests' sensitivity and specificity.
+
+    An accuracy that was measured on a stated number of people is drawn from its Jeffreys Beta posterior. A row is
+    marked where test errors could explain all its positives or all its negatives, and its `ends` record which.
+
+    Parameters
+    ----------
+    sources : SourceDraws
+        With the apparent shares, of shape (rows, draws).
+    settings : RiskStudy
+        Gives `case_test`, `survey_test`, the seed and the interval's level.
+
+    Returns
+    -------
+    SourceDraws
+        With the true shares. A source whose test is perfect is unchanged.
+    """
     tests = ((SHARE, settings.case_test, "cases"), (PREVALENCE, settings.survey_test, "respondents"))
     for stream, (source, test, people) in enumerate(tests):
         if test.perfect:
@@ -53,9 +70,29 @@ def _draw_test_rates(test: Accuracy, number: int, random: np.random.Generator) -
 
 
 def correct_apparent_share(apparent: Floats, false_positive_rate: Floats, sensitivity: Floats) -> Floats:
-    """The likelihood within (0, 1): the positive share's distribution, cut to the range that the test can give.
+    """The share who are exposed, from the share who test positive.
 
-    Subtracting the false positives alone (Rogan and Gladen) would go below zero where few are exposed.
+    Rogan and Gladen's correction, (apparent − false positive rate) / (sensitivity − false positive rate), would go
+    below zero where few are exposed. So a row with any draw outside the range that the test can give is first redrawn
+    from a Beta distribution of the same mean and variance, truncated to that range.
+
+    Parameters
+    ----------
+    apparent : ndarray, shape (rows, draws)
+        The share who test positive.
+    false_positive_rate : ndarray, shape (draws,)
+        1 − specificity: the apparent share if nobody is exposed.
+    sensitivity : ndarray, shape (draws,)
+        The apparent share if everybody is.
+
+    Returns
+    -------
+    ndarray, shape (rows, draws)
+        Within (0, 1). NaN for a row whose data contradict the test's accuracy.
+
+    References
+    ----------
+    Rogan and Gladen 1978, Am J Epidemiol 107:71-76, doi:10.1093/oxfordjournals.aje.a112510.
     """
     from scipy.special import betainc, betaincinv
 

@@ -16,23 +16,74 @@ from obverse.engine.stats.bart.problem import Targets
 
 
 def shift_odds(share: Floats, factor: Floats | float) -> Floats:
+    """Multiply the odds of a proportion.
+
+    Parameters
+    ----------
+    share : ndarray
+        Proportions.
+    factor : ndarray or float
+        The odds ratio, which is broadcast against `share`.
+
+    Returns
+    -------
+    ndarray
+        The proportions with those odds.
+    """
     return share * factor / (1 + share * (factor - 1))
 
 
 @dataclass(frozen=True)
 class MissingExposure:
+    """The cases of unknown exposure, for a pattern-mixture sensitivity analysis.
+
+    Attributes
+    ----------
+    fraction : ndarray, shape (strata,)
+        Their share of each stratum's cases.
+    share : ndarray, shape (strata, draws)
+        The fit's exposed share among them, if exposure is missing at random. 0 where there are none.
+    """
+
     fraction: Floats
-    """Of each stratum's cases."""
     share: Floats
-    """The fit's exposed share among them, by stratum and draw."""
 
     def shifted(self, sources: SourceDraws, factor: Floats | float, rows: NDArray[np.intp] | slice) -> SourceDraws:
-        """`sources` holds these rows of the strata."""
+        """The sources as they would be if the untested cases had other odds of exposure.
+
+        Parameters
+        ----------
+        sources : SourceDraws
+            Of shape (chosen, draws).
+        factor : ndarray, shape (chosen, 1), or float
+            The odds of exposure in untested cases, over what the fit predicts for them.
+        rows : ndarray of int, shape (chosen,), or slice
+            The strata that `sources` holds.
+
+        Returns
+        -------
+        SourceDraws
+            With the exposed share of cases moved by the untested cases' part in it.
+        """
         change = self.fraction[rows, None] * (shift_odds(self.share[rows], factor) - self.share[rows])
         return sources.with_values(SHARE, np.clip(sources.values[SHARE] + change, 0, 1))
 
 
 def impute_missing_exposure(prepared: Prepared, trees: Trees | None) -> MissingExposure | None:
+    """Predict the exposed share of each stratum's untested cases from their covariates.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The cases, and any covariates that the profile holds fixed.
+    trees : Trees or None
+        The fitted trees, if the sampler keeps them.
+
+    Returns
+    -------
+    MissingExposure or None
+        None without trees, or if no stratum has an untested case.
+    """
     cases, strata = prepared.cases, len(prepared.strata)
     chosen = (cases.status == UNKNOWN) & (cases.group < strata)
     if trees is None or not chosen.any():

@@ -46,6 +46,8 @@ class SmoothingProblem:
 
 @dataclass(frozen=True)
 class Smoothed:
+    """The smoothing models of the incidence and the prevalence, and their fits, by source."""
+
     first_age: int
     group: Codes
     """Of each stratum."""
@@ -58,11 +60,42 @@ class Smoothed:
         return all(0 <= year < len(own) and own[year] > 0 for own in weights)
 
     def curves(self, source: str, number: int, group: Codes, year: Codes) -> Floats:
-        """For each group and year given, `number` draws."""
+        """Draws of a source at single years of age.
+
+        Parameters
+        ----------
+        source : str
+            INCIDENCE or PREVALENCE.
+        number : int
+            How many draws. They repeat if the fit has fewer.
+        group : ndarray of int, shape (rows,)
+            Each row's group.
+        year : ndarray of int, shape (rows,)
+            Its age, less `first_age`.
+
+        Returns
+        -------
+        ndarray, shape (rows, number)
+            Rates per person-year, or proportions.
+        """
         curves = self.fits[source]["curves"]
         return curves[:, group, year][self._order(source, number)].T.astype(np.float64)
 
     def by_stratum(self, source: str, number: int) -> Floats:
+        """Draws of a source, averaged over each stratum's years of age.
+
+        Parameters
+        ----------
+        source : str
+            INCIDENCE or PREVALENCE.
+        number : int
+            How many draws. They repeat if the fit has fewer.
+
+        Returns
+        -------
+        ndarray, shape (strata, number)
+            Rates per person-year, or proportions. NaN where the source has none of the stratum's ages.
+        """
         weights, curves = self.problems[source].weights, self.fits[source]["curves"]
         means = np.stack([curves[:, group] @ own for group, own in zip(self.group, weights, strict=True)])
         return np.where(weights.any(axis=1)[:, None], means, np.nan)[:, self._order(source, number)]
@@ -78,7 +111,23 @@ def _evidence(prepared: Prepared) -> dict[str, Evidence]:
 
 
 def set_up_smoothing(prepared: Prepared) -> Smoothed:
-    """Not yet fitted."""
+    """Arrange the incidence and the prevalence as counts over groups and single years of age.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The matched sources.
+
+    Returns
+    -------
+    Smoothed
+        Not yet fitted.
+
+    Raises
+    ------
+    InputError
+        If there are too few or too many strata, or too few with data.
+    """
     strata, age = prepared.strata, prepared.age
     if not FEWEST_STRATA <= len(strata) <= MOST_STRATA:
         problem = f"Smoothing needs {FEWEST_STRATA} to {MOST_STRATA} strata, and there are {len(strata):,}."
@@ -135,6 +184,22 @@ def fit_smooth(prepared: Prepared, work: WorkFolder, task: Task) -> Smoothed:
 
 
 def with_smoothing(prepared: Prepared, sources: SourceDraws, smoothed: Smoothed) -> SourceDraws:
+    """Put the smoothed incidence and prevalence in place of each stratum's own.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The matched sources.
+    sources : SourceDraws
+        Unsmoothed, of shape (strata, draws).
+    smoothed : Smoothed
+        From `fit_smooth`.
+
+    Returns
+    -------
+    SourceDraws
+        Of the same shape. Values given without an error stay as given, and gaps that are filled in are marked.
+    """
     values, counts, marks = dict(sources.values), dict(sources.counts), [list(own) for own in sources.marks]
     for source, evidence in _evidence(prepared).items():
         raw = sources.values[source]

@@ -34,6 +34,20 @@ def reference_levels(prepared: Prepared) -> list[int]:
 
 
 def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
+    """Ratios of each stratum's risks to those at the reference level of one stratifier, draw by draw.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        Gives the strata and the reference levels.
+    estimates : Estimates
+        Both risks and the relative risk, for each stratum.
+
+    Returns
+    -------
+    Part
+        The `contrasts` table, with the probability that each ratio exceeds 1, and its figures. Empty with no pairs.
+    """
     strata, level = prepared.strata, prepared.settings.level
     row_of = {tuple(codes): row for row, codes in enumerate(strata.codes.tolist())}
     numbers, described, behind = [], [], []

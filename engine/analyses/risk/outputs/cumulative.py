@@ -25,14 +25,41 @@ THIN_SHARE = 0.25
 
 @dataclass(frozen=True)
 class CumulativeAges:
+    """The years of age that a cumulative risk runs over, for each group of the other stratifiers.
+
+    Attributes
+    ----------
+    years : range
+        Ages in completed years.
+    stratum : ndarray of int, shape (groups, years)
+        The stratum that holds each; -1 where there is none.
+    deaths : ndarray, shape (groups, years)
+        Competing deaths per person-year; 0 without a mortality table.
+    """
+
     years: range
     stratum: Codes
-    """Group by year; -1 where there is none."""
     deaths: Floats
 
 
 def cumulative_risk(hazard: Floats, deaths: Floats) -> Floats:
-    """By the end of each year, from rates that are constant within it. Years run along the first axis."""
+    """Cumulative incidence under piecewise-constant hazards, with death as a competing risk.
+
+    An interval with hazards h and d adds S · h / (h + d) · (1 − exp(−h − d)), where S is the chance of reaching it
+    alive and free of the disease.
+
+    Parameters
+    ----------
+    hazard : ndarray, shape (intervals, draws)
+        The disease's yearly rate times the interval's length in years.
+    deaths : ndarray, shape (intervals, 1) or (intervals, draws)
+        The same for competing death.
+
+    Returns
+    -------
+    ndarray, shape (intervals, draws)
+        The probability of the disease by the end of each interval.
+    """
     either = hazard + deaths
     event_free = np.exp(either - np.cumsum(either, axis=0))
     return np.cumsum(
@@ -41,6 +68,23 @@ def cumulative_risk(hazard: Floats, deaths: Floats) -> Floats:
 
 
 def cumulative_ages(prepared: Prepared) -> CumulativeAges | None:
+    """The ages to accumulate over: the study's, or else the closed bands with estimates, in every group if possible.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The matched sources.
+
+    Returns
+    -------
+    CumulativeAges or None
+        None where the data allow no cumulative risk.
+
+    Raises
+    ------
+    InputError
+        If the study asks for one that the data cannot give.
+    """
     settings, age, strata = prepared.settings, prepared.age, prepared.strata
     asked = settings.cumulative
     if age is None or not prepared.incidence.yearly or age.name in prepared.held:
@@ -83,6 +127,20 @@ def cumulative_ages(prepared: Prepared) -> CumulativeAges | None:
 
 
 def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
+    """Each group's cumulative risks with and without the exposure, at every fifth birthday and each band's end.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The matched sources, with any competing mortality, which is taken as known.
+    estimates : Estimates
+        Each stratum's risks per person-year.
+
+    Returns
+    -------
+    Part
+        The `cumulative` table of probabilities, its figure and a finding. Empty where the data allow none.
+    """
     ages = cumulative_ages(prepared)
     if ages is None:
         return Part()

@@ -22,6 +22,29 @@ MOST_LEVELS, MOST_PANELS, MOST_RANKED = 12, 6, 25
 
 
 def partial_dependence_part(prepared: Prepared, trees: Trees, counts: RiskCounts) -> Part:
+    """The mean fitted exposed share if every case had one value of a covariate, and each covariate's importance.
+
+    Importance is the standard deviation of that curve over the cases.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The cases to average over.
+    trees : Trees
+        The fitted trees, of which about DRAWS draws are used.
+    counts : RiskCounts
+        The ledger entries behind the fit.
+
+    Returns
+    -------
+    Part
+        The `importance` and `dependence` tables, as proportions, and their figures. Empty if no covariate varies
+        enough.
+
+    References
+    ----------
+    Friedman 2001, Ann Stat 29:1189-1232, doi:10.1214/aos/1013203451.
+    """
     table, level = prepared.cases.table, prepared.settings.level
     cases = prepared.cases.by_pattern.sum(axis=1)
     grids = [_grid(one, codes, cases) for one, codes in zip(table.covariates, table.patterns.T, strict=True)]

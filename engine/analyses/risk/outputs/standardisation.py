@@ -28,7 +28,23 @@ STANDARDS: dict[str, list[float]] = {
 
 
 def standard_population(prepared: Prepared) -> Floats | None:
-    """The standard's people in each stratum's age band. None for the study's own population."""
+    """The standard population in each stratum's age band, spread evenly within its own five-year bands.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        Gives the strata and the choice of standard.
+
+    Returns
+    -------
+    ndarray, shape (strata,), or None
+        On the standard's own scale, and not normalised. None for the study's own population.
+
+    Raises
+    ------
+    InputError
+        If a standard is chosen and the strata have no age bands.
+    """
     standard = prepared.settings.standard
     if standard == "study":
         return None
@@ -40,6 +56,23 @@ def standard_population(prepared: Prepared) -> Floats | None:
 
 
 def standardisation_part(prepared: Prepared, estimates: Estimates) -> Part:
+    """Directly age-standardised risks and attributable cases, draw by draw, for everyone and by group.
+
+    Attributable cases are the sum over strata of population · incidence · attributable fraction. Strata without an
+    estimate are left out, and the note names them.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The matched sources. Counts of cases need populations in the incidence table.
+    estimates : Estimates
+        Every quantity, for each stratum.
+
+    Returns
+    -------
+    Part
+        The `totals` table and a finding. Empty with neither a standard nor populations, or with no estimates.
+    """
     strata, size, standard = prepared.strata, prepared.incidence.size, standard_population(prepared)
     has_people = bool(np.isfinite(size).any())
     if standard is None and not has_people:

@@ -29,7 +29,29 @@ MOST_PANELS = 6
 def tipping_points(
     prepared: Prepared, missing_exposure: MissingExposure, sources: SourceDraws, main: Estimates, counts: RiskCounts
 ) -> Part:
-    """`sources` are as fitted: not shifted, and not corrected for the tests."""
+    """Find the odds ratio for exposure in untested cases at which the relative risk's interval reaches 1.
+
+    The search bisects the log odds ratio, between the study's own and a million-fold shift towards no effect.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The matched sources.
+    missing_exposure : MissingExposure
+        The untested cases.
+    sources : SourceDraws
+        Of shape (strata, draws): not shifted, and not corrected for misclassification.
+    main : Estimates
+        The reported estimates, whose conclusions are tested.
+    counts : RiskCounts
+        The ledger entries behind each stratum.
+
+    Returns
+    -------
+    Part
+        The `tipping_points` table, curves for the largest strata, and a finding. Empty if no stratum has both untested
+        cases and an interval.
+    """
     settings, ratio = prepared.settings, main["relative_risk"]
     rows = np.flatnonzero((missing_exposure.fraction > 0) & np.isfinite(ratio.limits).all(axis=1))
     rows = rows[np.argsort(-prepared.cases.by_group[rows].sum(axis=1), kind="stable")]

@@ -19,6 +19,25 @@ NAMES = {SHARE: "Cases", INCIDENCE: "Incidence", PREVALENCE: "Prevalence"}
 
 
 def uncertainty_part(prepared: Prepared, sources: SourceDraws, estimates: Estimates) -> Part:
+    """Split the posterior variance of each log risk among the three sources.
+
+    For the exposed, the parts are the variances of log s, log r and log q; for the unexposed, those of log(1 − s), log
+    r and log(1 − q).
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The matched sources.
+    sources : SourceDraws
+        The draws that were inverted, of shape (strata, draws).
+    estimates : Estimates
+        From those draws. The ones that it dropped are left out.
+
+    Returns
+    -------
+    Part
+        The `uncertainty` table, whose shares sum to 1 for each stratum and risk, its figure and a finding.
+    """
     strata, values = len(prepared.strata), sources.values
     parts = np.empty((strata, len(RISKS), len(NAMES)))
     for place, risk in enumerate(RISKS):
