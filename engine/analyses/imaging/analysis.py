@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from obverse.engine.analyses.imaging.checks.leakage import refuse_giveaways
+from obverse.engine.analyses.imaging.checks.leakage import refuse_leakage
 from obverse.engine.analyses.imaging.inputs.prepare import Prepared, prepare, require_both_labels
 from obverse.engine.analyses.imaging.inputs.saved_model import SavedModel, model_table
-from obverse.engine.analyses.imaging.model.batch import Batch, Cohort, extract, gather
+from obverse.engine.analyses.imaging.model.batch import Batch, Cohort, build_cohort, extract
 from obverse.engine.analyses.imaging.model.measures import Scored
 from obverse.engine.analyses.imaging.model.validation import validate
 from obverse.engine.analyses.imaging.outputs import sentences
@@ -35,6 +35,8 @@ AUC = ("auc", "auc_lower", "auc_upper")
 
 @dataclass(frozen=True)
 class Fitted:
+    """What `fit` hands to `summarise`."""
+
     batch: Batch
     cohort: Cohort
     fits: dict[str, Arrays]
@@ -51,12 +53,35 @@ def _run_name(prepared: Prepared) -> str:
 
 
 def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    """Whether a run with these inputs and settings has finished in this work folder."""
     return work.has(_run_name(prepared))
 
 
 def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fitted:
+    """Extract the features and, given a label and no saved model, validate a classifier on each feature set.
+
+    The classifier is that of İnce et al. 2023, inside a repeated nested cross-validation. Stored work is reused.
+
+    Parameters
+    ----------
+    prepared : Prepared
+    work : WorkFolder
+        Where each image's features and each set's validation are stored.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Fitted
+        The features, the cohort, and the arrays from `validate` for each feature set.
+
+    Raises
+    ------
+    InputError
+        If too few patients or no varying features remain, or the features leak the label or repeat a patient.
+    """
     settings, batch, fits = prepared.settings, extract(prepared, work, task), {}
-    cohort = gather(prepared, batch)
+    cohort = build_cohort(prepared, batch)
     if prepared.source.label and prepared.model is None:
         try:
             require_both_labels(cohort.rows["label"].to_numpy(), settings, prepared.data.key)
@@ -65,16 +90,16 @@ def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fitted:
             reason = commonest[0][0] if commonest else "They lack one of the sequences."
             raise InputError(f"{problem.message} Others were left out. {reason}", problem.field) from None
         for name, features in cohort.sets.items():
-            if not np.ptp(values := features.to_numpy(), axis=0).any():
+            values = features.to_numpy()
+            if not np.ptp(values, axis=0).any():
                 raise InputError(f"No feature of '{name}' is both complete and different between patients.", "features")
-            refuse_giveaways(features, cohort)
+            refuse_leakage(features, cohort)
             basis = settings.validation, settings.seed, values, cohort.positive
             key = f"validation-{checksum(*basis)}"
             if (found := work.load(key)) is None:
                 about = name if len(cohort.sets) > 1 else "the features"
-                work.save(
-                    key, found := validate(values, cohort.positive, settings.validation, settings.seed, about, task)
-                )
+                found = validate(values, cohort.positive, settings.validation, settings.seed, about, task)
+                work.save(key, found)
             fits[name] = found
     if not work.has(run := _run_name(prepared)):
         work.save(run, {})
@@ -89,9 +114,10 @@ def _validated(prepared: Prepared, fitted: Fitted, tally: Tally) -> tuple[Statem
             for protocol in ("nested", "published"):
                 scores, folds = own[f"{protocol}_scores"][..., place], own[f"{protocol}_folds"]
                 results[name, model, protocol] = Scored(scores, folds, cohort.positive, settings.seed)
-    main = (name, MODELS[0], "nested")
+    main_set, main_fit = list(fitted.fits.items())[-1]
+    main = (main_set, MODELS[0], "nested")
     part = performance_part(results, p_values, main, tally, settings.level)
-    final = Classifier(own["chosen"], own["low"], own["high"], own["weights"])
+    final = Classifier(main_fit["chosen"], main_fit["low"], main_fit["high"], main_fit["weights"])
     tables = [
         patients_table(prepared, cohort, tally),
         model_table(final, list(cohort.named_by_sequence.columns), settings, tally.restricted),
@@ -120,7 +146,7 @@ def _applied(prepared: Prepared, model: SavedModel, cohort: Cohort, tally: Tally
     )
     titles = zip(frame.columns, ("Patient", "SVM predicts", "SVM score", "Logistic probability"), strict=True)
     part = Part([Table("predictions", "Predictions", frame, tuple(Column(*own, Kind.RECORD) for own in titles))])
-    part = replace(part, checks=[sentences.overlap_check(model.has_seen(values))])
+    part = replace(part, checks=[sentences.overlap_check(model.overlaps_training(values))])
     if cohort.rows["label"].nunique() < 2:
         return Statement("The saved model was applied. The table of predictions has a row for each patient."), part
     known = cohort.rows["label"].notna().to_numpy()
@@ -129,12 +155,30 @@ def _applied(prepared: Prepared, model: SavedModel, cohort: Cohort, tally: Tally
         (name, own, "external"): Scored(scores[None, known, place], folds, cohort.positive[known], settings.seed, 1)
         for place, own in enumerate(MODELS)
     }
-    tested = performance_part(results, {}, main := (name, MODELS[0], "external"), tally, settings.level)
+    main = (name, MODELS[0], "external")
+    tested = performance_part(results, {}, main, tally, settings.level)
     headline = sentences.headline(prepared, tested.tables[0].frame, main)
     return headline, Part.join([tested, part, Part([patients_table(prepared, cohort, tally)])])
 
 
 def summarise(prepared: Prepared, fitted: Fitted, task: Task) -> Result:
+    """Turn a fit into tables, figures, checks and a methods paragraph.
+
+    The headline is the linear SVM's nested AUC on all sequences together. A saved model is applied here instead, and
+    tested if both labels occur. With neither, the result only reports the extraction.
+
+    Parameters
+    ----------
+    prepared : Prepared
+    fitted : Fitted
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Result
+        With nothing withheld. `release` decides what may leave.
+    """
     task.report("Summarising")
     settings, cohort, tally = prepared.settings, fitted.cohort, Tally(prepared, fitted.cohort)
     if fitted.fits:
@@ -151,12 +195,14 @@ def summarise(prepared: Prepared, fitted: Fitted, task: Task) -> Result:
         rows_part(prepared, fitted.batch, cohort, tally), checks=list(sentences.checks(prepared, fitted.batch, cohort))
     )
     whole = Part.join([own, rows, Part.summary(about, patients=tally.everyone, **dict.fromkeys(AUC, tally.classes))])
-    libraries = ["numba", "scikit-learn", *["SimpleITK", "PyWavelets"] * bool(prepared.cases)]
+    libraries = ["numba", "scikit-learn"]
+    if prepared.cases:
+        libraries += ["SimpleITK", "PyWavelets"]
     return whole.as_result(
         title=settings.title or "Imaging",
         headline=headline,
         notes=sentences.notes(prepared, bool(fitted.fits)),
         ledger=tally.ledger,
         provenance=describe(settings, [prepared.data, *([prepared.model.data] if prepared.model else [])], libraries),
-        simulated="Simulated images: these are not findings about real people." * prepared.source.simulated,
+        simulated="Simulated images: these are not findings about real people." if prepared.source.simulated else "",
     )

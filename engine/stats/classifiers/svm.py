@@ -35,7 +35,24 @@ def _restore(gram: Floats, top: Floats, weight: Floats, slope: Floats, order: ND
 
 @kernel
 def solve(gram: Floats, negatives: int) -> tuple[Floats, float]:
-    """With the negative patients first. A patient is negative where gram @ weight + offset is above 0."""
+    """Solve the dual of a soft-margin SVM with C = 1, by sequential minimal optimisation.
+
+    The working set is chosen as in Fan, Chen and Lin 2005. It stops once no pair violates optimality by `TOLERANCE`.
+
+    Parameters
+    ----------
+    gram : ndarray, shape (patients, patients)
+        Inner products of the patients' features, with the negative patients first.
+    negatives : int
+        How many patients are negative.
+
+    Returns
+    -------
+    weight : ndarray, shape (patients,)
+        Dual coefficients: from 0 to 1 for negative patients, and from -1 to 0 for positive ones.
+    offset : float
+        The intercept. A patient is predicted negative where ``gram @ weight + offset`` is above 0.
+    """
     size = len(gram)
     top, weight, slope, order = np.zeros(size), np.zeros(size), np.full(size, -1.0), np.arange(size).astype(np.uint64)
     top[:negatives], slope[:negatives] = 1.0, 1.0
@@ -255,13 +272,35 @@ def _exact_error(limits: Floats, state: Floats, positive: Ints, rows: Ints, trai
 def best_removal(
     plain: Floats, candidates: Floats, positive: Ints, rows: Ints, sizes: Ints, turns: Ints, weights: Floats
 ) -> tuple[int, Floats]:
-    """The first feature whose loss leaves the lowest error, and that error in each fold.
-
-    Folds are tried in `turns`, hardest first, so that a candidate that cannot win is dropped early. Each fold's
-    `weights` are a start, and become its optimum with all the candidates.
+    """One step of backward selection: the first feature whose loss leaves the lowest cross-validated error.
 
     To lose a feature is to hold its coefficient at 0. That is one more constraint, like a last patient who has only
-    that feature, no label and no limits, and a few pivots take it in.
+    that feature, no label and no limits, and a few active-set pivots (Scheinberg 2006) take it in.
+
+    Parameters
+    ----------
+    plain : ndarray, shape (patients, patients)
+        The Gram matrix of all the candidates.
+    candidates : ndarray, shape (features, patients)
+        The features that are left.
+    positive : ndarray of int, shape (patients,)
+        1 for a positive patient and 0 for a negative one.
+    rows : ndarray of int, shape (folds, patients)
+        Each fold's negative training patients, then its positive ones, then its test patients.
+    sizes : ndarray of int, shape (folds, 2)
+        Each fold's number of training patients, and how many of those are negative.
+    turns : ndarray of int, shape (folds,)
+        The order in which folds are tried. With the hardest first, a candidate that cannot win is dropped early.
+    weights : ndarray, shape (folds, patients)
+        Feasible dual coefficients to start from. Overwritten with each fold's optimum for all the candidates, or
+        with zeros where pivoting stalls.
+
+    Returns
+    -------
+    chosen : int
+        The row of `candidates` to remove.
+    errors : ndarray, shape (folds,)
+        The proportion of each fold's test patients who are misclassified without it.
     """
     folds, last = len(rows), len(plain)
     room = min(last, len(candidates)) + 5

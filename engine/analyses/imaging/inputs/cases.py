@@ -53,7 +53,8 @@ class Case:
         ensure_writable(folder, private=True)
         (stem, earlier), drawing = self._drawn(folder), image.holding(region).as_image()
         drawing.SetMetaData(DRAWN_ON, _signature(image))
-        with replacing(folder / f"{stem}-{int(earlier[-1].stem[-4:]) + 1 if earlier else 1:04}.nrrd") as draft:
+        number = int(earlier[-1].stem[-4:]) + 1 if earlier else 1
+        with replacing(folder / f"{stem}-{number:04}.nrrd") as draft:
             try:
                 sitk.WriteImage(drawing, str(draft), useCompression=True)
             except RuntimeError:
@@ -61,7 +62,9 @@ class Case:
 
     def set_drawings_aside(self) -> None:
         """So that the mask counts again. They are renamed, not deleted."""
-        for drawing in self._drawn(self.edits)[1] if self.edits else ():
+        if self.edits is None:
+            return
+        for drawing in self._drawn(self.edits)[1]:
             with writing(drawing):
                 drawing.rename(drawing.with_name(f"set-aside-{sha256(drawing)[:8]}-{drawing.name}"))
 
@@ -87,8 +90,8 @@ class Case:
     def _digests(self) -> list[str]:
         """Each run makes its own cases, so these cannot grow stale."""
         digests = []
-        for path in (self.image, self.edited or self.mask):
-            for file in files_of(path) if path else ():
+        for path in filter(None, (self.image, self.edited or self.mask)):
+            for file in files_of(path):
                 try:
                     digests.append(sha256(file))
                 except OSError:
@@ -98,7 +101,8 @@ class Case:
     def extract(self, settings: Extraction) -> Arrays:
         from obverse.engine.analyses.imaging.radiomics.features import features, grey_levels
 
-        mask, moved = self.read_region(image := self.read_image())
+        image = self.read_image()
+        mask, moved = self.read_region(image)
         region = prepare_region(image, mask, settings)
         values = region.voxels[region.mask].astype(float)
         axes = int.from_bytes("".join(map(image.ends, range(3))).encode())

@@ -44,8 +44,10 @@ def series_files(path: Path) -> list[Path]:
     places = {file: np.array(own.ImagePositionPatient, float) for file, own in slices.items()}
     files = sorted(places, key=lambda file: places[file] @ normal)
     steps = np.diff([places[file] for file in files], axis=0)
-    if len(steps) and np.abs(steps - (step := np.median(steps @ normal)) * normal).max() >= 0.05 * step:
-        raise Unusable("The DICOM slices are not evenly stacked: some are missing, repeated or tilted.")
+    if len(steps):
+        step = np.median(steps @ normal)
+        if np.abs(steps - step * normal).max() >= 0.05 * step:
+            raise Unusable("The DICOM slices are not evenly stacked: some are missing, repeated or tilted.")
     return files
 
 
@@ -62,10 +64,10 @@ def segments(path: Path, image: Volume) -> Segments:
         ]
     else:
         raise Unusable("The mask is DICOM, but neither RTSTRUCT nor SEG.")
-    return told_apart(named)
+    return with_unique_names(named)
 
 
-def told_apart(named: Sequence[tuple[str, Callable[[], Volume]]]) -> Segments:
+def with_unique_names(named: Sequence[tuple[str, Callable[[], Volume]]]) -> Segments:
     names = [name for name, _ in named]
     return {name if names.count(name) == 1 else f"{name} {place}": own for place, (name, own) in enumerate(named, 1)}
 
@@ -77,7 +79,8 @@ def _rasterise(contours: list[Any], image: Volume) -> Volume:
     axis = int(np.argmin(sum(np.ptp(line, axis=0) for line in lines)))
     slices = np.moveaxis(mask, axis, 0)
     for line in lines:
-        if np.abs(line[:, axis] - (at := round(line[0, axis]))).max() > 0.25:
+        at = round(line[0, axis])
+        if np.abs(line[:, axis] - at).max() > 0.25:
             raise Unusable("The contours do not lie on the image's slices, so they were drawn on another series.")
         slices[at] ^= polygon(slices.shape[1:], np.delete(line, axis, axis=1))
     return image.holding(mask)

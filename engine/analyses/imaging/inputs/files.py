@@ -39,10 +39,11 @@ def _is_dicom(path: Path) -> bool:
 
 def files_of(path: Path) -> list[Path]:
     """Every file whose content can matter."""
+    named = [path] if path.is_file() else []
     if path.name.lower().endswith(SUFFIXES):
-        return [path] * path.is_file()
+        return named
     folder = path if path.is_dir() else path.parent
-    return [path] * path.is_file() + [file for file in sorted(folder.glob("*")) if file.is_file()]
+    return named + [file for file in sorted(folder.glob("*")) if file.is_file()]
 
 
 def _header(path: Path) -> Any:
@@ -67,7 +68,9 @@ def _read(path: Path, what: str) -> Any:
         raise Unusable(f"The {what} is a series of volumes. Save the one that is wanted as a file of its own.")
     _require_whole(path, size, reader)
     image = reader.Execute()
-    return sitk.JoinSeries(image) if len(size) == 2 else image[(..., *[0] * len(size[3:]))] if size[3:] else image
+    if len(size) == 2:
+        return sitk.JoinSeries(image)
+    return image[(..., *[0] * len(size[3:]))] if size[3:] else image
 
 
 def _require_whole(path: Path, size: tuple[int, ...], reader: Any) -> None:
@@ -113,21 +116,26 @@ def _segments(path: Path, image: Volume) -> dicom.Segments:
         return mask.holding(layers[..., layer] == value)
 
     def stated(number: int, key: str, otherwise: int) -> int:
-        return int(read.GetMetaData(key) if read.HasMetaDataKey(key := f"Segment{number}_{key}") else otherwise)
+        field = f"Segment{number}_{key}"
+        return int(read.GetMetaData(field)) if read.HasMetaDataKey(field) else otherwise
 
     # 3D Slicer names its segments, and puts those that overlap in layers.
     named: list[tuple[str, partial[Volume]]] = []
-    while read.HasMetaDataKey(key := f"Segment{(number := len(named))}_Name"):
+    while read.HasMetaDataKey(key := f"Segment{len(named)}_Name"):
+        number = len(named)
         named.append(
             (read.GetMetaData(key), partial(segment, stated(number, "Layer", number), stated(number, "LabelValue", 1)))
         )
-    for layer in range(layers.shape[3]) if not named else ():
+    if named:
+        return dicom.with_unique_names(named)
+    for layer in range(layers.shape[3]):
         own = layers[..., layer].ravel("K")
         values = np.unique(own[own != 0])
-        if len(values := values[np.isfinite(values)]) > MOST_SEGMENTS:
+        values = values[np.isfinite(values)]
+        if len(values) > MOST_SEGMENTS:
             raise Unusable(f"The mask has {len(values):,} different values, so it seems to be an image.")
         named += [(f"{value:g}", partial(segment, layer, value)) for value in values]
-    return dicom.told_apart(named)
+    return dicom.with_unique_names(named)
 
 
 def read_region(path: Path, image: Volume, segment: str | None) -> tuple[Mask, bool]:

@@ -118,7 +118,8 @@ def write_pairs(folder: Path, table: Path, task: Task) -> pd.DataFrame:
     if not rows:
         raise InputError(f"{folder} holds no NIfTI, NRRD or DICOM image.")
     pairs = pd.DataFrame(rows, columns=["id", "sequence", "image", "mask"])
-    pairs = pairs if pairs["sequence"].any() else pairs.drop(columns="sequence")
+    if not pairs["sequence"].any():
+        pairs = pairs.drop(columns="sequence")
     with replacing(table) as draft:
         inert_frame(pairs).to_csv(draft, index=False)
     return pairs

@@ -48,7 +48,7 @@ class Prepared:
     model: SavedModel | None
 
 
-def _settled(settings: ImagingStudy, model: Dataset | None) -> ImagingStudy:
+def _with_reorient_decided(settings: ImagingStudy, model: Dataset | None) -> ImagingStudy:
     """Bare extraction keeps the stored order of the axes, as PyRadiomics does. A saved model is followed."""
     if settings.images is None or settings.extraction.reorient is not None:
         return settings
@@ -58,9 +58,28 @@ def _settled(settings: ImagingStudy, model: Dataset | None) -> ImagingStudy:
 
 
 def prepare(study: Study, task: Task) -> Prepared:
+    """Read and check the study's table and any saved model. No image is opened.
+
+    Parameters
+    ----------
+    study : Study
+        With the settings of an `ImagingStudy`.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Prepared
+        Each row's patient, sequence and label, with its image and mask or its ready features.
+
+    Raises
+    ------
+    InputError
+        If the table or model cannot be used, as when a patient has both labels or a class is too small.
+    """
     settings = cast(ImagingStudy, study.settings)
     saved = load_table(settings.model, study.folder, task, "model") if settings.model else None
-    settings = _settled(settings, saved)
+    settings = _with_reorient_decided(settings, saved)
     source, key = (settings.images, "images") if settings.images else (cast(Patients, settings.features), "features")
     data = load_records(source, study.folder, task, key)
     ids = identifiers(data, source.id, "id").to_pandas()
@@ -74,8 +93,8 @@ def prepare(study: Study, task: Task) -> Prepared:
     if (repeated := rows.duplicated(["patient", "sequence"], keep=False)).any():
         problem = "a patient has several rows. If they are different sequences, choose the column that names those."
         raise data.error(source.id, repeated.to_numpy(), problem, "id")
-    if (torn := rows.groupby("patient")["label"].transform("nunique") > 1).any():
-        raise data.error(source.label or "", torn.to_numpy(), "one patient has both labels.", "label")
+    if (conflicting := rows.groupby("patient")["label"].transform("nunique") > 1).any():
+        raise data.error(source.label or "", conflicting.to_numpy(), "one patient has both labels.", "label")
     rows["label"] = rows.groupby("patient")["label"].transform("first")
     if rows["sequence"].nunique() > MOST_SEQUENCES:
         raise InputError(f"There are over {MOST_SEQUENCES} sequences. Gather them by recoding.", f"{key}.sequence")
@@ -161,7 +180,7 @@ def is_measurement(data: Dataset, name: str) -> bool:
     return bool(np.isfinite(cells.number).mean() > 0.5 or fits(cells.text, r"^\W?\d*[.,]\d+\W?$").mean() > 0.5)
 
 
-def _is_serial(data: Dataset, name: str) -> bool:
+def _is_row_number(data: Dataset, name: str) -> bool:
     """Whatever it is called: different whole numbers that are consecutive, or that nearly are and stand in order."""
     numbers = data.column(name).cells.number
     if len(numbers) < len(data) or len(numbers) < 10 or not (numbers % 1 == 0).all():
@@ -172,7 +191,7 @@ def _is_serial(data: Dataset, name: str) -> bool:
 def _features(data: Dataset, source: Patients) -> pd.DataFrame:
     taken = {data.find(name) for name in (source.id, source.label, source.sequence, *source.describe) if name}
     names = [name for name in data.columns if name not in taken and not is_named(_NO_FEATURE, name)]
-    names = [name for name in names if is_measurement(data, name) and not _is_serial(data, name)]
+    names = [name for name in names if is_measurement(data, name) and not _is_row_number(data, name)]
     if not 0 < len(names) <= MOST_FEATURES:
         raise InputError(
             f"{data.name} has {len(names):,} other columns of numbers; from 1 to {MOST_FEATURES:,} can be used.",

@@ -23,9 +23,10 @@ _IMAGES = {
 def guess_features(data: Dataset, patterns: dict[str, str] = _PATIENTS) -> dict[str, Any]:
     roles: dict[str, Any] = named_roles(data.columns, patterns)
     levels = data.labels(roles["label"]).categories[:10] if "label" in roles else ()
-    if positive := [one for one in levels if answer(one) == 1 or level_key(one) in POSITIVE]:
-        # Among codes such as 1 and 2, nothing says which is positive.
-        roles |= {} if any(one.isdecimal() and answer(one) is None for one in levels) else {"positive": positive}
+    positive = [one for one in levels if answer(one) == 1 or level_key(one) in POSITIVE]
+    # Among codes such as 1 and 2, nothing says which is positive.
+    if positive and not any(one.isdecimal() and answer(one) is None for one in levels):
+        roles["positive"] = positive
     return roles
 
 

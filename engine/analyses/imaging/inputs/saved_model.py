@@ -43,7 +43,7 @@ class SavedModel:
         if (lacking := [name for name in sorted(needed) if level_key(name) not in named]) and named != {""}:
             raise InputError(f"The model needs a sequence named {quoted(lacking)}.", "model.file")
 
-    def has_seen(self, values: Floats) -> bool:
+    def overlaps_training(self, values: Floats) -> bool:
         """Its ranges are training patients' own values, which nobody else would match to twelve digits."""
         ends = np.stack([self.classifier.low, self.classifier.high])[:, None]
         exact = (np.isclose(values, ends, 1e-12, 0) & (ends != ends.round(6))).any(axis=1).all(axis=0).any()
@@ -83,7 +83,8 @@ def model_table(classifier: Classifier, names: Sequence[str], settings: ImagingS
         "logistic": "Logistic weight",
     }
     caption = "A feature's code is floor(10 (value − lowest) / (highest − lowest)), kept within 0 to 9."
-    caption += " The last rows are the extraction settings." * bool(settings.images)
+    if settings.images:
+        caption += " The last rows are the extraction settings."
     return Table("model", "Final model", frame, tuple(Column(*own, kind) for own in titles.items()), caption=caption)
 
 

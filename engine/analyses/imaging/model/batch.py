@@ -29,7 +29,28 @@ class Batch:
 
 
 def extract(prepared: Prepared, work: WorkFolder, task: Task) -> Batch:
-    """Each finished patient is stored at once, so that a cancelled batch goes on where it stopped."""
+    """The features of every row of the study's table, from its image or as the table gives them.
+
+    Each finished row is stored at once, so that a cancelled batch goes on where it stopped.
+
+    Parameters
+    ----------
+    prepared : Prepared
+    work : WorkFolder
+        Where finished rows are stored and looked for.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Batch
+        A row that failed has NaN features, and its reason among the facts.
+
+    Raises
+    ------
+    InputError
+        If no image can be used.
+    """
     if prepared.features is not None:
         problem = np.where(prepared.features.isna().all(axis=1), "The row has no features.", "")
         return Batch(prepared.features, pd.DataFrame({"problem": problem}))
@@ -58,7 +79,7 @@ def extract(prepared: Prepared, work: WorkFolder, task: Task) -> Batch:
             task.report("Extracting features", (place + 1) / len(cases))
     if len(failures) == len(cases):
         first = failures[0]
-        offered = f" Set 'extraction.segment' to {quoted(first.choices, 12, 'or')}." * bool(first.choices)
+        offered = f" Set 'extraction.segment' to {quoted(first.choices, 12, 'or')}." if first.choices else ""
         raise InputError(f"No image could be used. In the first row: {first.message}{offered}", first.field or "images")
     problems = [failures[place].message if place in failures else "" for place in range(len(cases))]
     return Batch(pd.DataFrame(features, columns=NAMES), pd.DataFrame(facts, columns=FACTS).assign(problem=problems))
@@ -86,7 +107,20 @@ class Cohort:
         return np.asarray(self.rows["label"] == 1)
 
 
-def gather(prepared: Prepared, batch: Batch) -> Cohort:
+def build_cohort(prepared: Prepared, batch: Batch) -> Cohort:
+    """Keep the patients who have every sequence, and a label if one is fitted, and form their feature sets.
+
+    Parameters
+    ----------
+    prepared : Prepared
+    batch : Batch
+
+    Returns
+    -------
+    Cohort
+        With a set for each sequence and, if there are several, one of them all. Each has shape (patients,
+        features), without any feature that one of these patients lacks.
+    """
     rows, sequences = prepared.rows[batch.facts["problem"] == ""], list(prepared.rows["sequence"].unique())
     rows = rows[rows.groupby("patient")["sequence"].transform("size") == len(sequences)]
     if prepared.source.label and prepared.model is None:
@@ -96,9 +130,10 @@ def gather(prepared: Prepared, batch: Batch) -> Cohort:
     sets, incomplete = {}, []
     for sequence in sorted(sequences):
         own = batch.features.loc[rows.index[rows["sequence"] == sequence]].reset_index(drop=True)
-        whole = np.isfinite(own).all()
-        incomplete += list(own.columns[~whole])
-        sets[sequence or ONLY_SET] = own.loc[:, whole].add_prefix(f"{sequence}: " * (len(sequences) > 1))
+        complete = np.isfinite(own).all()
+        incomplete += list(own.columns[~complete])
+        prefix = f"{sequence}: " if len(sequences) > 1 else ""
+        sets[sequence or ONLY_SET] = own.loc[:, complete].add_prefix(prefix)
     if len(sets) > 1:
         sets[COMBINED if COMBINED not in sets else f"all {COMBINED}"] = pd.concat(sets.values(), axis=1)
     return Cohort(rows.drop_duplicates("patient"), sets, tuple(dict.fromkeys(incomplete)))

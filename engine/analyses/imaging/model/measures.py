@@ -6,23 +6,37 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from obverse.engine.analyses.imaging.model.validation import pair_tables
+from obverse.engine.analyses.imaging.model.validation import concordance_tables
 from obverse.engine.base.arrays import Floats, Ints, Mask
 
 RESAMPLES = 2000
-REFITTING = 2
+VARIANCE_INFLATION = 2
 """Resampling patients leaves out the error of fitting anew, which is taken to be as large again."""
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Scores and folds are repeat by patient."""
+    """One model's scores on test patients, and the measures of performance that follow from them.
+
+    Attributes
+    ----------
+    scores : ndarray, shape (repeats, patients)
+        Above 0 predicts positive.
+    folds : ndarray of int, shape (repeats, patients)
+        The fold in which each patient was tested, from 0.
+    positive : ndarray of bool, shape (patients,)
+        The labels.
+    seed : int
+        Of the bootstrap.
+    variance_inflation : float
+        What the bootstrap variance is multiplied by. Use 1 for a model that was fitted to other patients.
+    """
 
     scores: Floats
     folds: Ints
     positive: Mask
     seed: int
-    refitting: float = REFITTING
+    variance_inflation: float = VARIANCE_INFLATION
 
     def _by_fold(self) -> list[tuple[Floats, Mask]]:
         pairs = zip(self.scores, self.folds, strict=True)
@@ -30,50 +44,91 @@ class Scored:
 
     @cached_property
     def accuracy(self) -> float:
+        """The proportion classified correctly in each fold, averaged over folds and repeats."""
         return float(np.mean([np.mean((scores > 0) == positive) for scores, positive in self._by_fold()]))
 
-    def correct_among(self, positive: bool) -> float:
+    def _correct_among(self, positive: bool) -> float:
         return float(np.mean((self.scores > 0)[:, self.positive == positive] == positive))
 
     @property
-    def called_positive(self) -> Mask:
-        """In the first repeat. A vote over all repeats would do better than any one model does."""
+    def sensitivity(self) -> float:
+        """The proportion of positive patients who are predicted positive, over all repeats."""
+        return self._correct_among(True)
+
+    @property
+    def specificity(self) -> float:
+        """The proportion of negative patients who are predicted negative, over all repeats."""
+        return self._correct_among(False)
+
+    @property
+    def predicted_positive(self) -> Mask:
+        """Each patient's prediction in the first repeat. A vote over repeats would beat any one model."""
         return np.asarray(self.scores[0] > 0)
 
     @cached_property
-    def _pairs(self) -> tuple[Floats, Floats]:
-        return pair_tables(self.scores, self.folds, self.positive)
+    def _concordance(self) -> tuple[Floats, Floats]:
+        return concordance_tables(self.scores, self.folds, self.positive)
 
     @property
     def auc(self) -> float:
-        return float(self._pairs[0].sum() / self._pairs[1].sum())
+        """The area under the ROC curve within each fold, averaged over folds and repeats."""
+        return float(self._concordance[0].sum() / self._concordance[1].sum())
 
     @property
     def first_fold_aucs(self) -> Floats:
-        right, compared = (own.sum(axis=1) for own in pair_tables(self.scores[:1], self.folds[:1], self.positive))
-        return np.bincount(self.folds[0, self.positive], right) / np.bincount(self.folds[0, self.positive], compared)
+        """The AUC in each fold of the first repeat, shape (folds,)."""
+        concordant, compared = concordance_tables(self.scores[:1], self.folds[:1], self.positive)
+        folds = self.folds[0, self.positive]
+        return np.bincount(folds, concordant.sum(axis=1)) / np.bincount(folds, compared.sum(axis=1))
 
     @cached_property
-    def resampled(self) -> Floats:
-        """AUCs. One seed draws the same patients for every model, so their differences are paired."""
-        random = np.random.default_rng(self.seed)
-        rows, columns = (random.multinomial(size, np.full(size, 1 / size), RESAMPLES) for size in self._pairs[0].shape)
-        right, compared = (((rows @ own) * columns).sum(axis=1) for own in self._pairs)
-        return np.asarray(np.divide(right, compared, np.full(RESAMPLES, self.auc), where=compared > 0))
+    def bootstrap_aucs(self) -> Floats:
+        """The AUC in each bootstrap of patients within their class, shape (RESAMPLES,).
+
+        Nothing is refitted. One seed draws the same patients for every model, so their differences are paired.
+        """
+        random, class_sizes = np.random.default_rng(self.seed), self._concordance[0].shape
+        rows, columns = (random.multinomial(size, np.full(size, 1 / size), RESAMPLES) for size in class_sizes)
+        concordant, compared = (((rows @ own) * columns).sum(axis=1) for own in self._concordance)
+        return np.asarray(np.divide(concordant, compared, np.full(RESAMPLES, self.auc), where=compared > 0))
 
     def interval(self, level: float) -> tuple[float, float]:
-        """Wilson's, for the number of trials that the spread is worth. It keeps a width when the AUC is 1."""
-        auc, (positives, negatives), z = self.auc, self._pairs[0].shape, special.ndtri((1 + level) / 2)
-        trials = 3 * positives * negatives / (positives + negatives + 1)
-        if (variance := self.refitting * self.resampled.var()) > 1e-12:
-            trials = min(trials, auc * (1 - auc) / variance)
-        half = z * np.sqrt(trials * auc * (1 - auc) + z**2 / 4)
-        return max((trials * auc + z**2 / 2 - half) / (trials + z**2), 0), min(
-            (trials * auc + z**2 / 2 + half) / (trials + z**2), 1
-        )
+        """A score interval for the AUC (Wilson 1927), which keeps a width when the AUC is 1.
 
-    def curves(self, grid: Floats) -> Floats:
-        """Fold by false-positive rate: the sensitivity."""
+        The AUC is treated as a binomial proportion, with the effective sample size that gives it the inflated bootstrap
+        variance. That size is capped at the one implied by the Mann-Whitney variance under no signal.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level, such as 0.95.
+
+        Returns
+        -------
+        lower, upper : float
+            From 0 to 1.
+        """
+        auc, (positives, negatives), z = self.auc, self._concordance[0].shape, special.ndtri((1 + level) / 2)
+        effective_size = 3 * positives * negatives / (positives + negatives + 1)
+        if (variance := self.variance_inflation * self.bootstrap_aucs.var()) > 1e-12:
+            effective_size = min(effective_size, auc * (1 - auc) / variance)
+        half = z * np.sqrt(effective_size * auc * (1 - auc) + z**2 / 4)
+        centre, scale = effective_size * auc + z**2 / 2, effective_size + z**2
+        return max((centre - half) / scale, 0), min((centre + half) / scale, 1)
+
+    def roc_curves(self, grid: Floats) -> Floats:
+        """Each fold's ROC curve, interpolated linearly.
+
+        Parameters
+        ----------
+        grid : ndarray, shape (points,)
+            False-positive rates, from 0 to 1.
+
+        Returns
+        -------
+        ndarray, shape (repeats * folds, points)
+            The sensitivity at each, with the first repeat's folds first.
+        """
         found = []
         for scores, positive in self._by_fold():
             above = scores >= np.append(np.inf, np.unique(scores)[::-1])[:, None]

@@ -47,7 +47,8 @@ def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) ->
     source = "Images" if prepared.cases else "Features"
     tables = [flow_table(flow_of_people(source, prepared.data, fates, tally.ledger, tally.restricted))]
     if prepared.cases:
-        names = rows[["patient", *["sequence"] * bool(rows["sequence"].any())]].rename(columns={"patient": "id"})
+        keys = ["patient", "sequence"] if rows["sequence"].any() else ["patient"]
+        names = rows[keys].rename(columns={"patient": "id"})
         facts = (
             batch.facts.astype({"aligned": bool})
             .drop(columns=["flat", "axes"])
@@ -71,7 +72,7 @@ def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) ->
     return Part(tables)
 
 
-def _measured(groups: list[Floats]) -> tuple[str, list[str], str, float]:
+def _compare_continuous(groups: list[Floats]) -> tuple[str, list[str], str, float]:
     from scipy import stats
 
     if min(map(len, groups)) < 2:
@@ -87,7 +88,7 @@ def _measured(groups: list[Floats]) -> tuple[str, list[str], str, float]:
     return "median (IQR)", texts, "Mann-Whitney", stats.mannwhitneyu(*groups).pvalue
 
 
-def _described(
+def _characteristic_rows(
     prepared: Prepared, cohort: Cohort, tally: Tally, name: str
 ) -> Iterator[tuple[tuple[object, ...], Counts, Counts, Counts]]:
     """Rows, each with the counts behind its label, its cells and its test."""
@@ -100,7 +101,7 @@ def _described(
         known = tuple(
             tally.ledger.split(entry, len(values))[0] for entry, values in zip(tally.classes, groups, strict=True)
         )
-        summary, texts, test, p = _measured(groups)
+        summary, texts, test, p = _compare_continuous(groups)
         yield (name, summary, *texts, test, p), (), known, known
         return
     if len(labels.categories) > MOST_CATEGORIES:
@@ -126,7 +127,9 @@ def _described(
 
 def patients_table(prepared: Prepared, cohort: Cohort, tally: Tally) -> Table:
     sizes = ("Patients", "", *(str(tally.ledger.values[entry]) for entry in tally.classes), "", np.nan)
-    described = (row for name in prepared.source.describe for row in _described(prepared, cohort, tally, name))
+    described = (
+        row for name in prepared.source.describe for row in _characteristic_rows(prepared, cohort, tally, name)
+    )
     rows, label, cells, test = zip((sizes, (), tally.classes, ()), *described, strict=True)
     columns = (
         Column("variable", "Variable", Kind.LABEL),

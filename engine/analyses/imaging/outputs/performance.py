@@ -55,10 +55,11 @@ def performance_part(
 ) -> Part:
     behind, confusion = list[Counts](), {}
     for key, own in results.items():
-        calls = [int(np.sum(own.called_positive & (own.positive == label))) for label in (True, False)]
+        calls = [int(np.sum(own.predicted_positive & (own.positive == label))) for label in (True, False)]
         confusion[key] = tally.ledger.split(tally.classes[0], calls[0]) + tally.ledger.split(tally.classes[1], calls[1])
         # From a single pass, accuracy tells the counts of errors. A mean over repeats does not.
-        behind.append((*tally.classes, *confusion[key] * (len(own.scores) == 1)))
+        single_pass = len(own.scores) == 1
+        behind.append((*tally.classes, *confusion[key]) if single_pass else tally.classes)
     rows = [
         (
             *key,
@@ -66,26 +67,29 @@ def performance_part(
             own.auc,
             *own.interval(level),
             p_values.get(key, np.nan),
-            own.correct_among(True),
-            own.correct_among(False),
+            own.sensitivity,
+            own.specificity,
         )
         for key, own in results.items()
     ]
+    sizes = [tally.classes] * len(rows)
     columns = (
         *(SET, MODEL, PROTOCOL),
         Column("accuracy", "Accuracy", Kind.DERIVED, behind, percent=True),
         # An AUC is a fraction of the pairs of a positive and a negative patient, so its digits tell how many.
-        Column("auc", "AUC", Kind.DERIVED, sizes := [tally.classes] * len(rows)),
+        Column("auc", "AUC", Kind.DERIVED, sizes),
         Column("auc_lower", f"Lower {level * 100:g}%", Kind.DERIVED, sizes),
         Column("auc_upper", f"Upper {level * 100:g}%", Kind.DERIVED, sizes),
         Column("permutation_p", "Permutation p", Kind.POOLED),
         Column("sensitivity", "Sensitivity", Kind.DERIVED, behind, percent=True),
         Column("specificity", "Specificity", Kind.DERIVED, behind, percent=True),
     )
-    caption = (
-        "Report the nested rows. The published protocol tests on the patients who chose its features, so it is "
-        "optimistic even on noise." * (main[2] == "nested")
-    )
+    caption = ""
+    if main[2] == "nested":
+        caption = (
+            "Report the nested rows. The published protocol tests on the patients who chose its features, so it is "
+            "optimistic even on noise."
+        )
     table = table_of("performance", "Performance", rows, columns, caption, in_report=True)
     aucs = Chart(
         "auc",
@@ -110,25 +114,24 @@ def performance_part(
 
 def _roc(results: Results, main: tuple[str, str, str], tally: Tally, level: float) -> Part:
     grid, means, folds = np.linspace(0, 1, 51), [], []
+    nested = main[2] == "nested"
     for (features, model, protocol), own in results.items():
-        if features == main[0]:
-            curves = own.curves(grid)
-            mean, honest = curves.mean(axis=0), protocol == "nested"
-            count = len(np.unique(own.folds))
-            limits = (
-                np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], axis=0)
-                if honest
-                else np.full((2, len(grid)), np.nan)
-            )
-            means += [
-                (model, protocol, 0.0, 0.0, np.nan, np.nan),
-                *((model, protocol, *row) for row in zip(grid, mean, *limits, strict=True)),
-            ]
+        if features != main[0]:
+            continue
+        curves = own.roc_curves(grid)
+        if protocol == "nested":
+            limits = np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], axis=0)
             folds += [
                 (model, fold + 1, *row)
-                for fold in range(count * honest)
+                for fold in range(len(np.unique(own.folds)))
                 for row in zip([0, *grid, 1], [0, *curves[fold], np.nan], strict=True)
             ]
+        else:
+            limits = np.full((2, len(grid)), np.nan)
+        means += [
+            (model, protocol, 0.0, 0.0, np.nan, np.nan),
+            *((model, protocol, *row) for row in zip(grid, curves.mean(axis=0), *limits, strict=True)),
+        ]
     # Each step of a curve from a single pass is one patient.
     steps = Kind.RECORD if tally.restricted else Kind.POOLED
     rates = (
@@ -144,7 +147,7 @@ def _roc(results: Results, main: tuple[str, str, str], tally: Tally, level: floa
             "roc",
             "ROC curves",
             [row for row in means if row[1] == main[2]],
-            columns if main[2] == "nested" else single,
+            columns if nested else single,
             plot_only=True,
         ),
         table_of(
@@ -170,9 +173,10 @@ def _roc(results: Results, main: tuple[str, str, str], tally: Tally, level: floa
         Chart("", "", "roc_published", *axes, "line", series="protocol", panels=("model",), words=WORDS),
         Chart("", "", "roc_folds", *axes, "line", panels=("model",), words=WORDS, key="Folds of the first repeat"),
     )
+    several_sets = len({key[0] for key in results}) > 1
     chart = Chart(
         "roc",
-        "ROC curves" + f": {WORDS.get(main[0], main[0])}" * (len({key[0] for key in results}) > 1),
+        f"ROC curves: {WORDS.get(main[0], main[0])}" if several_sets else "ROC curves",
         "roc",
         *axes,
         "line",
@@ -182,9 +186,8 @@ def _roc(results: Results, main: tuple[str, str, str], tally: Tally, level: floa
         panels=("model",),
         words=WORDS,
         reference="diagonal",
-        caption=f"The mean over folds. The band holds {level * 100:g}% of single folds' curves."
-        * (main[2] == "nested"),
-        overlays=overlays * (main[2] == "nested"),
+        caption=f"The mean over folds. The band holds {level * 100:g}% of single folds' curves." if nested else "",
+        overlays=overlays if nested else (),
     )
     return Part([table for table in tables if len(table.frame)], [chart])
 
@@ -214,23 +217,28 @@ def comparisons_part(results: Results, tally: Tally, level: float) -> Part:
     sets, rows = list(dict.fromkeys(key[0] for key in results)), list[tuple[object, ...]]()
 
     def paired(name: str, first: Scored, second: Scored, test: str, p: float) -> None:
-        gap, error = first.auc - second.auc, np.sqrt(first.refitting * (first.resampled - second.resampled).var())
-        half, chance = stats.norm.ppf((1 + level) / 2) * error, 2 * stats.norm.sf(abs(gap) / error) if error else np.nan
-        rows.append((name, gap, gap - half, gap + half, chance, test, p))
+        gap, error = (
+            first.auc - second.auc,
+            np.sqrt(first.variance_inflation * (first.bootstrap_aucs - second.bootstrap_aucs).var()),
+        )
+        half = stats.norm.ppf((1 + level) / 2) * error
+        bootstrap_p = 2 * stats.norm.sf(abs(gap) / error) if error else np.nan
+        rows.append((name, gap, gap - half, gap + half, bootstrap_p, test, p))
 
     for name in sets:
         first, second = (results[name, model, "nested"] for model in MODELS)
         gaps = (first.first_fold_aucs - second.first_fold_aucs).round(12)
         paired(f"{name}: SVM − logistic", first, second, "Wilcoxon", stats.wilcoxon(gaps).pvalue if gaps.any() else 1.0)
-    for model in MODELS * (len(sets) > 2):
-        own = {name: results[name, model, "nested"] for name in sets}
-        aucs = np.array([one.first_fold_aucs for one in own.values()]).round(12)
-        overall = stats.friedmanchisquare(*aucs).pvalue if np.ptp(aucs, axis=0).any() else 1.0
-        rows.append((f"{model}: all feature sets", *[np.nan] * 4, "Friedman", overall))
-        dunn = dunn_bonferroni(aucs)
-        for a, b in combinations(range(len(sets)), 2):
-            test = ("Dunn-Bonferroni", dunn[a, b]) if overall < 0.05 else ("", np.nan)
-            paired(f"{model}: {sets[b]} − {sets[a]}", own[sets[b]], own[sets[a]], *test)
+    if len(sets) > 2:
+        for model in MODELS:
+            own = {name: results[name, model, "nested"] for name in sets}
+            aucs = np.array([one.first_fold_aucs for one in own.values()]).round(12)
+            overall = stats.friedmanchisquare(*aucs).pvalue if np.ptp(aucs, axis=0).any() else 1.0
+            rows.append((f"{model}: all feature sets", *[np.nan] * 4, "Friedman", overall))
+            dunn = dunn_bonferroni(aucs)
+            for a, b in combinations(range(len(sets)), 2):
+                test = ("Dunn-Bonferroni", dunn[a, b]) if overall < 0.05 else ("", np.nan)
+                paired(f"{model}: {sets[b]} − {sets[a]}", own[sets[b]], own[sets[a]], *test)
     titles = {
         "comparison": "Comparison",
         "difference": "AUC difference",
@@ -250,7 +258,18 @@ def comparisons_part(results: Results, tally: Tally, level: float) -> Part:
 
 
 def dunn_bonferroni(scores: np.ndarray) -> np.ndarray:
-    """P for each pair of rows, from their ranks within each column."""
+    """Dunn's pairwise comparisons of mean ranks after a Friedman test, with Bonferroni's correction.
+
+    Parameters
+    ----------
+    scores : ndarray, shape (sets, folds)
+        The sets are ranked within each fold.
+
+    Returns
+    -------
+    ndarray, shape (sets, sets)
+        Two-sided p-values times the number of pairs, at most 1.
+    """
     from scipy import stats
 
     (sets, folds), ranks = scores.shape, stats.rankdata(scores, axis=0).mean(axis=1)

@@ -36,9 +36,9 @@ def preview(case: Case, settings: Extraction) -> Preview:
         return Preview(image, mask, window, problem.message, "fail", problem.choices)
     levels = grey_levels(region.voxels[region.mask].astype(float), settings.bin_width)
     odd = not FEWEST_LEVELS <= levels <= MOST_LEVELS
-    words = (
-        f"Features will come from {region.mask.sum():,} voxels in {levels:,} grey levels."
-        + f" A bin width of {suggested_width(levels, settings.bin_width)} would suit better." * odd
-        + " The mask was on another grid, and has been aligned by position; check that it fits." * moved
-    )
+    words = f"Features will come from {region.mask.sum():,} voxels in {levels:,} grey levels."
+    if odd:
+        words += f" A bin width of {suggested_width(levels, settings.bin_width)} would suit better."
+    if moved:
+        words += " The mask was on another grid, and has been aligned by position; check that it fits."
     return Preview(image, mask, window, words, "caution" if odd or moved else "pass")

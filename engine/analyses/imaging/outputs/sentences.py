@@ -8,6 +8,7 @@ from obverse.engine.analyses.imaging.inputs.prepare import Prepared
 from obverse.engine.analyses.imaging.model.batch import Batch, Cohort
 from obverse.engine.analyses.imaging.model.validation import ALPHA
 from obverse.engine.analyses.imaging.radiomics.features import suggested_width
+from obverse.engine.analyses.imaging.settings import Extraction, Validation
 from obverse.engine.base.versions import version
 from obverse.engine.base.wording import counted, figure, listed, quoted
 from obverse.engine.results.references import with_references
@@ -80,11 +81,8 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
             f"{failed.iloc[0]}"
         )
         general = Statement("Some images could not be used.")
-        yield Check(
-            "Patients",
-            "caution",
-            Statement(first, (Cell("regions", 0, "problem"),) * prepared.source.restricted, general),
-        )
+        cells = (Cell("regions", 0, "problem"),) if prepared.source.restricted else ()
+        yield Check("Patients", "caution", Statement(first, cells, general))
     elif len(cohort.rows) < prepared.rows["patient"].nunique():
         yield Check("Patients", "caution", Statement("Some patients were left out; the flow of rows says why."))
     else:
@@ -109,39 +107,44 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
             "features."
         )
         yield Check("Grey levels", "caution", Statement(f"{text} Try a bin width of {suggested_width(levels, width)}."))
-    said = [
-        "Some masks were on another grid, and were aligned by position. Check that they fit."
-        * bool(facts["aligned"].any()),
-        "Some images have a single slice, so only four of their eight wavelet bands hold anything."
-        * bool(facts["flat"].any()),
-        "The images' axes are stored in different orders, so their features cannot be compared. Turn on Reorient."
-        * (facts["axes"].nunique() > 1 and not prepared.settings.extraction.reorient),
-        "Some regions were drawn or edited in Obverse." * any(case.edited for case in prepared.cases),
-    ]
-    if any(said):
-        yield Check("Regions", "caution", Statement(" ".join(filter(None, said))))
+    cautions = []
+    if facts["aligned"].any():
+        cautions.append("Some masks were on another grid, and were aligned by position. Check that they fit.")
+    if facts["flat"].any():
+        cautions.append("Some images have a single slice, so only four of their eight wavelet bands hold anything.")
+    if facts["axes"].nunique() > 1 and not prepared.settings.extraction.reorient:
+        cautions.append(
+            "The images' axes are stored in different orders, so their features cannot be compared. Turn on Reorient."
+        )
+    if any(case.edited for case in prepared.cases):
+        cautions.append("Some regions were drawn or edited in Obverse.")
+    if cautions:
+        yield Check("Regions", "caution", Statement(" ".join(cautions)))
 
 
-def notes(prepared: Prepared, fitted: bool) -> tuple[Notes, ...]:
-    settings, rules, credit = prepared.settings, prepared.settings.validation, prepared.source.credit
-    own = settings.extraction
-    spacing = (
-        "1 mm in the plane"
-        if own.spacing is None
-        else listed(f"{mm:g} mm in {axis}" for mm, axis in zip(own.spacing, "xyz", strict=True) if mm)
-    )
-    part = "the whole" if own.region == "volume" else f"the largest {own.plane} slice"
-    shrunk = f", shrunk by {own.shrink_mm:g} mm in the plane" * bool(own.shrink_mm)
-    extraction = [
-        "Images were reoriented to LPS." * bool(own.reorient),
-        "Bias was corrected with N4 (Tustison et al. 2010)." * own.bias_correction,
-        "Each image was scaled to a mean of 0 and an SD of 100." * own.normalise,
-        f"We used {part} of each region{shrunk}.",
-        f"Images were resampled to {spacing} by cubic B-splines." * (spacing != "none"),
+def _extraction_methods(settings: Extraction) -> Iterator[str]:
+    if settings.reorient:
+        yield "Images were reoriented to LPS."
+    if settings.bias_correction:
+        yield "Bias was corrected with N4 (Tustison et al. 2010)."
+    if settings.normalise:
+        yield "Each image was scaled to a mean of 0 and an SD of 100."
+    part = "the whole" if settings.region == "volume" else f"the largest {settings.plane} slice"
+    shrunk = f", shrunk by {settings.shrink_mm:g} mm in the plane" if settings.shrink_mm else ""
+    yield f"We used {part} of each region{shrunk}."
+    if settings.spacing is None:
+        yield "Images were resampled to 1 mm in the plane by cubic B-splines."
+    elif any(settings.spacing):
+        spacing = listed(f"{mm:g} mm in {axis}" for mm, axis in zip(settings.spacing, "xyz", strict=True) if mm)
+        yield f"Images were resampled to {spacing} by cubic B-splines."
+    yield (
         "We computed 851 features of shape, intensity and texture, as defined by van Griethuysen et al. 2017, from "
-        f"the image and its eight coif1 wavelet bands, with a bin width of {own.bin_width:g}.",
-    ]
-    validation = [
+        f"the image and its eight coif1 wavelet bands, with a bin width of {settings.bin_width:g}."
+    )
+
+
+def _validation_methods(rules: Validation) -> list[str]:
+    return [
         "After İnce et al. 2023, each feature was cut into 10 equal bins, those correlated above "
         f"{rules.correlation:g} with an earlier one were dropped, at most {rules.most_candidates} were kept by their "
         "correlation with the label, and these were selected backwards with a linear SVM. A linear SVM and a "
@@ -150,20 +153,26 @@ def notes(prepared: Prepared, fitted: bool) -> tuple[Notes, ...]:
         f"{rules.repeats} times. AUCs are means over folds. Their intervals double the variance from resampling "
         "patients, to allow for refitting.",
         f"The p-values compare the mean AUC with single nested runs on up to {rules.permutations:,} permutations of "
-        "the "
-        "labels, stopped early when they could no longer be significant (Besag and Clifford 1991).",
+        "the labels, stopped early when they could no longer be significant (Besag and Clifford 1991).",
     ]
-    source = prepared.source
-    sentences = [
-        f"The label was '{source.label}'{f', with {quoted(source.positive)} as positive' * bool(source.positive)}."
-        * bool(source.label),
-        *extraction * bool(prepared.cases),
-        *validation * fitted,
-        "A saved model was applied without any refitting." * bool(prepared.model),
-        f"We used Obverse {version('obverse')} with seed {settings.seed}.",
-    ]
-    return (
-        *[Notes("Sources", (Statement(credit),))] * bool(credit),
-        *[Notes("Assumptions", tuple(map(Statement, ASSUMPTIONS)))] * fitted,
-        *with_references(sentences),
-    )
+
+
+def notes(prepared: Prepared, fitted: bool) -> tuple[Notes, ...]:
+    settings, source = prepared.settings, prepared.source
+    methods = []
+    if source.label:
+        positive = f", with {quoted(source.positive)} as positive" if source.positive else ""
+        methods.append(f"The label was '{source.label}'{positive}.")
+    if prepared.cases:
+        methods += _extraction_methods(settings.extraction)
+    if fitted:
+        methods += _validation_methods(settings.validation)
+    if prepared.model:
+        methods.append("A saved model was applied without any refitting.")
+    methods.append(f"We used Obverse {version('obverse')} with seed {settings.seed}.")
+    groups = []
+    if source.credit:
+        groups.append(Notes("Sources", (Statement(source.credit),)))
+    if fitted:
+        groups.append(Notes("Assumptions", tuple(map(Statement, ASSUMPTIONS))))
+    return (*groups, *with_references(methods))

@@ -14,7 +14,18 @@ SHRINK = 4
 
 
 def along_axes(values: Floats, matrices: list[Floats]) -> Floats:
-    """One matrix applied to each axis."""
+    """Apply a separable linear map: one matrix to each axis.
+
+    Parameters
+    ----------
+    values : ndarray, shape (x, y, z)
+    matrices : list of ndarray
+        For each axis in turn, of shape (new size, old size).
+
+    Returns
+    -------
+    ndarray, shape (new x, new y, new z)
+    """
     for matrix in matrices:
         values = np.tensordot(values, matrix, (0, 1))
     return values
@@ -43,6 +54,25 @@ def _sharpened(values: Floats) -> Floats:
 
 
 def corrected(image: Volume) -> Volume:
+    """Divide an MR image by its smooth multiplicative bias field, estimated by N4 (Tustison et al. 2010).
+
+    The log field is a cubic B-spline, refined over `LEVELS` levels. It is fitted to the positive voxels of an Otsu
+    foreground, on a grid shrunk `SHRINK` times along each in-plane axis that is long enough.
+
+    Parameters
+    ----------
+    image : Volume
+
+    Returns
+    -------
+    Volume
+        On the same grid, as floats. The overall scale of its intensities is arbitrary.
+
+    Raises
+    ------
+    Unusable
+        If the foreground is empty or constant.
+    """
     import SimpleITK as sitk
 
     whole = image.holding(image.voxels.astype(np.float32)).as_image()
@@ -53,7 +83,8 @@ def corrected(image: Volume) -> Volume:
         Volume.of(sitk.Shrink(own, factors)).voxels for own in (whole, sitk.OtsuThreshold(whole, 0, 1, BINS))
     )
     inside = (foreground > 0) & (small > 0)
-    if not inside.any() or not np.ptp(values := np.log(small[inside].astype(float))):
+    values = np.log(small[inside].astype(float))
+    if not inside.any() or not np.ptp(values):
         raise Unusable("The image has no foreground in which to correct bias.")
     field, residual = np.zeros(image.voxels.shape), np.zeros(small.shape)
     for level in range(LEVELS):

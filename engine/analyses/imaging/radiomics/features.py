@@ -21,20 +21,20 @@ _SHAPE = """Elongation Flatness LeastAxisLength MajorAxisLength Maximum2DDiamete
     VoxelVolume"""
 _FIRST_ORDER = """10Percentile 90Percentile Energy Entropy InterquartileRange Kurtosis Maximum MeanAbsoluteDeviation
     Mean Median Minimum Range RobustMeanAbsoluteDeviation RootMeanSquared Skewness TotalEnergy Uniformity Variance"""
-_PAIRS = """Autocorrelation ClusterProminence ClusterShade ClusterTendency Contrast Correlation DifferenceAverage
+_GLCM = """Autocorrelation ClusterProminence ClusterShade ClusterTendency Contrast Correlation DifferenceAverage
     DifferenceEntropy DifferenceVariance Id Idm Idmn Idn Imc1 Imc2 InverseVariance JointAverage JointEnergy JointEntropy
     MCC MaximumProbability SumAverage SumEntropy SumSquares"""
-# In the order of `texture.by_size`. A dash is a feature that its family does not have.
-_BY_SIZE = """GrayLevelNonUniformity {0} GrayLevelVariance HighGrayLevel{1}Emphasis {2}Emphasis
+# In the order of `texture.size_matrix_features`. A dash is a feature that its family does not have.
+_SIZE_MATRIX = """GrayLevelNonUniformity {0} GrayLevelVariance HighGrayLevel{1}Emphasis {2}Emphasis
     {2}HighGrayLevelEmphasis {2}LowGrayLevelEmphasis LowGrayLevel{1}Emphasis {3}Entropy {4}NonUniformity
     {4}NonUniformityNormalized {5} {3}Variance {6}Emphasis {6}HighGrayLevelEmphasis {6}LowGrayLevelEmphasis"""
 _NORMALIZED = "GrayLevelNonUniformityNormalized"
 _FAMILIES = {
     "firstorder": _FIRST_ORDER,
-    "glcm": _PAIRS,
-    "gldm": _BY_SIZE.format("-", "", "LargeDependence", "Dependence", "Dependence", "-", "SmallDependence"),
-    "glrlm": _BY_SIZE.format(_NORMALIZED, "Run", "LongRun", "Run", "RunLength", "RunPercentage", "ShortRun"),
-    "glszm": _BY_SIZE.format(_NORMALIZED, "Zone", "LargeArea", "Zone", "SizeZone", "ZonePercentage", "SmallArea"),
+    "glcm": _GLCM,
+    "gldm": _SIZE_MATRIX.format("-", "", "LargeDependence", "Dependence", "Dependence", "-", "SmallDependence"),
+    "glrlm": _SIZE_MATRIX.format(_NORMALIZED, "Run", "LongRun", "Run", "RunLength", "RunPercentage", "ShortRun"),
+    "glszm": _SIZE_MATRIX.format(_NORMALIZED, "Zone", "LargeArea", "Zone", "SizeZone", "ZonePercentage", "SmallArea"),
     "ngtdm": "Busyness Coarseness Complexity Contrast Strength",
 }
 _COMPUTED = [f"{family}_{name}" for family, names in _FAMILIES.items() for name in names.split()]
@@ -47,10 +47,37 @@ NAMES = (
 
 
 def grey_levels(values: Floats, width: float) -> int:
+    """Count the grey levels from the lowest to the highest, including any empty ones between.
+
+    Parameters
+    ----------
+    values : ndarray, shape (voxels,)
+        Intensities.
+    width : float
+        The range of intensities in one grey level. Bin edges are its multiples.
+
+    Returns
+    -------
+    int
+    """
     return int(np.floor(values.max() / width) - np.floor(values.min() / width)) + 1
 
 
 def suggested_width(levels: float, width: float) -> str:
+    """The bin width that would give about `USUAL_LEVELS` grey levels.
+
+    Parameters
+    ----------
+    levels : float
+        The number of grey levels now.
+    width : float
+        The bin width now.
+
+    Returns
+    -------
+    str
+        Rounded, for a message.
+    """
     return figure(levels * width / USUAL_LEVELS, 1)
 
 
@@ -84,11 +111,13 @@ def _first_order(values: Floats, histogram: Floats, voxel_volume: Any) -> list[A
     centred, middle = values - mean, values[np.searchsorted(values, low) : np.searchsorted(values, high, "right")]
     squares = centred**2
     variance, robust = squares.mean(), np.abs(middle - middle.mean()).mean() if len(middle) else 0.0
+    skewness = squares @ centred / count / variance**1.5 if variance else 0.0
+    kurtosis = squares @ squares / count / variance**2 if variance else 0.0
     return [
         *(low, high, energy, texture.entropy(histogram, float(count)), upper - lower),
-        *(variance and squares @ squares / count / variance**2, values[-1], np.abs(centred).mean(), mean, median),
+        *(kurtosis, values[-1], np.abs(centred).mean(), mean, median),
         *(values[0], values[-1] - values[0], robust, np.sqrt(energy / count)),
-        *(variance and squares @ centred / count / variance**1.5, energy * voxel_volume),
+        *(skewness, energy * voxel_volume),
         *(histogram @ histogram / count**2, variance),
     ]
 
@@ -99,6 +128,28 @@ def _shares_a_line(mask: Mask, direction: np.ndarray) -> bool:
 
 
 def features(region: Region, bin_width: float) -> Floats:
+    """The 851 radiomic features of a region, as PyRadiomics defines them (van Griethuysen et al. 2017).
+
+    There are 14 of shape, and 93 from each of the image and its eight stationary `coif1` wavelet bands: 18 first-order,
+    24 GLCM, 14 GLDM, 16 GLRLM, 16 GLSZM and 5 NGTDM. Each band is binned separately.
+
+    Parameters
+    ----------
+    region : Region
+        From `prepare_region`.
+    bin_width : float
+        The range of intensities in one grey level.
+
+    Returns
+    -------
+    ndarray, shape (851,)
+        In the order of `NAMES`.
+
+    Raises
+    ------
+    Unusable
+        If no two voxels touch, or the image or a band has over `MOST_LEVELS` grey levels.
+    """
     mask = region.mask[box(*bounds(region.mask))]
     padded = np.ascontiguousarray(np.pad(mask, 1))
     inside, steps, grid = np.flatnonzero(padded), _DIRECTIONS @ padded.strides, np.full(padded.size, -1, np.int16)
@@ -119,16 +170,15 @@ def features(region: Region, bin_width: float) -> Floats:
         histogram = np.bincount(level)
         levels, places = np.flatnonzero(histogram), np.cumsum(histogram > 0)[level] - 1
         grid[inside] = places
-        dependence, differences = texture.neighbourhoods(grid, inside, levels, around)
+        dependence, ngtdm = texture.gldm_and_ngtdm(grid, inside, levels, around)
+        runs = (texture.glrlm_runs(grid, inside, step) for step in lined)
         parts: list[Any] = [
             _first_order(values, histogram.astype(float), region.spacing.prod()),
-            texture.cooccurrence(grid, inside, levels, steps[paired]),
-            texture.by_size(places, dependence, levels, len(inside)),
-            np.mean(
-                [texture.by_size(*texture.runs(grid, inside, step), levels, len(inside)) for step in lined], axis=0
-            ),
-            texture.by_size(*texture.zones(grid, inside, around), levels, len(inside)),
-            differences,
+            texture.glcm_features(grid, inside, levels, steps[paired]),
+            texture.size_matrix_features(places, dependence, levels, len(inside)),
+            np.mean([texture.size_matrix_features(*own, levels, len(inside)) for own in runs], axis=0),
+            texture.size_matrix_features(*texture.glszm_zones(grid, inside, around), levels, len(inside)),
+            ngtdm,
         ]
         found.append(np.concatenate(parts)[_ORDER])
     return np.concatenate(found)

@@ -16,8 +16,19 @@ REACH = 24
 
 @dataclass(frozen=True)
 class Region:
+    """A region of interest, ready for its features.
+
+    Attributes
+    ----------
+    voxels : ndarray, shape (x, y, z)
+        Intensities on the whole grid on which the wavelets are periodic.
+    mask : ndarray of bool, shape (x, y, z)
+        The region's voxels.
+    spacing : ndarray, shape (3,)
+        In mm.
+    """
+
     voxels: Floats
-    """Of the whole grid on which the wavelets are periodic."""
     mask: Mask
     spacing: Floats
 
@@ -90,6 +101,29 @@ def _resampled(image: Volume, mask: Mask, wanted: Floats) -> Region:
 
 
 def prepare_region(image: Volume, mask: Mask, settings: Extraction) -> Region:
+    """Preprocess an image and its mask for extraction, after İnce et al. 2023.
+
+    In order, and as the settings ask: reorient to LPS, keep the largest slice, shrink the region in the plane, correct
+    bias, scale the image to a mean of 0 and an SD of 100, and resample. The image is resampled by cubic B-splines, and
+    the mask by nearest neighbour.
+
+    Parameters
+    ----------
+    image : Volume
+    mask : ndarray of bool, shape (x, y, z)
+        On the image's grid.
+    settings : Extraction
+
+    Returns
+    -------
+    Region
+        Cropped to about `MARGIN` voxels around the region, unless every spacing is set to 0.
+
+    Raises
+    ------
+    Unusable
+        If no more than a line is left of the region, a voxel is not finite, or the new grid is too large.
+    """
     if settings.reorient:
         image, mask = image.reoriented(), image.holding(mask).reoriented().voxels
     mask, across = _trimmed(image, mask, settings)

@@ -42,7 +42,8 @@ def _mesh(padded: Mask, spacing: Floats) -> tuple[float, float]:
     patterns = sum(
         padded[box(at, at + cubes - 1)].view(np.uint8) << bit for bit, at in enumerate(np.argwhere(np.ones((2, 2, 2))))
     )
-    places = np.argwhere(cut := np.not_equal(patterns, 0) & np.not_equal(patterns, 255))
+    cut = np.not_equal(patterns, 0) & np.not_equal(patterns, 255)
+    places = np.argwhere(cut)
     patterns = np.asarray(patterns)[cut]
     counts, offsets = np.bincount(patterns), np.column_stack([np.bincount(patterns, own) for own in places.T])
     volume = area = 0.0
@@ -54,6 +55,23 @@ def _mesh(padded: Mask, spacing: Floats) -> tuple[float, float]:
 
 
 def shape_features(mask: Mask, spacing: Floats) -> dict[str, float]:
+    """The 14 three-dimensional shape features of PyRadiomics (van Griethuysen et al. 2017).
+
+    Mesh volume, area and diameters come from a marching-cubes surface, and axis lengths from the principal components
+    of the voxels' positions.
+
+    Parameters
+    ----------
+    mask : ndarray of bool, shape (x, y, z)
+    spacing : ndarray, shape (3,)
+        In mm.
+
+    Returns
+    -------
+    dict of str to float
+        By PyRadiomics' names. Lengths are in mm, the area in mm², volumes in mm³ and SurfaceVolumeRatio per mm.
+        Elongation, Flatness and Sphericity have no unit.
+    """
     from scipy.spatial.distance import pdist
 
     padded = np.pad(mask, 1)

@@ -1,4 +1,8 @@
-"""Compiled texture features, in PyRadiomics' order. One file, so that numba's cache sees every change.
+"""Compiled texture features, as PyRadiomics defines them (van Griethuysen et al. 2017) and in its order.
+
+The families are the grey-level co-occurrence (GLCM), run-length (GLRLM), size-zone (GLSZM) and dependence (GLDM)
+matrices, and the neighbouring grey-tone difference matrix (NGTDM). They share a file, so that numba's cache sees every
+change.
 
 `grid` is a padded box laid flat, with each voxel's place among the grey levels present, or -1 outside the region.
 `inside` are the region's positions in it, `levels` the grey levels present, and a step is the offset of a direction.
@@ -19,6 +23,19 @@ COMMON_SIZES = 32
 
 @kernel
 def entropy(counts: Floats, total: float) -> float:
+    """Shannon entropy of a histogram.
+
+    Parameters
+    ----------
+    counts : ndarray, shape (bins,)
+    total : float
+        What the counts are divided by to give probabilities.
+
+    Returns
+    -------
+    float
+        In bits.
+    """
     bits = 0.0
     for count in counts:
         if count > 0:
@@ -82,7 +99,25 @@ def _maximal_correlation(rows: Ints, columns: Ints, counts: Floats, margin: Floa
 
 
 @kernel
-def cooccurrence(grid: Grid, inside: Ints, levels: Ints, steps: Ints) -> Floats:
+def glcm_features(grid: Grid, inside: Ints, levels: Ints, steps: Ints) -> Floats:
+    """The 24 features of the symmetric grey-level co-occurrence matrix, averaged over directions.
+
+    Parameters
+    ----------
+    grid : ndarray of int16, shape (box,)
+        Each voxel's index into the grey levels present, or -1 outside the region.
+    inside : ndarray of int, shape (voxels,)
+        The region's positions in `grid`.
+    levels : ndarray of int, shape (levels,)
+        The grey levels present, ascending from 1.
+    steps : ndarray of int, shape (directions,)
+        The offset in `grid` of each direction. Each must join at least one pair of the region's voxels.
+
+    Returns
+    -------
+    ndarray, shape (24,)
+        From Autocorrelation to SumSquares, in the order of `features._GLCM`.
+    """
     size, top, found = len(levels), levels[-1], np.zeros(24)
     matrix, most = np.zeros((size, size), np.int32), min(len(inside), size * size)
     rows, columns, counts = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
@@ -151,8 +186,25 @@ def cooccurrence(grid: Grid, inside: Ints, levels: Ints, steps: Ints) -> Floats:
 
 
 @kernel
-def by_size(places: Ints, sizes: Ints, levels: Ints, voxels: int) -> Floats:
-    """The 16 features of a matrix of grey level by size, from its runs, zones or dependences."""
+def size_matrix_features(places: Ints, sizes: Ints, levels: Ints, voxels: int) -> Floats:
+    """The 16 features of a matrix of grey level by size: the GLRLM, GLSZM or GLDM.
+
+    Parameters
+    ----------
+    places : ndarray of int, shape (items,)
+        For each run, zone or voxel, its index into `levels`.
+    sizes : ndarray of int, shape (items,)
+        Its length, size or dependence, in voxels.
+    levels : ndarray of int, shape (levels,)
+        The grey levels present, ascending from 1.
+    voxels : int
+        The size of the region.
+
+    Returns
+    -------
+    ndarray, shape (16,)
+        In the order of `features._SIZE_MATRIX`.
+    """
     total, longest = len(sizes), 0
     common, of_level = np.zeros((COMMON_SIZES, len(levels))), np.zeros(len(levels))
     for size in sizes:
@@ -197,7 +249,25 @@ def by_size(places: Ints, sizes: Ints, levels: Ints, voxels: int) -> Floats:
 
 
 @kernel
-def runs(grid: Grid, inside: Ints, step: int) -> tuple[Ints, Ints]:
+def glrlm_runs(grid: Grid, inside: Ints, step: int) -> tuple[Ints, Ints]:
+    """The runs of equal grey level along one direction.
+
+    Parameters
+    ----------
+    grid : ndarray of int16, shape (box,)
+        Each voxel's index into the grey levels present, or -1 outside the region.
+    inside : ndarray of int, shape (voxels,)
+        The region's positions in `grid`.
+    step : int
+        The direction's offset in `grid`.
+
+    Returns
+    -------
+    places : ndarray of int, shape (runs,)
+        Each run's index into the grey levels present.
+    sizes : ndarray of int, shape (runs,)
+        Its length in voxels.
+    """
     places, sizes, count = np.empty(len(inside), np.int64), np.empty(len(inside), np.int64), 0
     for voxel in inside:
         if grid[voxel - step] != grid[voxel]:
@@ -210,7 +280,25 @@ def runs(grid: Grid, inside: Ints, step: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def zones(grid: Grid, inside: Ints, around: Ints) -> tuple[Ints, Ints]:
+def glszm_zones(grid: Grid, inside: Ints, around: Ints) -> tuple[Ints, Ints]:
+    """The connected zones of equal grey level.
+
+    Parameters
+    ----------
+    grid : ndarray of int16, shape (box,)
+        Each voxel's index into the grey levels present, or -1 outside the region.
+    inside : ndarray of int, shape (voxels,)
+        The region's positions in `grid`.
+    around : ndarray of int, shape (neighbours,)
+        The offsets in `grid` of a voxel's neighbours, up to 26.
+
+    Returns
+    -------
+    places : ndarray of int, shape (zones,)
+        Each zone's index into the grey levels present.
+    sizes : ndarray of int, shape (zones,)
+        Its size in voxels.
+    """
     places, sizes, count = np.empty(len(inside), np.int64), np.empty(len(inside), np.int64), 0
     left, queue = grid.copy(), np.empty(len(inside), np.int64)
     for seed in inside:
@@ -228,8 +316,27 @@ def zones(grid: Grid, inside: Ints, around: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def neighbourhoods(grid: Grid, inside: Ints, levels: Ints, around: Ints) -> tuple[Ints, Floats]:
-    """Each voxel's dependence, and the five features of its difference from its neighbours."""
+def gldm_and_ngtdm(grid: Grid, inside: Ints, levels: Ints, around: Ints) -> tuple[Ints, Floats]:
+    """Each voxel's dependence and the five NGTDM features, from one pass over its neighbours.
+
+    Parameters
+    ----------
+    grid : ndarray of int16, shape (box,)
+        Each voxel's index into the grey levels present, or -1 outside the region.
+    inside : ndarray of int, shape (voxels,)
+        The region's positions in `grid`.
+    levels : ndarray of int, shape (levels,)
+        The grey levels present, ascending from 1.
+    around : ndarray of int, shape (neighbours,)
+        The offsets in `grid` of a voxel's neighbours, up to 26.
+
+    Returns
+    -------
+    dependence : ndarray of int, shape (voxels,)
+        One more than the number of neighbours of the same grey level.
+    ngtdm : ndarray, shape (5,)
+        Busyness, Coarseness, Complexity, Contrast and Strength.
+    """
     size, voxels = len(levels), len(inside)
     dependence, share, apart = np.ones(voxels, np.int64), np.zeros(size), np.zeros(size)
     for item, voxel in enumerate(inside):

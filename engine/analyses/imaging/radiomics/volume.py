@@ -20,8 +20,20 @@ class Unusable(InputError):
 
 @dataclass(frozen=True)
 class Volume:
+    """An image or mask, placed in the patient's LPS coordinates.
+
+    Attributes
+    ----------
+    voxels : ndarray, shape (x, y, z)
+    spacing : ndarray, shape (3,)
+        Between voxel centres, in mm.
+    origin : ndarray, shape (3,)
+        The centre of the first voxel, in mm.
+    direction : ndarray, shape (3, 3)
+        Each column is the unit vector along one axis of `voxels`.
+    """
+
     voxels: NDArray[Any]
-    """Indexed by x, y, z."""
     spacing: Floats
     origin: Floats
     direction: Floats
@@ -49,6 +61,7 @@ class Volume:
         return image
 
     def holding(self, voxels: NDArray[Any]) -> "Volume":
+        """Other voxels on the same grid."""
         return Volume(voxels, self.spacing, self.origin, self.direction)
 
     def reoriented(self) -> "Volume":
@@ -64,12 +77,15 @@ class Volume:
         return Volume(voxels, self.spacing[order], self.points(first), self.direction[:, order] * (1 - 2 * backwards))
 
     def points(self, indices: NDArray[Any]) -> Floats:
+        """Positions in mm of voxel indices, both of shape (..., 3)."""
         return np.asarray(self.origin + (indices * self.spacing) @ self.direction.T)
 
     def indices(self, points: Floats) -> Floats:
+        """Fractional voxel indices of positions in mm, both of shape (..., 3)."""
         return np.asarray((points - self.origin) @ np.linalg.inv(self.direction).T / self.spacing)
 
     def corners(self) -> Floats:
+        """The indices of the grid's outer corners, shape (8, 3)."""
         return np.asarray(np.argwhere(np.ones((2, 2, 2))) * self.voxels.shape[:3] - 0.5)
 
     def across(self, plane: str = "acquired") -> int:

@@ -11,13 +11,13 @@ from obverse.engine import InputError, Task, build_study, export_result, load_st
 from obverse.engine.analyses.catalogue import find_analysis
 from obverse.engine.analyses.examples import example_study
 from obverse.engine.analyses.imaging.inputs.saved_model import write_model
-from obverse.engine.analyses.imaging.model.classifier import folds_of, select
+from obverse.engine.analyses.imaging.model.classifier import select, stratified_folds
 from obverse.engine.analyses.imaging.model.measures import Scored
 from obverse.engine.analyses.imaging.model.validation import nested, published
 from obverse.engine.analyses.imaging.outputs.performance import dunn_bonferroni
 from obverse.engine.analyses.imaging.settings import Validation
 from obverse.engine.disclosure.release import release
-from obverse.engine.stats.classifiers.linear import weights_for
+from obverse.engine.stats.classifiers.linear import fit_weights
 from support.shared import shared_file
 
 
@@ -64,7 +64,7 @@ def test_the_svm_is_scikit_learns():
         codes = random.integers(0, 10, (random.integers(12, 50), random.integers(1, 30))).astype(float)
         positive = random.permutation(np.arange(len(codes)) % 3 == 0)
         peer = SVC(kernel="linear").fit(codes, positive)
-        assert weights_for(codes, positive)[:, 0] == pytest.approx([*peer.coef_[0], *peer.intercept_], abs=1e-8)
+        assert fit_weights(codes, positive)[:, 0] == pytest.approx([*peer.coef_[0], *peer.intercept_], abs=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_selection_equals_refitting_scikit_learns_svm(patients, features, levels
     for _ in range(tables):
         positive = random.permutation(np.arange(patients) % 5 < 2)
         codes = random.integers(0, levels, (patients, features)) + np.outer(positive, np.arange(features) % 3) * 1.0
-        found, folds = select(codes, positive, Validation(correlation=1), Task()), folds_of(positive, 5)
+        found, folds = select(codes, positive, Validation(correlation=1), Task()), stratified_folds(positive, 5)
 
         def accuracy(kept, codes=codes, positive=positive, folds=folds):
             right = []
