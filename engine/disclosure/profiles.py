@@ -27,15 +27,19 @@ class Profile(Settings):
 
     @property
     def rule(self) -> str:
-        return (
-            f"Counts of {int(not self.withhold_zeros)}-{self.largest_small} from restricted inputs are withheld, with "
-            "enough other counts that they cannot be worked out, and with every value derived from any of these. A "
-            "withheld count is therefore not always small. "
-            + f"Other counts are rounded to the nearest {self.round_to}, and values derived from them to two digits. "
-            * (self.round_to > 1)
-            + f"{'Estimates' if self.withhold_zeros else 'Zeros, and estimates'} that a model pools over many "
-            f"strata{',' * (not self.withhold_zeros)} are released."
+        """The profile in words, for an export to quote."""
+        smallest = 0 if self.withhold_zeros else 1
+        text = (
+            f"Counts of {smallest}-{self.largest_small} from restricted inputs are withheld, with enough other counts "
+            "that they cannot be worked out, and with every value derived from any of these. A withheld count is "
+            "therefore not always small. "
         )
+        if self.round_to > 1:
+            text += f"Other counts are rounded to the nearest {self.round_to}, and values derived from them "
+            text += "to two digits. "
+        if self.withhold_zeros:
+            return text + "Estimates that a model pools over many strata are released."
+        return text + "Zeros, and estimates that a model pools over many strata, are released."
 
 
 class Policy(Settings):
@@ -44,9 +48,11 @@ class Policy(Settings):
     profiles: dict[str, Profile] = Field(description="By name.")
 
     def choose(self, name: str | None) -> Profile:
+        """The profile of this name, or the default. A site that requires its default refuses any other."""
         if self.required and name not in (None, self.default):
             raise InputError(f"This site requires the disclosure profile '{self.default}'.", "export.disclosure")
-        if (name := name or self.default) not in self.profiles:
+        name = name or self.default
+        if name not in self.profiles:
             raise InputError(
                 f"There is no disclosure profile '{name}'. {suggestion(name, self.profiles)}", "export.disclosure"
             )
@@ -54,11 +60,15 @@ class Policy(Settings):
 
 
 def site_file() -> Path:
+    """Where a site keeps the disclosure policy for all its users."""
     return platformdirs.site_config_path("obverse", appauthor=False) / "disclosure.toml"
 
 
 def policy() -> Policy:
-    """A site's file that cannot be read stops every export, since its rule may be stricter than ours."""
+    """Obverse's own profiles, overlaid with the site's.
+
+    A site's file that cannot be read stops every export, since its rule may be stricter than ours.
+    """
     own = tomllib.loads((resources.files("obverse.resources") / "disclosure.toml").read_text(encoding="utf-8"))
     try:
         site = tomllib.loads(site_file().read_text(encoding="utf-8-sig"))

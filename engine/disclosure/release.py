@@ -36,11 +36,14 @@ NOTE = Column("note", "Note", Kind.POOLED)
 
 @dataclass(frozen=True)
 class Release:
+    """A result after disclosure control, with an account of what was done to it."""
+
     result: Result
     """Only what may leave."""
     withheld: tuple[str, ...]
     """Sentences that say what was withheld. They may leave too."""
     rule: str
+    """The rule that was applied, in words."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,34 @@ class _Released:
 
 
 def release(result: Result, records: bool = False, task: Task | None = None, profile: str | None = None) -> Release:
-    """What may leave of a result. Tables about single people stay behind unless `records` asks for them."""
-    rules, restricted = (site := policy()).choose(profile), np.array(result.ledger.restricted, bool)
+    """Apply statistical disclosure control to a result, and return what may leave.
+
+    Small restricted counts and their secondary suppressions are blanked, with every value and draw derived from them.
+    Rows with a rare label are left out, other counts are rounded if the profile says so, and figures and sentences are
+    cut to match. The result passed in is not changed.
+
+    Parameters
+    ----------
+    result : Result
+    records : bool, default False
+        Whether to include tables about single people.
+    task : Task, optional
+        For progress and cancellation.
+    profile : str, optional
+        The name of a disclosure profile. Without it, the site's default applies.
+
+    Returns
+    -------
+    Release
+        Its result has an empty ledger, since that holds the true counts.
+
+    Raises
+    ------
+    InputError
+        If the profile is unknown, the site requires another, or the site's policy cannot be read.
+    """
+    site = policy()
+    rules, restricted = site.choose(profile), np.array(result.ledger.restricted, bool)
     suppression = suppress(result.ledger, task or Task(), rules.largest_small)
     if rules.withhold_zeros:
         zeros = restricted & np.equal(result.ledger.values, 0)
@@ -78,7 +107,7 @@ def release(result: Result, records: bool = False, task: Task | None = None, pro
 
     reworded = False
 
-    def said(statement: Statement | None) -> Statement | None:
+    def cleared(statement: Statement | None) -> Statement | None:
         nonlocal reworded
         while statement and not all(map(intact, statement.cells)):
             statement, reworded = statement.instead, True
@@ -87,22 +116,26 @@ def release(result: Result, records: bool = False, task: Task | None = None, pro
     charts = _release_charts(result.charts, result, tables)
     drawn = {chart.name for chart in charts}
     withheld += [f"The figure '{chart.title}' was left out." for chart in result.charts if chart.name not in drawn]
-    notes = (replace(group, statements=tuple(filter(None, map(said, group.statements)))) for group in result.notes)
-    checksums = not (suppression.small.any() or (rules.round_to > 1 and restricted.any()))
+    notes = (replace(group, statements=tuple(filter(None, map(cleared, group.statements)))) for group in result.notes)
+    release_checksums = not (suppression.small.any() or (rules.round_to > 1 and restricted.any()))
     shown = {label for one in tables.values() for label in _labels(one.table.frame[_label_names(one.table)])}
     lost = {label for one in tables.values() for label in one.lost_labels} - shown
     settings = released_settings(result.provenance.settings, shown, lost, bool(restricted.any()))
     settings["export"] = {"disclosure": profile or site.default}
-    inputs = tuple((PureWindowsPath(name).name, checksum * checksums) for name, checksum in result.provenance.inputs)
+    inputs = tuple(
+        (PureWindowsPath(name).name, checksum if release_checksums else "")
+        for name, checksum in result.provenance.inputs
+    )
     released = Result(
         title=result.title,
-        headline=said(result.headline) or Statement("The main finding rests on withheld values, and is not shown."),
+        headline=cleared(result.headline) or Statement("The main finding rests on withheld values, and is not shown."),
         tables=tuple(one.table for one in tables.values()),
         charts=charts,
         checks=tuple(
             replace(
                 check,
-                statement=said(check.statement) or Statement("The details rest on withheld values, and are not shown."),
+                statement=cleared(check.statement)
+                or Statement("The details rest on withheld values, and are not shown."),
                 chart=check.chart if check.chart in drawn else None,
             )
             for check in result.checks
@@ -112,11 +145,11 @@ def release(result: Result, records: bool = False, task: Task | None = None, pro
         ledger=Ledger(),
         provenance=Provenance(dict(result.provenance.versions), inputs, settings),
         simulated=result.simulated,
-        findings=tuple(filter(None, map(said, result.findings))),
+        findings=tuple(filter(None, map(cleared, result.findings))),
     )
     if reworded:
         withheld.append("Sentences that quote withheld values were reworded or left out.")
-    if inputs and not checksums:
+    if inputs and not release_checksums:
         withheld.append("The inputs' checksums were left out, since they could confirm a guess at a withheld count.")
     if not suppression.complete:
         withheld.append(
@@ -130,7 +163,7 @@ def _named(table: Table) -> str:
     return f"The data behind the figure '{table.title}'" if table.plot_only else f"The table '{table.title}'"
 
 
-def _touching(counts: Sequence[Counts], entries: NDArray[np.bool_], rows: int) -> NDArray[np.bool_]:
+def _rows_using(counts: Sequence[Counts], entries: NDArray[np.bool_], rows: int) -> NDArray[np.bool_]:
     """The rows whose counts include one of these entries."""
     if len(counts) != rows:
         raise AssertionError("counts are not declared for every row")
@@ -141,7 +174,8 @@ def _touching(counts: Sequence[Counts], entries: NDArray[np.bool_], rows: int) -
 def _rounded(values: pd.Series, rows: NDArray[np.bool_], kind: Kind, base: int) -> tuple[pd.Series, NDArray[np.bool_]]:
     """With the rows whose count no sentence may now quote."""
     if values.dtype.kind == "f" and kind != Kind.COUNT:
-        return values.mask(rows, values.map(lambda value: float(f"{value:.2g}"), na_action="ignore")), rows & False
+        two_digits = values.map(lambda value: float(f"{value:.2g}"), na_action="ignore")
+        return values.mask(rows, two_digits), np.zeros_like(rows)
     if values.dtype.kind in "iuf":
         return values.mask(rows, (values + base // 2) // base * base), rows
     counts = rows & values.astype("str").str.fullmatch(r"\d+", na=False).to_numpy(bool)
@@ -163,14 +197,14 @@ def _release_table(table: Table, suppression: Suppression, restricted: NDArray[n
         values, hide = table.frame[column.name].reset_index(drop=True), np.zeros(rows, dtype=bool)
         if round_to > 1 and column.counts is not None and column.kind != Kind.LABEL:
             values, rounded[column.name] = _rounded(
-                values, _touching(column.counts, restricted, rows), column.kind, round_to
+                values, _rows_using(column.counts, restricted, rows), column.kind, round_to
             )
         if column.counts is None:
             if column.kind in (Kind.COUNT, Kind.DERIVED):
                 raise AssertionError(f"{table.name}.{column.name} does not declare its counts")
         elif column.kind == Kind.LABEL:
-            kept &= ~_touching(column.counts, suppression.small, rows)
-        elif (hide := _touching(column.counts, suppression.withheld, rows)).any():
+            kept &= ~_rows_using(column.counts, suppression.small, rows)
+        elif (hide := _rows_using(column.counts, suppression.withheld, rows)).any():
             if column.instead is None:
                 values = _blank(values, hide)
                 blanked.append(column.name)
@@ -274,6 +308,6 @@ def _release_chart(chart: Chart, frame: pd.DataFrame, released: _Released) -> Ch
 
 
 def _release_draws(draws: Draws, suppression: Suppression) -> Draws:
-    hide = _touching(draws.counts, suppression.withheld, len(draws.strata))
+    hide = _rows_using(draws.counts, suppression.withheld, len(draws.strata))
     values = np.where(hide, np.nan, draws.values) if hide.any() else draws.values
     return replace(draws, values=values, counts=[()] * len(draws.strata))

@@ -1,4 +1,8 @@
-"""Linear programming for the cheapest change to a ledger that keeps every sum and moves some chosen counts."""
+"""Secondary (complementary) cell suppression, by linear programming.
+
+Each program finds the cheapest perturbation of a ledger that keeps every sum and moves some chosen counts. Whatever it
+changes is withheld. This is a heuristic, so the whole pattern need not be the smallest.
+"""
 
 import numpy as np
 from scipy import optimize, sparse
@@ -17,8 +21,25 @@ EFFORT = 60_000
 FEWEST_PROGRAMS = 12
 
 
-class WitnessSearch:
-    """`withheld` grows by the entries that each witness changes."""
+class SecondarySuppression:
+    """A suppression pattern that grows until the chosen counts are protected.
+
+    An entry's cost rises with the logarithm of its count. Totals cost more, and entries already withheld less.
+
+    Parameters
+    ----------
+    ledger : Ledger
+        Counts of people, and the sums that tie them together.
+    small : ndarray of bool, shape (entries,)
+        The primary suppressions.
+    task : Task
+        For progress and cancellation.
+
+    Attributes
+    ----------
+    withheld : ndarray of bool, shape (entries,)
+        The small entries, and every entry that a perturbation has changed so far.
+    """
 
     def __init__(self, ledger: Ledger, small: Mask, task: Task) -> None:
         terms = [
@@ -37,11 +58,26 @@ class WitnessSearch:
         self._task = task
         self.withheld = small.copy()
 
-    def find(self, wanted: Mask, step: Ints, fall: Ints, rise: Ints, *, either_way: bool, insist: bool) -> Mask:
-        """Move each wanted entry by its `step` in some witness, or as far as it goes. Returns those that fall short.
+    def protect(self, wanted: Mask, step: Ints, fall: Ints, rise: Ints, *, either_way: bool, insist: bool) -> Mask:
+        """Move each wanted entry by its step in some perturbation, or as far as it goes, and extend `withheld`.
 
-        No entry goes down by more than `fall` or up by more than `rise`. With `either_way`, any change will do. Unless
-        we `insist`, an entry that fails in a shared program gets no second try.
+        Parameters
+        ----------
+        wanted : ndarray of bool, shape (entries,)
+            The entries to protect.
+        step : ndarray of int, shape (entries,)
+            The change to seek in each, in people. It may be negative only with `either_way`.
+        fall, rise : ndarray of int, shape (entries,)
+            The most that each entry may go down and up. Both are 0 for a count that outsiders know.
+        either_way : bool
+            Whether any change to an entry will do.
+        insist : bool
+            Whether an entry that fails in a shared program is tried again, in a smaller one.
+
+        Returns
+        -------
+        ndarray of bool, shape (entries,)
+            The wanted entries that fall short.
         """
         if not wanted.any():
             return wanted
@@ -59,14 +95,15 @@ class WitnessSearch:
                 self._task.report("Withholding small counts")
                 chosen = self._choose(untried, group, share)
                 aims = np.bincount(group, chosen)[group]
-                change = self._witness(goal * chosen, fall, rise, movable & (aims > 0))
+                change = self._integer_perturbation(goal * chosen, fall, rise, movable & (aims > 0))
                 self.withheld |= change != 0
                 short &= (change == 0) if either_way else (change < step)
                 # A count that had a program to itself went as far as it can; others may have got in each other's way.
                 waiting &= short & ~(chosen & ((aims == 1) | (change == goal)))
                 untried &= waiting & ~chosen
+            if not insist:
+                break
             share = np.ceil(share / 4)
-            waiting &= insist
         return short
 
     def _tightened(self, fall: Ints, rise: Ints) -> tuple[Ints, Ints]:
@@ -101,7 +138,7 @@ class WitnessSearch:
         chosen[queue[place < share[group[queue]]]] = True
         return chosen
 
-    def _witness(self, goal: Ints, fall: Ints, rise: Ints, movable: Mask) -> Ints:
+    def _integer_perturbation(self, goal: Ints, fall: Ints, rise: Ints, movable: Mask) -> Ints:
         """Tables of three or more ways can give fractions of people, which an outsider would rule out.
 
         Integer programming can take minutes over that. Instead each fraction's limit is cut to the whole number
@@ -113,8 +150,8 @@ class WitnessSearch:
             self._task.check()
             cost = np.where(self.withheld, np.minimum(withheld_cost, self._cost), self._cost)
             change = self._solve(goal, fall, rise, movable, cost)
-            witness = change.round().astype(np.int64)
-            fraction = np.abs(change - witness) > 1e-6
+            perturbation = change.round().astype(np.int64)
+            fraction = np.abs(change - perturbation) > 1e-6
             if not fraction.any():
                 break
             below = np.abs(change).astype(np.int64)
@@ -122,9 +159,9 @@ class WitnessSearch:
             fall, rise = np.where(cut & (change < 0), below, fall), np.where(cut & (change > 0), below, rise)
             goal = np.clip(goal, -fall, rise)
             withheld_cost *= 2
-        if (self._sums @ witness).any():
-            raise AssertionError("a witness breaks one of the ledger's sums")
-        return witness
+        if (self._sums @ perturbation).any():
+            raise AssertionError("a perturbation breaks one of the ledger's sums")
+        return perturbation
 
     def _solve(self, goal: Ints, fall: Ints, rise: Ints, movable: Mask, cost: Floats) -> Floats:
         """Each entry's change is its goal, plus a rise, less a fall. Changing nothing is always feasible."""

@@ -1,7 +1,7 @@
-"""Which counts to withhold so that the small ones cannot be worked out from the rest.
+"""Primary and secondary cell suppression: which counts to withhold so that the small ones cannot be worked out.
 
-A count is safe once we hold a witness: another set of whole counts that obeys every sum, differs from the truth only
-in withheld entries, and so gives exactly the same release. Witnesses stay valid as more is withheld.
+A count is protected once we hold a feasible perturbation that moves it: a change by whole numbers that obeys every sum,
+touches only withheld entries, and so gives exactly the same release. It stays feasible as more is withheld.
 """
 
 from dataclasses import dataclass
@@ -15,15 +15,36 @@ from obverse.engine.results.result import Ledger
 
 @dataclass(frozen=True)
 class Suppression:
+    """The suppression pattern of a ledger. Both masks have shape (entries,)."""
+
     small: NDArray[np.bool_]
-    """For each ledger entry, whether it is a restricted count that is too small to leave."""
+    """The primary suppressions: restricted counts that are too small to leave."""
     withheld: NDArray[np.bool_]
-    """The small entries and those that would reveal them."""
+    """The small entries, and the secondary suppressions that would reveal them."""
     complete: bool = True
     """False where public counts say something about a small one, whatever is withheld."""
 
 
 def suppress(ledger: Ledger, task: Task, largest: int = 10) -> Suppression:
+    """Choose the counts to withhold: the small ones, and enough others to protect them.
+
+    An outsider who knows every sum, zero and public count should be unable to tell that a small count is small. One who
+    also knows which counts are small should be unable to tell its value.
+
+    Parameters
+    ----------
+    ledger : Ledger
+        Counts of people, and the sums that tie them together.
+    task : Task
+        For progress and cancellation.
+    largest : int, default 10
+        Restricted counts from 1 to this are small.
+
+    Returns
+    -------
+    Suppression
+        Not `complete` if some small count could not be given both protections.
+    """
     values = np.array(ledger.values, dtype=np.int64)
     # Outsiders are taken to know the zeros, as they know public counts.
     secret = np.array(ledger.restricted, dtype=bool) & (values > 0)
@@ -31,21 +52,23 @@ def suppress(ledger: Ledger, task: Task, largest: int = 10) -> Suppression:
     if not small.any():
         return Suppression(small, small)
 
-    from obverse.engine.disclosure.secondary_suppression import WitnessSearch
+    from obverse.engine.disclosure.secondary_suppression import SecondarySuppression
 
-    search = WitnessSearch(ledger, small, task)
+    secondary = SecondarySuppression(ledger, small, task)
     headroom = (largest + 1) * len(values)
 
     # An outsider knows only the least that a count can be: each small count must be able to pass for a large one.
     least = np.array([ledger.least.get(entry, 1) for entry in range(len(values))])
     fall, rise = np.where(secret, values - least, 0), np.where(secret, headroom, 0)
-    known_small = search.find(small, largest + 1 - values, fall, rise, either_way=False, insist=True)
+    known_small = secondary.protect(small, largest + 1 - values, fall, rise, either_way=False, insist=True)
 
     # One who also knows which counts are the small ones must still be left with two values for each.
     fall = np.where(secret & ~small, np.minimum(values - largest - 1, fall), fall)
     rise = np.where(small, largest - values, rise)
-    pinned = small
-    for movable, insist in ((search.withheld.copy(), False), (secret, True)):  # first at no further cost
+    disclosed = small
+    for movable, insist in ((secondary.withheld.copy(), False), (secret, True)):  # first at no further cost
         for step in (np.ones_like(values), -np.ones_like(values)):
-            pinned = search.find(pinned, step, fall * movable, rise * movable, either_way=True, insist=insist)
-    return Suppression(small, search.withheld, complete=not (known_small | pinned).any())
+            disclosed = secondary.protect(
+                disclosed, step, fall * movable, rise * movable, either_way=True, insist=insist
+            )
+    return Suppression(small, secondary.withheld, complete=not (known_small | disclosed).any())

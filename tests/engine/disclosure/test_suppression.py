@@ -119,7 +119,7 @@ def test_scipy_is_not_loaded_when_nothing_is_small():
     code = """
 import sys
 from obverse.engine.export.folder import export_result
-from obverse.engine.export.suppression import Ledger, Task, suppress
+from obverse.engine.disclosure.suppression import Ledger, Task, suppress
 assert not suppress(Ledger([0, 11, 3], [True, True, False]), Task()).withheld.any()
 assert "scipy.optimize" not in sys.modules
 """
