@@ -9,18 +9,26 @@ ANALYSES = (
         "obverse.engine.analyses.risk",
         "Risk",
         "What is the risk of the disease given an exposure, when no cohort was followed?",
-        {"model.trees": 2, "model.max_sweeps": 200},
+        rehearsal={"model.trees": 2, "model.max_sweeps": 200},
+        further_manual_pages={"risk-further": "Risk: further analyses"},
+        steps_in_window_manual=("Data", "Match"),
     ),
     Analysis("obverse.engine.analyses.surveillance", "Surveillance", "In which months should survivors be scanned?"),
-    Analysis("obverse.engine.analyses.late_effects", "Late effects", "Which treatments lead to which later diagnoses?"),
+    Analysis(
+        "obverse.engine.analyses.late_effects",
+        "Late effects",
+        "Which treatments lead to which later diagnoses?",
+        review_key="review",
+    ),
     Analysis(
         "obverse.engine.analyses.imaging",
         "Imaging",
         "Do MR images predict a tumour's HPV status, or another label?",
-        {
+        rehearsal={
             "images.keep": {"id": [f"P{number:02}" for number in range(1, 11)], "sequence": "T2"},
             "validation": {"most_candidates": 2, "folds": 2, "repeats": 2, "permutations": 19},
         },
+        keys_without_undo=("edits",),  # drawn regions are files, with an undo of their own
     ),
 )
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Steps(Protocol):
-    """The functions of an `analysis.py`. One with a `review` key also has `annotate(result, settings)`."""
+    """The functions of an `analysis.py`."""
 
     def prepare(self, study: "Study", task: "Task") -> Any:
         """Read and check the inputs. Quick enough to repeat after each edit."""
@@ -27,6 +27,13 @@ class Steps(Protocol):
     def summarise(self, prepared: Any, fit: Any, task: "Task") -> "Result": ...
 
 
+class ReviewSteps(Steps, Protocol):
+    """The functions of an analysis that has a `review_key`."""
+
+    def annotate(self, result: "Result", settings: Any) -> "Result":
+        """The same result, under the study's present grades and notes."""
+
+
 @dataclass(frozen=True)
 class Analysis:
     package: str
@@ -35,6 +42,14 @@ class Analysis:
     question: str
     rehearsal: Mapping[str, Any] = field(default_factory=dict)
     """Changes that cut its example short, for the window to run behind the scenes."""
+    review_key: str | None = None
+    """The top-level key of grades and notes. Editing it annotates the result, which does not become outdated."""
+    keys_without_undo: tuple[str, ...] = ()
+    """Top-level keys that the window's Undo and Redo leave alone."""
+    further_manual_pages: Mapping[str, str] = field(default_factory=dict)
+    """Titles by file name in `docs`, without ".md". They follow its main page, which is named like its example."""
+    steps_in_window_manual: tuple[str, ...] = ()
+    """Titles of its steps that `docs/window.md` describes, in place of its main page."""
 
     @property
     def name(self) -> str:
@@ -45,6 +60,11 @@ class Analysis:
     def example(self) -> str:
         """Its folder in `resources/examples`, and its name on the command line."""
         return self.name.replace("_", "-")
+
+    @property
+    def manual_pages(self) -> dict[str, str]:
+        """Titles by file name, with its main page first."""
+        return {self.example: self.title, **self.further_manual_pages}
 
     @property
     def settings(self) -> "type[StudySettings]":

@@ -100,9 +100,9 @@ def unexpected(error: BaseException) -> InputError:
     )
 
 
-def stop_jobs(patience: float) -> bool:
+def stop_jobs(timeout: float) -> bool:
     """Cancel every job and wait so many seconds for them. False if one is still inside a library call."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     for job in _jobs:
         job.task.cancel()
     for job in _jobs:

@@ -3,10 +3,10 @@
 import copy
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -23,7 +23,7 @@ from obverse.engine.study.study import Study, read_values, relative_path, set_va
 from obverse.engine.study.work import WorkFolder
 from obverse.gui.session.background import Worker
 from obverse.gui.session.history import History
-from obverse.gui.session.lock_and_recovery import Custody
+from obverse.gui.session.lock_and_recovery import StudyLock
 from obverse.gui.session.sources import SourceTables, as_list, file_states, read_sources, source_sections, value_at
 
 if TYPE_CHECKING:
@@ -67,11 +67,12 @@ class Document(QObject):
         self.problem: InputError | None = None
         self.guessed = frozenset(map(str, as_list(self.values.pop(UNCONFIRMED, None))))
         """Keys that Obverse filled in, and the user has not touched since."""
-        self.keepers: list[Callable[[], bool]] = []
+        self.pending_savers: list[Callable[[], bool]] = []
         """Each stores work that a page holds outside the study's keys, and says whether it could."""
-        self.history, self._custody = History(), cast(Custody | None, None)
-        self._unsaved = QTimer(self, singleShot=True, interval=RECOVERY_MS)
-        self._unsaved.timeout.connect(self._keep_unsaved)
+        self.history = History(self.analysis.keys_without_undo)
+        self._lock: StudyLock | None = None
+        self._recovery_timer = QTimer(self, singleShot=True, interval=RECOVERY_MS)
+        self._recovery_timer.timeout.connect(self._update_recovery)
         self._origin = path
         self._saved = self._to_save()
         self._files = self.file_states()
@@ -136,26 +137,32 @@ class Document(QObject):
 
     def replace_values(self, sections: Mapping[str, Any]) -> None:
         """Whole top-level keys, without a step in the history."""
-        for key in [
-            key for key in self.sources if sections.get(top := key.partition(".")[0], self.get(top)) != self.get(top)
-        ]:
-            del self.sources[key]
-            self.datasets.pop(key, None)
+        for key in list(self.sources):
+            top = key.partition(".")[0]
+            if top in sections and sections[top] != self.get(top):
+                del self.sources[key]
+                self.datasets.pop(key, None)
         self.update(sections, recorded=False)
         self.datasets_changed.emit()
 
     def claim(self) -> dict[str, Any] | None:
         """Become the study's one writer, or else raise and go on as an unsaved copy. Returns what a crash left."""
-        if (path := self.path) is None:
+        path = self.path
+        if path is None:
             return None
         self.path = self.work.path = None
-        self._custody = Custody(path)
+        self._lock = StudyLock(path)
         self.path, self.work.path = path, work_folder(path)
-        return unsaved if (unsaved := self._custody.unsaved()) != self.values else None
+        unsaved = self._lock.read_recovery()
+        return unsaved if unsaved != self.values else None
 
-    def _keep_unsaved(self) -> None:
-        if self._custody is not None:
-            self._custody.keep(self.values, self.folder) if self.modified else self._custody.forget()
+    def _update_recovery(self) -> None:
+        if self._lock is None:
+            return
+        if self.modified:
+            self._lock.write_recovery(self.values, self.folder)
+        else:
+            self._lock.delete_recovery()
 
     def update(
         self, changes: Mapping[str, Any], guess: bool = False, typed: bool = False, recorded: bool = True
@@ -170,19 +177,11 @@ class Document(QObject):
         self.guessed = earlier - moved - changes.keys() | {key for key in changes if guess and changes[key] is not None}
         changes = {key: _plain(value) for key, value in changes.items() if _plain(value) != self.get(key)}
         if changes:
-            self._unsaved.start()
+            self._recovery_timer.start()
             if recorded and not guess:
                 self.history.record(self.values, changes.keys(), typed)
         for key, value in changes.items():
-            section = key
-            while "." in section:
-                if not isinstance(self.get(section := section.rpartition(".")[0], {}), dict) and not _is_sections(
-                    self.get(section)
-                ):
-                    set_value(self.values, section, None)  # a mistyped section gives way to the key set inside it
-            set_value(self.values, key, value)
-            while "." in key and self.get(key := key.rpartition(".")[0]) == {} and not key[-1].isdecimal():
-                set_value(self.values, key, None)
+            self._set_value(key, value)
         self.guessed = frozenset(key for key in self.guessed if self.get(key) is not None)
         if any(map(affects_results, changes)):
             self.recheck()
@@ -191,12 +190,24 @@ class Document(QObject):
         if self.guessed != earlier:
             self.guesses_changed.emit()
 
+    def _set_value(self, key: str, value: Any) -> None:
+        """A mistyped section gives way to the key set inside it, and a section left empty is removed."""
+        for section in _enclosing_sections(key):
+            stated = self.get(section, {})
+            if not isinstance(stated, dict) and not _is_sections(stated):
+                set_value(self.values, section, None)
+        set_value(self.values, key, value)
+        for section in _enclosing_sections(key):
+            if self.get(section) != {} or section[-1].isdecimal():
+                break
+            set_value(self.values, section, None)
+
     def confirm(self, keys: Iterable[str]) -> None:
         """Accept guesses as they stand."""
         self.update({key: self.get(key) for key in keys})
 
-    def keep_pending(self) -> bool:
-        return all(keep() for keep in self.keepers)
+    def save_pending(self) -> bool:
+        return all(save() for save in self.pending_savers)
 
     def study(self) -> Study:
         return build_study(self.values, self.folder)
@@ -212,7 +223,7 @@ class Document(QObject):
     def save(self, path: Path) -> None:
         """Write the study, finished or not, and keep its fits beside it from now on."""
         path, folder = path.resolve(), self.folder
-        custody = self._custody if self._custody and self._custody.study == path else Custody(path)
+        lock = self._lock if self._lock and self._lock.study == path else StudyLock(path)
         if self.is_example:
             folder = _copy_example_data(self.analysis, path.with_name(f"{path.stem}-data"))
         with replacing(path) as draft:
@@ -221,10 +232,10 @@ class Document(QObject):
                     shutil.copyfile(self._origin, draft)
             write_values(self._to_save(), folder, draft)
             keep_previous(path)
-        if self._custody and self._custody is not custody:
-            self._custody.release()
-        self._custody = custody
-        custody.forget()
+        if self._lock and self._lock is not lock:
+            self._lock.release()
+        self._lock = lock
+        lock.delete_recovery()
         self.folder, self.path, self._origin, self._saved = folder, path, path, self._to_save()
         if self.work.path != work_folder(path):
             self.work.move_to(work_folder(path))
@@ -240,10 +251,10 @@ class Document(QObject):
 
     def close(self) -> None:
         self._settle.stop()
-        self._unsaved.stop()
-        if self._custody is not None:
-            self._custody.release()
-        self._custody = None
+        self._recovery_timer.stop()
+        if self._lock is not None:
+            self._lock.release()
+        self._lock = None
         self._worker.cancel()
 
     def _read(self) -> None:
@@ -286,6 +297,13 @@ def _copy_example_data(analysis: Analysis, folder: Path) -> Path:
             if (copied := folder / original.name).exists():  # with their dates, results do not look outdated
                 os.utime(copied, ns=(original.stat().st_atime_ns, original.stat().st_mtime_ns))
     return folder
+
+
+def _enclosing_sections(key: str) -> Iterator[str]:
+    """The dotted keys of the sections that hold a key, innermost first."""
+    while "." in key:
+        key = key.rpartition(".")[0]
+        yield key
 
 
 def _is_sections(value: Any) -> bool:

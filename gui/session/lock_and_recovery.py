@@ -12,7 +12,9 @@ from obverse.engine.base.files import ensure_writable
 from obverse.engine.study.study import read_values, relocated, work_folder, write_values
 
 
-class Custody:
+class StudyLock:
+    """The right to write a study, and with it the recovery file of its unsaved changes."""
+
     def __init__(self, study: Path) -> None:
         """Raises if another window has the study. The lock of one that crashed is taken over."""
         self.study, self._recovery = study, work_folder(study) / "recovery.obverse"
@@ -23,22 +25,22 @@ class Custody:
                 f"{study.name} is open in another window. If it is not, delete .{study.name}.lock beside it."
             )
 
-    def unsaved(self) -> dict[str, Any] | None:
+    def read_recovery(self) -> dict[str, Any] | None:
         """What a window had when it crashed. Its paths are relative to the study."""
         with suppress(InputError):
             return read_values(self._recovery)
         return None
 
-    def keep(self, values: Mapping[str, Any], folder: Path) -> None:
+    def write_recovery(self, values: Mapping[str, Any], folder: Path) -> None:
         with suppress(InputError):  # saving will say what is wrong with the folder
             ensure_writable(self._recovery.parent, private=True)
             write_values(relocated(values, folder, self.study.parent), None, self._recovery)
 
-    def forget(self) -> None:
+    def delete_recovery(self) -> None:
         with suppress(OSError):
             self._recovery.unlink()
             self._recovery.parent.rmdir()
 
     def release(self) -> None:
-        self.forget()
+        self.delete_recovery()
         self._lock.unlock()

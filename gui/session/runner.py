@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import suppress
+from typing import cast
 
 from PySide6.QtCore import QObject, Signal
 
@@ -11,14 +12,13 @@ from obverse.engine.base.files import sha256
 from obverse.engine.base.task import Progress, Task
 from obverse.engine.base.wording import listed
 from obverse.engine.results.result import Result
+from obverse.engine.study.analysis import ReviewSteps
 from obverse.engine.study.run import reopen_study, run_study
 from obverse.engine.study.study import Study
 from obverse.engine.study.work import WorkFolder, pack_json, unpack_json
 from obverse.gui.session.background import Worker
 from obverse.gui.session.document import Document, affects_results
-from obverse.gui.session.warm_up import make_way
-
-REVIEW = "review"
+from obverse.gui.session.import_lock import take_priority
 
 
 def _changed_inputs(study: Study, work: WorkFolder) -> str:
@@ -49,7 +49,7 @@ class Runner(QObject):
         self._worker = Worker(self)
         self._worker.progressed.connect(self.progressed)
         document.changed.connect(self._compare)
-        document.changed.connect(self._annotate)
+        document.changed.connect(self._edited)
         document.checked.connect(self._compare)
 
     @property
@@ -61,7 +61,7 @@ class Runner(QObject):
         basis = self._present_basis()
 
         def run(task: Task) -> Result:
-            make_way(task)
+            take_priority(task)
             result = run_study(build_study(values, folder), work, task)
             work.save("inputs", pack_json(result.provenance.inputs))
             return result
@@ -77,7 +77,7 @@ class Runner(QObject):
         basis = self._present_basis()
 
         def reopen(task: Task) -> tuple[Result | None, str]:
-            make_way(task)
+            take_priority(task)
             study = build_study(values, folder)
             return reopen_study(study, work, task), _changed_inputs(study, work)
 
@@ -90,7 +90,8 @@ class Runner(QObject):
                 self.noticed.emit("Some stored results were damaged. They are being made again.")
                 self.run()
             elif changed:
-                self.noticed.emit(f"{changed} {'The results use the new data.' if result else 'Run the study again.'}")
+                advice = "Run the study again." if result is None else "The results use the new data."
+                self.noticed.emit(f"{changed} {advice}")
             self.changed.emit()
 
         self._worker.start(reopen, show, lambda _: self.changed.emit())
@@ -104,14 +105,20 @@ class Runner(QObject):
         return {key: copy.deepcopy(value) for key, value in self._document.values.items() if affects_results(key)}
 
     def _present_basis(self) -> object:
-        return self._inputs() | {REVIEW: None}, self._document.file_states()
+        inputs = {key: value for key, value in self._inputs().items() if key != self._document.analysis.review_key}
+        return inputs, self._document.file_states()
 
-    def _annotate(self, key: str) -> None:
-        annotate = getattr(self._document.analysis.steps, "annotate", None)
-        if key == REVIEW and annotate and self.result is not None:
-            with suppress(InputError):  # the steps say what is wrong
-                self.result = annotate(self.result, build_study(self._inputs()).settings)
-                self.annotated.emit(self.result)
+    def _edited(self, key: str) -> None:
+        if key == self._document.analysis.review_key:
+            self._annotate()
+
+    def _annotate(self) -> None:
+        analysis = self._document.analysis
+        if analysis.review_key is None or self.result is None:
+            return
+        with suppress(InputError):  # the steps say what is wrong
+            self.result = cast(ReviewSteps, analysis.steps).annotate(self.result, build_study(self._inputs()).settings)
+            self.annotated.emit(self.result)
 
     def _compare(self) -> None:
         self.outdated = self.result is not None and self._basis != self._present_basis()
@@ -121,7 +128,7 @@ class Runner(QObject):
         self.result, self._basis = result, basis
         self.outdated = basis != self._present_basis()
         self.finished.emit(result)
-        self._annotate(REVIEW)  # it may have been edited during the run
+        self._annotate()  # the review may have been edited during the run
         self.changed.emit()
 
     def _fail(self, problem: InputError) -> None:

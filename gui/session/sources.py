@@ -51,7 +51,8 @@ def source_sections(analysis: Analysis, values: Mapping[str, Any]) -> list[str]:
         for name, field in model.model_fields.items():
             inner, stated = nested_model(field.annotation), value_at(values, prefix + name)
             if inner is not None and issubclass(inner, Source):
-                yield from [prefix + name] * (stated is not None or field.is_required())
+                if stated is not None or field.is_required():
+                    yield prefix + name
             elif inner is not None and isinstance(stated, list):
                 for place in range(len(stated)):
                     yield from within(inner, f"{prefix}{name}.{place}.")
@@ -74,7 +75,9 @@ def value_at(values: Any, key: str, default: Any = None) -> Any:
 
 def as_list(value: Any) -> list[Any]:
     """A study may give one file, key or level without brackets."""
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def as_dict(value: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from obverse.gui.shell import system
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
 
-CLOSING_PATIENCE = 0.5
+CLOSING_TIMEOUT = 0.5
 
 
 def open_window(study: Path | None) -> int:
@@ -63,7 +63,7 @@ def finish(status: int) -> int:
 
     from obverse.gui.session.background import stop_jobs
 
-    if not stop_jobs(CLOSING_PATIENCE):
+    if not stop_jobs(CLOSING_TIMEOUT):
         for child in multiprocessing.active_children():
             child.kill()
         for stream in filter(None, (sys.stdout, sys.stderr)):

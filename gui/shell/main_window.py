@@ -25,10 +25,10 @@ from obverse.engine.base.faults import log_fault
 from obverse.engine.study.analysis import Analysis
 from obverse.engine.study.study import SUFFIX, read_values
 from obverse.gui.session.background import unexpected
-from obverse.gui.session.warm_up import Warmup
 from obverse.gui.shell.keyboard import move_focus
 from obverse.gui.shell.recent import RecentStudies
 from obverse.gui.shell.start import StartPage
+from obverse.gui.shell.warm_up import Warmup
 from obverse.gui.widgets.basic import Banner, dropped_files, link_button, plain_caption, scrolling
 from obverse.gui.widgets.theme import style_window
 
@@ -73,7 +73,7 @@ class MainWindow(QMainWindow):
         self._show_state()
 
         self._warmup = Warmup(self)
-        self._warmup.failed.connect(self._complain)
+        self._warmup.failed.connect(self._show_problem)
         self._warmup.slow.connect(self._note_compiling)
 
     def new_study(self, analysis: Analysis) -> None:
@@ -83,7 +83,7 @@ class MainWindow(QMainWindow):
         try:
             analysis = find_analysis(read_values(path).get("analysis"))
         except InputError as problem:
-            self._complain(problem)
+            self._show_problem(problem)
             return
         self._await_pages(analysis, lambda document: document.open(path))
 
@@ -156,7 +156,7 @@ class MainWindow(QMainWindow):
         try:
             document = make(Document)
         except InputError as problem:
-            self._complain(problem)
+            self._show_problem(problem)
             return
         self._shut_view()
         self._claim(document)
@@ -197,7 +197,7 @@ class MainWindow(QMainWindow):
             try:
                 self.view.document.work.purge()
             except InputError as problem:
-                self._complain(problem)
+                self._show_problem(problem)
 
     def show_fault(self, error: BaseException) -> None:
         """The window stays open, so that the study can still be saved."""
@@ -218,12 +218,12 @@ class MainWindow(QMainWindow):
         self._show_state()
 
     def _save_to(self, document: "Document", path: Path) -> bool:
-        if not document.keep_pending():
+        if not document.save_pending():
             return False
         try:
             document.save(path)
         except InputError as problem:
-            self._complain(problem)
+            self._show_problem(problem)
             return False
         self.notice.clear()
         self._remember(document)
@@ -231,8 +231,11 @@ class MainWindow(QMainWindow):
         return True
 
     def _may_discard(self) -> bool:
-        unkept = self.view is not None and not self.view.document.keep_pending()
-        if unkept and self._ask("Discard what you have drawn?", Answer.Cancel, Answer.Discard) != Answer.Discard:
+        unsaved_drawing = self.view is not None and not self.view.document.save_pending()
+        if (
+            unsaved_drawing
+            and self._ask("Discard what you have drawn?", Answer.Cancel, Answer.Discard) != Answer.Discard
+        ):
             return False
         if self.view is None or not self.view.document.modified:
             return True
@@ -246,7 +249,7 @@ class MainWindow(QMainWindow):
         box.setDefaultButton(default)
         return Answer(box.exec())
 
-    def _complain(self, problem: InputError) -> None:
+    def _show_problem(self, problem: InputError) -> None:
         self.notice.show_message(problem.message, "fail")
 
     def _remember(self, document: "Document") -> None:
@@ -307,14 +310,14 @@ class MainWindow(QMainWindow):
         self._study_actions += [edit.menuAction(), _add(study, "&Delete stored results…", self.purge)]
         self._steps_menu = self.menuBar().addMenu("&Go")
         self._study_actions.append(self._steps_menu.menuAction())
-        helping = self.menuBar().addMenu("&Help")
-        _add(helping, "&Manual", self.show_manual, "F1")
-        _add(helping, "&About Obverse", self._about)
+        help_menu = self.menuBar().addMenu("&Help")
+        _add(help_menu, "&Manual", self.show_manual, "F1")
+        _add(help_menu, "&About Obverse", self._about)
 
     def show_manual(self) -> None:
         from obverse.gui.shell.manual import Manual, page_for
 
-        place = page_for(self.view.document.analysis.example, self.view.current.title) if self.view else ("window", "")
+        place = page_for(self.view.document.analysis, self.view.current.title) if self.view else ("window", "")
         (self.findChild(Manual) or Manual(self)).show_page(*place)
 
     def _about(self) -> None:

@@ -6,28 +6,28 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QHBoxLayout, QListWidget, QTextBrowser, QWidget
 
+from obverse.engine.analyses.catalogue import ANALYSES
+from obverse.engine.study.analysis import Analysis
+
 PAGES = {
     "window": "The window",
     "tutorial": "Tutorial",
     "files": "Files",
-    "risk": "Risk",
-    "risk-further": "Risk: further analyses",
-    "surveillance": "Surveillance",
-    "late-effects": "Late effects",
-    "imaging": "Imaging",
+    **{page: title for analysis in ANALYSES for page, title in analysis.manual_pages.items()},
     "export": "Export",
-    "commands": "Command line and Python",
+    "commands": "Command line",
+    "python": "Python",
     "study-keys": "Study keys",
     "security": "Security",
     "installing": "Installing",
 }
 
 
-def page_for(analysis: str, step: str) -> tuple[str, str]:
-    """With the heading to scroll to."""
-    if step == "Export":
+def page_for(analysis: Analysis, step: str) -> tuple[str, str]:
+    """The page that describes a step, and the heading to scroll to."""
+    if step == "Export" or step in analysis.steps_in_window_manual:
         return "window", step
-    return ("window" if analysis == "risk" and step in ("Data", "Match") else analysis), step
+    return analysis.example, step
 
 
 class Manual(QWidget):
@@ -61,7 +61,7 @@ class Manual(QWidget):
             block = block.next()
 
     def _load(self, page: str) -> None:
-        self.text.setSource(QUrl.fromLocalFile(str(resources.files("obverse.resources") / "manual" / f"{page}.md")))
+        self.text.setSource(QUrl.fromLocalFile(str(resources.files("obverse.docs") / f"{page}.md")))
 
     def _follow(self, link: QUrl) -> None:
         """Only to its own pages: nothing here opens a browser."""

@@ -6,7 +6,7 @@ from typing import Self
 import platformdirs
 from PySide6.QtCore import QSettings
 
-MOST = 6
+MOST_STUDIES = 6
 
 
 class RecentStudies:
@@ -22,7 +22,7 @@ class RecentStudies:
         return [Path(path) for path in stored] if isinstance(stored, list) else []
 
     def add(self, path: Path) -> None:
-        self._store([path, *(other for other in self.paths() if other != path)][:MOST])
+        self._store([path, *(other for other in self.paths() if other != path)][:MOST_STUDIES])
 
     def clear(self) -> None:
         self._store([])

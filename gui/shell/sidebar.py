@@ -34,7 +34,10 @@ class StepButton(QAbstractButton):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(colour("accent") if self.hasFocus() else Qt.PenStyle.NoPen)
-            painter.setBrush(colour("accent_tint" if self.isChecked() else "hover" if self.underMouse() else "surface"))
+            if self.isChecked():
+                painter.setBrush(colour("accent_tint"))
+            else:
+                painter.setBrush(colour("hover" if self.underMouse() else "surface"))
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 7, 7)
             paint_status(painter, QRectF(11, 9 + (line - 16) / 2, 16, 16), self.readiness.kind)
 

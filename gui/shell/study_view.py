@@ -45,7 +45,7 @@ class StudyView(QWidget):
         self._slow_check = QTimer(self, singleShot=True, interval=SLOW_CHECK_MS)
         self._slow_check.timeout.connect(self._show_readiness)
         self._connect()
-        self._show_place()
+        self._show_name()
         self._show_readiness()
         self.go_to(self.steps[0].title)
         self._run_from = self.current
@@ -62,7 +62,7 @@ class StudyView(QWidget):
         """Run, or else show what is in the way."""
         self.notice.clear()
         self._run_from = self.current
-        if self.document.keep_pending():
+        if self.document.save_pending():
             self.runner.run()
 
     def shut(self) -> None:
@@ -93,7 +93,8 @@ class StudyView(QWidget):
         dismiss.clicked.connect(self.notice.clear)
         self.notice.row.addWidget(dismiss)
         content = QVBoxLayout()
-        self.moved.row.addWidget(find := link_button("Find it…"))
+        find = link_button("Find it…")
+        self.moved.row.addWidget(find)
         find.clicked.connect(self._relink)
         content.addWidget(self.notice)
         content.addWidget(self.moved)
@@ -116,7 +117,7 @@ class StudyView(QWidget):
         document.checked.connect(self._show_moved)
         runner.noticed.connect(lambda text: self.notice.show_message(text, "caution"))
         document.guesses_changed.connect(self._guesses_changed)
-        document.saved.connect(self._show_place)
+        document.saved.connect(self._show_name)
         runner.changed.connect(self._show_run)
         runner.progressed.connect(self.run_panel.show_progress)
         runner.finished.connect(self._show_result)
@@ -129,11 +130,11 @@ class StudyView(QWidget):
         self.results.change_requested.connect(self._change_and_run)
 
     def undo(self, back: bool) -> None:
-        """On a page for drawing, one undo too many must not reach a setting that is out of sight."""
-        if (viewer := getattr(self.current.page, "viewer", None)) is None:
+        """A step with its own undo keeps it, so that one undo too many cannot reach a setting out of sight."""
+        if self.current.undo is None:
             self.document.undo(back)
-        elif back:
-            viewer.undo()
+        else:
+            self.current.undo(back)
 
     def _show_moved(self) -> None:
         if missing := missing_files(self.document.values, self.document.folder):
@@ -160,7 +161,7 @@ class StudyView(QWidget):
         if not self.document.checking:
             self._show_readiness()
 
-    def _show_place(self) -> None:
+    def _show_name(self) -> None:
         self._name.setText(self.document.name)
 
     def _show_readiness(self) -> None:

@@ -24,6 +24,8 @@ class Step:
     """The top-level study keys that it edits."""
     reveal: Callable[[], None] | None = None
     """Brings the field that is not ready into view."""
+    undo: Callable[[bool], None] | None = None
+    """Takes the place of the study's Undo (given True) and Redo (given False) while the step is in view."""
 
 
 def top_key(problem: InputError) -> str:

@@ -83,12 +83,17 @@ class RegionsPage(QWidget):
         self.undo.clicked.connect(self.viewer.undo)
         self.save.clicked.connect(self.save_region)
         document.checked.connect(self._list_cases)
-        document.keepers.append(self.save_region)
+        document.pending_savers.append(self.save_region)
         self._adjust()
         self._show_buttons()
 
     def step(self) -> Step:
-        return Step("Regions", self, self._readiness, ("edits",))
+        return Step("Regions", self, self._readiness, ("edits",), undo=self._undo)
+
+    def _undo(self, back: bool) -> None:
+        """Drawing has no redo."""
+        if back:
+            self.viewer.undo()
 
     def _readiness(self) -> Readiness:
         if (problem := self._document.problem) is not None and problem.field.startswith("edits"):
@@ -105,12 +110,13 @@ class RegionsPage(QWidget):
         self._list_cases()
 
     def _list_cases(self) -> None:
-        if not self.isVisible() or (prepared := self._document.prepared) is None or self.viewer.history:
+        prepared = self._document.prepared
+        if not self.isVisible() or prepared is None or self.viewer.history:
             return
         self._cases, row = prepared.cases, max(self.list.currentRow(), 0)
         with QSignalBlocker(self.list):
             self.list.clear()
-            self.list.addItems([case.name + " (edited)" * bool(case.edited) for case in self._cases])
+            self.list.addItems([f"{case.name} (edited)" if case.edited else case.name for case in self._cases])
             self.list.setCurrentRow(min(row, len(self._cases) - 1))
         if not self._cases:
             self.status.show_message("A table of features has no regions.")
@@ -128,9 +134,9 @@ class RegionsPage(QWidget):
             self._basis = basis
             self.status.show_message("Reading…")
             self.viewer.setEnabled(False)
-            self._worker.start(lambda _: preview(case, settings), lambda own: self._show(case, own), self._refuse)
+            self._worker.start(lambda _: preview(case, settings), lambda own: self._show(case, own), self._show_failure)
 
-    def _refuse(self, problem: InputError) -> None:
+    def _show_failure(self, problem: InputError) -> None:
         self.viewer.show_case(None, self.viewer.region)
         self.status.show_message(problem.message, "fail")
 
@@ -143,7 +149,10 @@ class RegionsPage(QWidget):
         names = dict.fromkeys([*own.segments, *([] if chosen is None else [str(chosen)])])
         self.segment.offer([("Each mask's only one", None), *((name, name) for name in names)], chosen and str(chosen))
         self._form.setRowVisible(self.segment, bool(names))
-        self._show_slice() if same else self._show_plane()
+        if same:
+            self._show_slice()
+        else:
+            self._show_plane()
         self._adjust()
         self._show_buttons()
 

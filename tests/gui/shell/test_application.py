@@ -10,14 +10,13 @@ from PySide6.QtCore import QEvent, QObject
 from obverse.engine import load_study, run_study
 from obverse.engine.analyses.catalogue import ANALYSES
 from obverse.engine.analyses.examples import example_study
-from obverse.gui.session import warm_up
-from obverse.gui.shell import system
+from obverse.gui.shell import system, warm_up
 
 OPEN = """
 import sys, threading, time
-from obverse.gui import application, warmup
-from obverse.gui.main_window import MainWindow
-from obverse.gui.recent import RecentStudies
+from obverse.gui.shell import application, warm_up
+from obverse.gui.shell.main_window import MainWindow
+from obverse.gui.shell.recent import RecentStudies
 from PySide6.QtCore import QTimer
 
 RecentStudies.of_user = classmethod(lambda cls: cls(sys.argv[1]))
@@ -92,7 +91,7 @@ def test_each_rehearsal_runs_to_its_figures(analysis):
 
 
 def test_a_rehearsal_never_displaces_a_study_that_is_opening(qtbot, monkeypatch):
-    monkeypatch.setattr(warm_up, "_rehearsals", {})
+    monkeypatch.setattr(warm_up, "_rehearsed", set())
     parent, opened = QObject(), []
     loader = warm_up.Warmup(parent)
     loader.when_loaded(ANALYSES[1], lambda: opened.append(True))

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox
 from obverse.engine import InputError, load_study
 from obverse.engine.study.study import work_folder
 from obverse.gui.session.document import Document
-from obverse.gui.session.lock_and_recovery import Custody
+from obverse.gui.session.lock_and_recovery import StudyLock
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_changes_outlive_a_crash(user, stored, tmp_path):
 
 
 def test_a_second_window_gets_a_copy_and_cannot_overwrite(user, stored):
-    first = Custody(stored.resolve())
+    first = StudyLock(stored.resolve())
     user.open(stored)
     assert user.document.path is None and "another window" in user.window.notice.text()
     with pytest.raises(InputError, match="another window"):

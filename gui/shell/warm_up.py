@@ -2,9 +2,7 @@
 
 import gc
 import importlib
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -15,43 +13,30 @@ from obverse.engine.base.settings import nested_model
 from obverse.engine.base.task import Task
 from obverse.engine.study.analysis import Analysis
 from obverse.gui.session.background import Worker
+from obverse.gui.session.import_lock import import_lock, mark_low_priority, take_priority
 
 SLOW_MS = 4000
 
-_TURN = threading.Lock()  # two threads that import one library at once can jam
-_rehearsals: dict[str, Task] = {}
-
-
-@contextmanager
-def _turn(task: Task) -> Iterator[None]:
-    while not _TURN.acquire(timeout=0.05):
-        task.report("Loading and compiling")
-    try:
-        yield
-    finally:
-        _TURN.release()
-
-
-def make_way(task: Task) -> None:
-    """End any rehearsal, before work that the user is waiting for."""
-    for rehearsal in list(_rehearsals.values()):
-        rehearsal.cancel()
-    with _turn(task):
-        pass
+_rehearsed: set[str] = set()
+"""The analyses whose rehearsal has been started in this process."""
 
 
 def load_pages(analyses: Sequence[Analysis], task: Task) -> None:
-    make_way(task)
-    with _turn(task):
+    """Import what a study's window needs, in stages between which the task can be cancelled."""
+    take_priority(task)
+    with import_lock(task):
         for module in ("numpy", "pandas", "obverse.engine.tables.load", "obverse.gui.shell.study_view"):
             task.check()
             importlib.import_module(module)
+
+        from obverse.gui.analyses.catalogue import pages_module
+
         for analysis in analyses:
             task.check()
             for field in analysis.settings.model_fields.values():
                 if (section := nested_model(field.annotation)) is not None:
                     section.model_rebuild()
-            importlib.import_module(f"obverse.gui.analyses.{analysis.name}.pages")
+            pages_module(analysis)
             importlib.import_module(f"{analysis.package}.analysis")
 
 
@@ -61,8 +46,9 @@ def _rehearse(analysis: Analysis, task: Task) -> None:
     from obverse.engine.analyses.studies import load_study
     from obverse.engine.study.run import run_study
 
-    _rehearsals[analysis.name] = task
-    with _turn(task):
+    _rehearsed.add(analysis.name)
+    mark_low_priority(task)
+    with import_lock(task):
         run_study(load_study(example_study(analysis)).changed(analysis.rehearsal), task=task)
         task.check()
         importlib.import_module("obverse.engine.export.report")
@@ -88,7 +74,7 @@ class Warmup(QObject):
             self._load([analysis], then)
 
     def rehearse(self, analysis: Analysis) -> None:
-        if analysis.name not in _rehearsals and not self._loading:  # or a study that is awaited would never open
+        if analysis.name not in _rehearsed and not self._loading:  # or a study that is awaited would never open
             self.stop()
             self._worker.start(partial(_rehearse, analysis), lambda _: self.stop(), lambda _: self.stop())
             self._slow.start()
@@ -100,7 +86,10 @@ class Warmup(QObject):
         self.slow.emit(False)
 
     def _watch(self) -> None:
-        self.slow.emit(True) if self._worker.busy else self.stop()
+        if self._worker.busy:
+            self.slow.emit(True)
+        else:
+            self.stop()
 
     def _load(self, analyses: Sequence[Analysis], then: Callable[[], None]) -> None:
         def loaded(_: None) -> None:
