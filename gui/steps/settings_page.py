@@ -41,8 +41,10 @@ class SettingsPage(QWidget):
                     special.get(f"{key}.{name}") or field_for(document, f"{key}.{name}") for name in model.model_fields
                 ]
                 sections.append(titled_card(info.title or key, *fields))
+            elif info.annotation is str:
+                wording.append(field_for(document, key))
             else:
-                (wording if info.annotation is str else analysis).append(field_for(document, key))
+                analysis.append(field_for(document, key))
         analysis.sort(key=lambda field: field.key in StudySettings.model_fields)  # what all analyses share comes last
 
         columns = QHBoxLayout()

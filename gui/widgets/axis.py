@@ -25,13 +25,15 @@ class BottomAxis(pg.AxisItem):  # type: ignore[misc]
         self._fit(self.size().width())
 
     def boundingRect(self) -> QRectF:
-        room = LONGEST_SLANTED * self._slanted
+        room = LONGEST_SLANTED if self._slanted else 0
         return QRectF(super().boundingRect()).adjusted(-room, 0, room, 0)
 
     def drawPicture(self, painter: QPainter, line: Any, ticks: Any, labels: Any) -> None:
         super().drawPicture(painter, line, ticks, [] if self._slanted else labels)
         painter.setClipping(False)
-        for box, _, text in labels * self._slanted:
+        if not self._slanted:
+            return
+        for box, _, text in labels:
             painter.save()
             painter.translate(box.center().x(), box.top())
             painter.rotate(-45)

@@ -199,7 +199,8 @@ class LazyTabs(QTabWidget):
         super().__init__()
         self._waiting = dict(enumerate(pages.values()))
         for title in pages:
-            self.addTab(holder := QWidget(), title)
+            holder = QWidget()
+            self.addTab(holder, title)
             QVBoxLayout(holder).setContentsMargins(0, 0, 0, 0)
         self.setCurrentIndex(current)
         self.currentChanged.connect(self._make)
@@ -207,7 +208,8 @@ class LazyTabs(QTabWidget):
 
     def _make(self, index: int) -> None:
         if index in self._waiting and (holder := self.widget(index)) and (layout := holder.layout()):
-            layout.addWidget(page := self._waiting.pop(index)())
+            page = self._waiting.pop(index)()
+            layout.addWidget(page)
             page.show()
 
 

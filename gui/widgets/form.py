@@ -40,8 +40,10 @@ def describe(document: Document, key: str) -> FieldInfo | None:
     """None for a key that the analysis does not know."""
     info = None
     for name, model in walk(document.analysis.settings, key.split(".")):
-        if model is not None and (info := model.model_fields.get(str(name))) is None:
-            return None
+        if model is not None:
+            info = model.model_fields.get(str(name))
+            if info is None:
+                return None
     return info
 
 
@@ -86,7 +88,8 @@ class Field(QWidget):
             grid.addWidget(label(self.help(), "muted"), 2, 1, 1, 2)
         else:
             self.setToolTip(plain_tip(self.help()))
-        grid.addWidget(self.message, 3, int(wide), 1, 3 - wide)
+        first_column = 1 if wide else 0
+        grid.addWidget(self.message, 3, first_column, 1, 3 - first_column)
         self._mark_guess()
         document.guesses_changed.connect(self._mark_guess)
         document.changed.connect(self.refresh)
@@ -156,7 +159,9 @@ class NumberField(TextField):
             for rule in self.info.metadata
             if (limit := getattr(rule, name, None)) is not None
         ]
-        notes = [" ".join(limits)] * bool(limits) + ([] if self.default is None else [f"normally {self.default:,}"])
+        notes = [" ".join(limits)] if limits else []
+        if self.default is not None:
+            notes.append(f"normally {self.default:,}")
         return f"{super().help()} {'; '.join(notes).capitalize()}." if notes else super().help()
 
     def parse(self, text: str) -> Any:
@@ -258,8 +263,10 @@ class ChecklistField(Field):
         self.list.setFixedHeight(round(rows * max(self.list.sizeHintForRow(0), self.fontMetrics().height())) + 4)
 
     def _toggled(self, item: QListWidgetItem) -> None:
-        others = [name for name in as_list(self.document.get(self.key)) if level_key(name) != level_key(item.text())]
-        self.store(others + [item.text()] * (item.checkState() == Qt.CheckState.Checked) or None)
+        chosen = [name for name in as_list(self.document.get(self.key)) if level_key(name) != level_key(item.text())]
+        if item.checkState() == Qt.CheckState.Checked:
+            chosen.append(item.text())
+        self.store(chosen or None)
 
 
 class SeveralField(Field):
@@ -296,7 +303,8 @@ class SeveralField(Field):
 
     def _store_ticked(self) -> None:
         ticked = [option for option, box in self.boxes.items() if box.isChecked()]
-        self.store(None if ticked == list(self.boxes if self.default is None else self.default) else ticked)
+        default = list(self.boxes if self.default is None else self.default)
+        self.store(None if ticked == default else ticked)
 
 
 def choices(info: FieldInfo | None) -> dict[Any, tuple[str, str]]:

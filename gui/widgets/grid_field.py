@@ -71,7 +71,8 @@ def fill_table(table: QTableWidget, rows: Rows, headings: Sequence[str]) -> None
         for row, cells in enumerate(rows):
             for place, cell in enumerate(cells):
                 if (item := table.item(row, place)) is None:
-                    table.setItem(row, place, item := QTableWidgetItem())
+                    item = QTableWidgetItem()
+                    table.setItem(row, place, item)
                 item.setText("" if cell is None else str(cell))
     _fit_height(table)
 

@@ -120,7 +120,8 @@ class ChartView(QWidget):
             self.picked.emit(found[0].table, found[2])
 
     def point_at(self, place: QPointF) -> None:
-        lines = read_out(*found) if (found := self._nearest(place)) else []
+        found = self._nearest(place)
+        lines = read_out(*found) if found else []
         self.readout.setText("\n".join(lines))
         self.readout.adjustSize()
         corner, room = self.canvas.mapFromScene(place) + QPoint(14, 14), self.canvas.size() - self.readout.size()

@@ -55,12 +55,11 @@ def result_tabs(document: Document) -> list["ModelTab"]:
 
 
 def _panel(document: Document, section: str, required: tuple[str, ...], optional: tuple[str, ...]) -> SourcePanel:
-    fields = [
-        *(ColumnField(document, f"{section}.{role}") for role in (*required, *optional, "sequence", "label")),
-        LevelsField(document, f"{section}.positive", f"{section}.label"),
-        negative := LevelsField(document, f"{section}.negative", f"{section}.label"),
-        describe := ChecklistField(document, f"{section}.describe", lambda: columns(document, section)),
-    ]
+    role_fields = [ColumnField(document, f"{section}.{role}") for role in (*required, *optional, "sequence", "label")]
+    positive = LevelsField(document, f"{section}.positive", f"{section}.label")
+    negative = LevelsField(document, f"{section}.negative", f"{section}.label")
+    describe = ChecklistField(document, f"{section}.describe", lambda: columns(document, section))
+    fields = [*role_fields, positive, negative, describe]
     negative.title.setText("Negative, if not all the rest")
     describe.add_note(describe.help())
     layouts = [
@@ -94,7 +93,8 @@ class FolderScan(Banner):
         self._document, self._worker, button = document, Worker(self), link_button("Scan a folder of images…")
         page.heading.addWidget(button)
         page.column.insertWidget(1, self)
-        page.panels["images"].drop_zone.add_button(beside := QPushButton("Make one from a folder…"))
+        beside = QPushButton("Make one from a folder…")
+        page.panels["images"].drop_zone.add_button(beside)
         for own in (button, beside):
             own.clicked.connect(self._scan)
         document.changed.connect(self.clear)
@@ -106,11 +106,11 @@ class FolderScan(Banner):
             self.show_message("Scanning…")
             self._worker.start(
                 lambda task: write_pairs(Path(folder), Path(table), task),
-                lambda _: self._take(Path(table)),
+                lambda _: self._use_table(Path(table)),
                 lambda problem: self.show_message(problem.message, "fail"),
             )
 
-    def _take(self, table: Path) -> None:
+    def _use_table(self, table: Path) -> None:
         name_files(self._document, "images.file", [table])
         self.show_message("Check the pairs below. To add labels, join your table of patients under Files.", "caution")
 

@@ -78,7 +78,8 @@ class SliceViewer(pg.GraphicsView):  # type: ignore[misc]
         own = self._of(self.region)
         padded = np.pad(own, 1)
         edge = own & ~(padded[2:, 1:-1] & padded[:-2, 1:-1] & padded[1:-1, 2:] & padded[1:-1, :-2])
-        self._overlay.setImage(OVERLAY[(own * 1 + edge) * self.overlaid], levels=(0, 255))
+        shades = own.astype(int) + edge if self.overlaid else np.zeros(own.shape, int)  # outside, inside, edge
+        self._overlay.setImage(OVERLAY[shades], levels=(0, 255))
         for item in (self.pixels, self._overlay):
             item.setRect(QRectF(*-self.spacing / 2, *self.spacing * own.shape))
 

@@ -57,7 +57,8 @@ class LinksTab(QWidget):
         self._result = None
         self.list.clear()
         for name in links.names(links.all, 200):
-            self.list.addItem(item := QListWidgetItem(name))
+            item = QListWidgetItem(name)
+            self.list.addItem(item)
             item.setToolTip(plain_tip(name))
             item.setData(Qt.ItemDataRole.UserRole, name)
         self._result, self._shown = result, None
@@ -114,11 +115,13 @@ class LinksTab(QWidget):
         reviews, links = self._reviews(), self._result["links"]
         for row, pair in enumerate(zip(links["exposure"], links["code"], strict=True)):
             grade, item = reviews.get(link_key(*pair), {}).get("grade"), self.list.item(row)
-            item.setText(f"[{grade}] " * bool(grade) + item.data(Qt.ItemDataRole.UserRole))
+            name = item.data(Qt.ItemDataRole.UserRole)
+            item.setText(f"[{grade}] {name}" if grade else name)
         review = reviews.get(link_key(*self._pair()), {})
         grades = [(f"{grade}: {meaning}", grade) for grade, meaning in GRADES.items()]
         self.grade.offer([("Not graded", None), *grades], review.get("grade"))
-        if self.note.text().strip() != (note := str(review.get("note", ""))):
+        note = str(review.get("note", ""))
+        if self.note.text().strip() != note:
             self.note.setText(note)
 
     def _store(self) -> None:

@@ -31,7 +31,8 @@ class ProfileCard(QWidget):
                 editor: Choice | QLineEdit = Choice()
                 levels = strata[name].levels if name in strata else covariate.levels
                 assert isinstance(editor, Choice)
-                editor.offer([*[(AVERAGED, None)] * (name not in strata), *((level, level) for level in levels)], value)
+                averaged = [] if name in strata else [(AVERAGED, None)]
+                editor.offer([*averaged, *((level, level) for level in levels)], value)
                 editor.activated.connect(self.refresh)
             else:
                 editor = QLineEdit(str(value or ""), placeholderText="" if name in strata else AVERAGED)
@@ -86,7 +87,8 @@ class CalculatorTab(QWidget):
         self._calculator: Calculator | None = None
         self.cards: list[ProfileCard] = []
         self.second, self.chance, self._about = QCheckBox("Compare with a second profile"), label(), label(role="muted")
-        self._beside = QHBoxLayout(holder := QWidget())
+        holder = QWidget()
+        self._beside = QHBoxLayout(holder)
         self._beside.setContentsMargins(0, 0, 0, 0)
         layout = QVBoxLayout(self)
         for widget, stretch in ((self.second, 0), (scrolling(holder), 1), (self.chance, 0), (self._about, 0)):
@@ -129,5 +131,13 @@ class CalculatorTab(QWidget):
         if self.second.isChecked() and not any(card.problem.text() for card in self.cards):
             first, second = (card.profile() for card in self.cards)
             if first != second and (chance := self._calculator.chance_higher(first, second)) >= 0:
-                spoken = "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
-                self.chance.setText(f"The probability that the first has the higher risk when exposed is {spoken}.")
+                percentage = _percentage(chance)
+                self.chance.setText(f"The probability that the first has the higher risk when exposed is {percentage}.")
+
+
+def _percentage(probability: float) -> str:
+    if probability > 0.99:
+        return "over 99%"
+    if probability < 0.01:
+        return "under 1%"
+    return f"{probability:.0%}"

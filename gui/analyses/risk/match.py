@@ -80,7 +80,7 @@ class MatchPage(QWidget):
         else:
             self.banner.clear()
         names = self.columns.names()
-        self._worker.start(lambda task: _overview(names, datasets, prepared, task), self._show, self._refuse)
+        self._worker.start(lambda task: _overview(names, datasets, prepared, task), self._show, self._show_failure)
 
     def _use_suggested(self) -> None:
         self.suggestion.clear()
@@ -91,7 +91,7 @@ class MatchPage(QWidget):
         if (problem := self._document.problem) is not None:
             self._document.set(problem.field, [*as_list(self._document.get(problem.field)), problem.choices[0]])
 
-    def _refuse(self, problem: InputError) -> None:
+    def _show_failure(self, problem: InputError) -> None:
         self.banner.show_message(problem.message, "fail")
         self._show(_Overview([], []))
 

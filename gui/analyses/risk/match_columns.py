@@ -35,12 +35,12 @@ class StrataColumns(Card):
         """The usual stratifiers that every source seems to have under some name, and each one's column for them."""
         guesses = {key: guess_stratifiers(self._document.datasets[key]) for key in SOURCES}
         used = set(map(level_key, self.names()))
-        return {
-            name: columns
-            for name in guesses["cases"]
-            if len(columns := {key: guess[name] for key, guess in guesses.items() if name in guess}) == len(SOURCES)
-            and used.isdisjoint(map(level_key, [name, *columns.values()]))
-        }
+        suggested = {}
+        for name in guesses["cases"]:
+            columns = {key: guess[name] for key, guess in guesses.items() if name in guess}
+            if len(columns) == len(SOURCES) and used.isdisjoint(map(level_key, [name, *columns.values()])):
+                suggested[name] = columns
+        return suggested
 
     def accept_suggested(self) -> None:
         suggested = self.suggested()

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTab
 from obverse.engine.base.wording import counted, listed
 from obverse.gui.analyses.risk.match_columns import SOURCES
 from obverse.gui.session.document import Document
-from obverse.gui.session.sources import as_dict
+from obverse.gui.session.sources import as_dict, as_list
 from obverse.gui.steps.data.by_column import ByColumn
 from obverse.gui.widgets.basic import Banner, Choice, primary_button, status_icon
 from obverse.gui.widgets.theme import colour
@@ -69,7 +69,7 @@ class LevelsView(QWidget):
             item.setForeground(colour("caution"))
         else:
             origin = self._recoding(key).get(level)
-            text = listed(origin if isinstance(origin, list) else [origin], 3) if origin is not None else found.text
+            text = found.text if origin is None else listed(as_list(origin), 3)
             item.setText(f"{text}  ·  {counted(found.rows, 'row')}")
         self.table.setItem(self.table.rowCount() - 1, list(SOURCES).index(key) + 1, item)
 

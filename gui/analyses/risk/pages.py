@@ -144,12 +144,12 @@ def _profiles(document: Document) -> SourcePanel:
 
 
 def _pool_field(document: Document, section: str) -> Field:
-    def spare() -> list[str]:
+    def unused_columns() -> list[str]:
         named = [*as_list(document.get("strata")), *as_dict(document.get(section)).values()]
         taken = {level_key(name) for name in named if isinstance(name, str)}
         return [name for name in columns(document, section) if level_key(name) not in taken]
 
-    field = ChecklistField(document, f"{section}.pool", spare)
+    field = ChecklistField(document, f"{section}.pool", unused_columns)
     field.add_note(field.help())
     return field
 

@@ -37,10 +37,11 @@ def _patients(document: Document, section: str) -> SourcePanel:
     options = ("multipliers", "method", "may_rise") if section.endswith("calibrate") else ()
     always, rest = ("time", "died"), ("unit", *options)
     layouts = [
-        *[Layout("Survival only", always, rest)] * (not section.endswith("estimate")),
         Layout("With each patient's first event", (*always, "first_event", "first_event_time"), rest),
         Layout("With a time for each kind of recurrence", always, (*BY_KIND, *rest)),
     ]
+    if not section.endswith("estimate"):
+        layouts.insert(0, Layout("Survival only", always, rest))
     columns = (*always, "first_event", "first_event_time", *BY_KIND)
     fields = [
         *(ColumnField(document, f"{section}.{name}") for name in columns),
@@ -115,13 +116,13 @@ class CohortsPage(QWidget):
     def _make_tabs(self, section: str, current: int) -> LazyTabs:
         document = self._document
 
-        def making(make: Callable[[Document, str], QWidget], use: str) -> Callable[[], QWidget]:
+        def page_factory(make: Callable[[Document, str], QWidget], use: str) -> Callable[[], QWidget]:
             return lambda: make(document, f"{section}.{use}")
 
         pages = {
             "Probabilities": lambda: scrolling(ProbabilitiesTab(document, section)),
-            **{TITLES[use]: making(_patients, use) for use in PATIENTS},
-            **{f"{Cohort.model_fields[use].title} curve": making(CurveTab, use) for use in CURVES},
+            **{TITLES[use]: page_factory(_patients, use) for use in PATIENTS},
+            **{f"{Cohort.model_fields[use].title} curve": page_factory(CurveTab, use) for use in CURVES},
         }
         return LazyTabs(pages, current)
 
@@ -132,7 +133,8 @@ class CohortsPage(QWidget):
         cohorts, preset = as_list(self._document.get("cohort")), PRESETS.get(self.add.value(), {"name": "Cohort"})
         self.add.setCurrentIndex(-1)
         taken = {as_dict(one).get("name") for one in cohorts}
-        name = next(name for copy in range(1, 99) if (name := preset["name"] + f" {copy}" * (copy > 1)) not in taken)
+        candidates = [preset["name"], *(f"{preset['name']} {copy}" for copy in range(2, 99))]
+        name = next(name for name in candidates if name not in taken)
         self._document.set("cohort", [*cohorts, preset | {"name": name}])
         self.show_cohort(len(cohorts))
 

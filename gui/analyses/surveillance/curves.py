@@ -35,10 +35,13 @@ class CurveTab(QWidget):
         self._title = (info and info.title) or ""
         self.status, self.chart = Banner(), ChartView()
         load, trace, self._remove = QPushButton("Load points…"), QPushButton("Open an image…"), link_button("Remove")
+        unit = choice_field(document, f"{key}.unit")
+        times = NumbersField(document, f"{key}.at_risk_times")
+        at_risk = NumbersField(document, f"{key}.at_risk")
         self._fields = column_of(
-            choice_field(document, f"{key}.unit"),
-            times := NumbersField(document, f"{key}.at_risk_times"),
-            at_risk := NumbersField(document, f"{key}.at_risk"),
+            unit,
+            times,
+            at_risk,
             NumberField(document, f"{key}.events"),
             TextField(document, f"{key}.credit"),
             spacing=8,
@@ -66,7 +69,7 @@ class CurveTab(QWidget):
 
     def _load(self) -> None:
         if (path := self._choose("Load digitised points", TABLE_FILES)) is not None:
-            self._worker.start(lambda _: curve_arms(read_table(path)), self._choose_arm, self._refuse)
+            self._worker.start(lambda _: curve_arms(read_table(path)), self._choose_arm, self._show_failure)
 
     def _choose_arm(self, arms: dict[str, list[list[float]]]) -> None:
         arm, chosen = next(iter(arms)), True
@@ -75,7 +78,7 @@ class CurveTab(QWidget):
                 self, "Load digitised points", "Which curve?", list(arms), editable=False
             )
         if chosen:
-            self._store(arms[arm], arm * (len(arms) > 1))
+            self._store(arms[arm], arm if len(arms) > 1 else "")
 
     def _trace(self) -> None:
         if (path := self._choose("Open an image of the figure", IMAGES)) is None:
@@ -83,7 +86,7 @@ class CurveTab(QWidget):
         try:
             dialog = Digitiser(self, path)
         except InputError as problem:
-            self._refuse(problem)
+            self._show_failure(problem)
             return
         dialog.accepted.connect(lambda: self._store(dialog.points()))
         dialog.finished.connect(dialog.deleteLater)
@@ -105,7 +108,7 @@ class CurveTab(QWidget):
             self.status.show_message("Now give the numbers at risk, from under the figure.", "caution")
         else:
             self._worker.start(
-                lambda task: rebuild(validate(Curve, values, key), folder, key, task), self._show, self._refuse
+                lambda task: rebuild(validate(Curve, values, key), folder, key, task), self._show, self._show_failure
             )
 
     def _show(self, rebuilt: Rebuilt) -> None:
@@ -115,6 +118,6 @@ class CurveTab(QWidget):
         self.chart.show()
         self.chart.show_chart(part.charts[0], Result.of_tables(part.tables))
 
-    def _refuse(self, problem: InputError) -> None:
+    def _show_failure(self, problem: InputError) -> None:
         self.status.show_message(problem.message, "fail")
         self.chart.hide()

@@ -67,7 +67,8 @@ class ProbabilitiesTab(QWidget):
         layout = QVBoxLayout(self)
         preset = PRESETS.get(str(document.get(f"{section}.preset")), {})
         for key in ("name", "credit"):
-            layout.addWidget(text := TextField(document, f"{section}.{key}"))
+            text = TextField(document, f"{section}.{key}")
+            layout.addWidget(text)
             text.line.setPlaceholderText(preset.get(key, ""))
         layout.addWidget(self.field)
         layout.addWidget(self.diagram, 1)

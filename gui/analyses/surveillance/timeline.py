@@ -134,6 +134,7 @@ class TimelineTab(QWidget):
 
     def _keep(self) -> None:
         kept = self._document.get("compare", self._planner.prepared.comparators)
-        name = next(name for number in range(1, 999) if (name := f"own {number}") not in kept)
+        candidates = (f"own {number}" for number in range(1, 999))
+        name = next(name for name in candidates if name not in kept)
         self._document.set("compare", {**kept, name: sorted(self.months)})
         self.problem.show_message(f"Kept as '{name}'. Rename it under Settings; the next run compares it.", "pass")

@@ -51,7 +51,8 @@ class DataPage(QWidget):
 
     def _open(self, section: str) -> SourcePanel:
         self._adders[section].hide()
-        self._add(panel := self._optional.pop(section)(self._document))
+        panel = self._optional.pop(section)(self._document)
+        self._add(panel)
         return panel
 
     def _open_stated(self) -> None:
@@ -80,8 +81,10 @@ class DataPage(QWidget):
 
     def _mark_tabs(self) -> None:
         for place, panel in enumerate(self.panels.values()):
-            if panel.problem is None:
-                kind = "caution" if panel.roles.guessed() else "pass" if panel.has_file else "waiting"
-            else:
+            if panel.problem is not None:
                 kind = "waiting" if isinstance(panel.problem, Unfinished) else "fail"
+            elif panel.roles.guessed():
+                kind = "caution"
+            else:
+                kind = "pass" if panel.has_file else "waiting"
             self.tabs.setTabIcon(place, status_icon(kind))

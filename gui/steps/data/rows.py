@@ -106,7 +106,8 @@ class RowsTab(QWidget):
         ticked = self._ticked(table, name)
         with QSignalBlocker(self.list):
             for row, level in enumerate(self._levels):
-                self.list.item(row).setCheckState(Qt.CheckState(2 * bool(ticked[level.cell])))
+                state = Qt.CheckState.Checked if ticked[level.cell] else Qt.CheckState.Unchecked
+                self.list.item(row).setCheckState(state)
 
     def _ticked(self, table: Dataset, name: str) -> np.ndarray:
         """By distinct cell."""

@@ -95,7 +95,7 @@ class ExportPage(QWidget):
         self._refresh()
 
     def _chart_titles(self) -> dict[str, str]:
-        return {chart.name: chart.title for chart in self._result.charts} if self._result else {}
+        return {} if self._result is None else {chart.name: chart.title for chart in self._result.charts}
 
     def _edited(self, key: str) -> None:
         if key.startswith("export"):
@@ -112,12 +112,12 @@ class ExportPage(QWidget):
         self.button.setEnabled(settings is not None and not self._writer.busy)
         return settings
 
-    def _terms(self, settings: ExportSettings) -> object:
+    def _release_basis(self, settings: ExportSettings) -> object:
         """All that a release depends on. The site may change its rules while the window is open."""
         return id(self._result), self.records.isChecked(), settings.disclosure, policy().choose(settings.disclosure)
 
     def _previewed(self, settings: ExportSettings) -> Release | None:
-        return self._release[1] if self._release and self._release[0] == self._terms(settings) else None
+        return self._release[1] if self._release and self._release[0] == self._release_basis(settings) else None
 
     def _refresh(self) -> None:
         result, records = self._result, self.records.isChecked()
@@ -126,13 +126,15 @@ class ExportPage(QWidget):
         if previewed := self._previewed(settings):
             self.preview.show_release(previewed, settings)
             return
-        terms = self._terms(settings)
+        basis = self._release_basis(settings)
 
         def keep(released: Release) -> None:
-            self._release = terms, released
+            self._release = basis, released
             self._refresh()
 
-        self._previewer.start(lambda task: release(result, records, task, settings.disclosure), keep, self._refuse)
+        self._previewer.start(
+            lambda task: release(result, records, task, settings.disclosure), keep, self._show_failure
+        )
 
     def _export(self) -> None:
         chosen = QFileDialog.getExistingDirectory(self, "Export to this folder", str(self._document.nearby))
@@ -146,23 +148,23 @@ class ExportPage(QWidget):
             released = previewed or release(result, records, task, settings.disclosure)
             return write_release(result, released, folder, settings, draws, task)
 
-        self._writer.start(write, self._written, self._refuse)
-        self._say("Exporting", "info")
+        self._writer.start(write, self._written, self._show_failure)
+        self._show_status("Exporting", "info")
 
     def _written(self, exported: Exported) -> None:
         text = f"Wrote {counted(len(exported.files), 'file')} to {exported.files[0].parent}."
         if exported.set_aside:
             text += f" Files that were in the way are kept as {listed(path.name for path in exported.set_aside)}."
-        self._say(text, "pass")
+        self._show_status(text, "pass")
 
     def _cancel(self) -> None:
         self._writer.cancel()
-        self._say("Cancelled. The folder is as it was.", "info")
+        self._show_status("Cancelled. The folder is as it was.", "info")
 
-    def _refuse(self, problem: InputError) -> None:
-        self._say(problem.message, "fail")
+    def _show_failure(self, problem: InputError) -> None:
+        self._show_status(problem.message, "fail")
 
-    def _say(self, text: str, kind: str) -> None:
+    def _show_status(self, text: str, kind: str) -> None:
         self.status.show_message(text, kind)
         self.cancel.setVisible(self._writer.busy)
         self._settings()

@@ -80,7 +80,7 @@ class Preview(QTabWidget):
             return
         dpi = round(PREVIEW_PIXELS * MM_PER_INCH / max(settings.width_mm, settings.height_mm))
         coarse = settings.model_copy(update={"dpi": dpi})
-        self._worker.start(lambda _: _png(release, name, coarse), self.picture.show_png, self._refuse)
+        self._worker.start(lambda _: _png(release, name, coarse), self.picture.show_png, self._show_failure)
 
-    def _refuse(self, problem: InputError) -> None:
+    def _show_failure(self, problem: InputError) -> None:
         self.problem.show_message(problem.message, "fail")

@@ -82,13 +82,16 @@ class ResultsPage(QWidget):
             self.tabs.setTabVisible(self.tabs.indexOf(tab), tab.show_result(result))
         clear_layout(self._offers)
         for offer in result.offers:
-            self._offers.addWidget(button := QPushButton(textwrap.fill(offer.title, 30)))
-            button.clicked.connect(lambda _=False, offer=offer: self._take(offer))
+            button = QPushButton(textwrap.fill(offer.title, 30))
+            self._offers.addWidget(button)
+            button.clicked.connect(lambda _=False, offer=offer: self._accept_offer(offer))
         clear_layout(self._notes)
-        for notes in (*[Notes("Further findings", result.findings)] * bool(result.findings), *result.notes):
+        findings = [Notes("Further findings", result.findings)] if result.findings else []
+        for notes in (*findings, *result.notes):
             self._notes.addWidget(label(notes.heading, "heading"))
             for statement in notes.statements:
-                self._notes.addWidget(text := label(statement.text))
+                text = label(statement.text)
+                self._notes.addWidget(text)
                 text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             self._notes.addSpacing(10)
         self._notes.addStretch()
@@ -102,9 +105,13 @@ class ResultsPage(QWidget):
             if hasattr(tab, "pick") and tab.pick(table, row):
                 self.tabs.setCurrentWidget(tab)
 
-    def _take(self, offer: Offer) -> None:
+    def _accept_offer(self, offer: Offer) -> None:
         self._awaited = offer.chart
         self.change_requested.emit(offer.changes)
+
+    def _continue_fit(self) -> None:
+        if self.result is not None:
+            self.change_requested.emit(self.result.continuation)
 
     def set_outdated(self, outdated: bool) -> None:
         if outdated:
@@ -137,7 +144,7 @@ class ResultsPage(QWidget):
         first_run, again, go_on = primary_button("Run the study"), link_button("Run again"), link_button("Continue")
         for button in (first_run, again):
             button.clicked.connect(self.run_requested)
-        go_on.clicked.connect(lambda: self.change_requested.emit(self.result and self.result.continuation))
+        go_on.clicked.connect(self._continue_fit)
         self.outdated.row.addWidget(again)
         self.capped.row.addWidget(go_on)
         self.chart_choice.setAccessibleName("Figure")
