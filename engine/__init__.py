@@ -4,6 +4,7 @@ from obverse import engine
 
 result = engine.run_study(engine.load_study("risk.obverse"))
 result["risk"]                      # a DataFrame, whole
+result.plot()                       # a matplotlib Figure
 engine.export_result(result, "out") # files, after the disclosure step
 """
 
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
     from obverse.engine.base.task import Task as Task
     from obverse.engine.export.folder import export_result as export_result
     from obverse.engine.export.settings import ExportSettings as ExportSettings
+    from obverse.engine.results.result import Result as Result
+    from obverse.engine.study.result import StudyResult as StudyResult
     from obverse.engine.study.run import run_study as run_study
+    from obverse.engine.study.study import Study as Study
     from obverse.engine.study.work import WorkFolder as WorkFolder
     from obverse.engine.tables.load import read_table as read_table
 
@@ -31,6 +35,9 @@ _HOMES = {
     "Cancelled": "base.task",
     "ExportSettings": "export.settings",
     "InputError": "base.errors",
+    "Result": "results.result",
+    "Study": "study.study",
+    "StudyResult": "study.result",
     "Task": "base.task",
     "WorkFolder": "study.work",
     "build_study": "analyses.studies",

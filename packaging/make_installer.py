@@ -115,7 +115,9 @@ def conda(folder: Path, platform: str, name: str, *wanted: str) -> list[dict[str
 def stage(name: str, folder: Path) -> None:
     platform, runtime = PLATFORMS[name], folder / "runtime"
     records, packages = conda(runtime, platform.conda, platform.conda, "python=3.12"), runtime / platform.packages
-    remove(runtime, *UNUSED_RUNTIME_FILES, *["lib", "bin"] * (name == "windows"))
+    remove(runtime, *UNUSED_RUNTIME_FILES)
+    if name == "windows":
+        remove(runtime, "lib", "bin")
     if name == "linux":
         records += conda(folder / "x", platform.conda, "x-libraries", *X_LIBRARIES)
         (runtime / "spare").mkdir()

@@ -18,7 +18,13 @@ class Progress:
 
 
 class Task:
-    """Handed to long work, which calls `report` or `check` several times a second. Safe to share between threads."""
+    """Handed to long work, to watch its progress or cancel it. Safe to share between threads.
+
+    Parameters
+    ----------
+    watcher : callable, optional
+        Called with a `Progress` several times a second, in the thread that does the work.
+    """
 
     def __init__(self, watcher: Callable[[Progress], None] | None = None) -> None:
         self._watcher = watcher
@@ -29,6 +35,7 @@ class Task:
         return self._cancelled.is_set()
 
     def cancel(self) -> None:
+        """Make the work raise `Cancelled` at its next report."""
         self._cancelled.set()
 
     def check(self) -> None:

@@ -165,7 +165,8 @@ def _verify(arguments: argparse.Namespace) -> int:
     if faults := verify(arguments.folder, arguments.study and load_study(arguments.study), Task(_ProgressLines())):
         print(*faults, sep="\n")
         return FAILED
-    print(f"Every file matches its checksum{', and the tables match a new run' * bool(arguments.study)}.")
+    rerun = ", and the tables match a new run" if arguments.study else ""
+    print(f"Every file matches its checksum{rerun}.")
     print(f"The list of checksums, {ABOUT}, has the SHA-256 {sha256(arguments.folder / ABOUT)}.")
     return 0
 

@@ -33,7 +33,8 @@ def released_settings(
         if isinstance(value, list | tuple):
             items = [clean(item, path, restricted) for item in value]
             # How many were withheld could be a small count.
-            return [item for item in items if item != WITHHELD] + [WITHHELD] * (WITHHELD in items)
+            kept = [item for item in items if item != WITHHELD]
+            return [*kept, WITHHELD] if WITHHELD in items else kept
         if path[-1] == "file" and isinstance(value, str) and not chosen:
             return PureWindowsPath(value).name  # Windows paths take either slash
         names_people = restricted and is_named(IDENTIFIER, path[-1]) and (chosen or "ranges" in path)

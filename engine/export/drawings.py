@@ -12,13 +12,14 @@ class Drawings:
     def __init__(self, release: Release) -> None:
         self._result = release.result
         self._drawn: dict[object, str] = {}
-        self._drawing = threading.Lock()
+        self._locks: dict[object, threading.Lock] = {}
 
     def svg(self, name: str, settings: ExportSettings) -> str:
         chart = self._result.chart(name)
         chart = chart.with_log_axis(settings.log_axis or chart.y.log)
-        with self._drawing:
-            if (key := (name, chart.y.log, settings.width_mm, settings.height_mm)) not in self._drawn:
+        key = (name, chart.y.log, settings.width_mm, settings.height_mm)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._drawn:
                 self._drawn[key] = draw(chart, self._result, settings.width_mm, settings.height_mm)
             return self._drawn[key]
 

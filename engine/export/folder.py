@@ -11,14 +11,13 @@ from pathlib import Path
 
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.files import replacing, sha256, writing
-from obverse.engine.base.settings import validate
 from obverse.engine.base.task import Task
 from obverse.engine.base.threads import in_threads
 from obverse.engine.base.wording import suggestion
 from obverse.engine.disclosure.release import Release, release
 from obverse.engine.export import writers
 from obverse.engine.export.about import ABOUT, listed_files, write_about
-from obverse.engine.export.settings import ExportSettings
+from obverse.engine.export.settings import ExportSettings, export_settings
 from obverse.engine.results.result import Result, Table
 
 WORKBOOK, STUDY_COPY = "tables.xlsx", "study.toml"
@@ -50,10 +49,27 @@ def export_result(
 ) -> Exported:
     """Write what may leave of a result, in place of any earlier export in the folder.
 
-    The study's own `[export]` section holds for every key that `settings` does not state.
+    Parameters
+    ----------
+    result : Result
+        As `run_study` returned it. The disclosure rules are applied here.
+    folder : str or Path
+        Made if need be. It gets the whole package or, after a failure, stays as it was.
+    settings : ExportSettings, optional
+        The study's own ``[export]`` section holds for every key that this does not state.
+    draws : bool
+        Also write the posterior draws, as ``posterior.nc``.
+    records : bool
+        Also write the tables about single people.
+    task : Task, optional
+        To watch progress, or cancel.
+
+    Returns
+    -------
+    Exported
+        The `files` written, and in `withheld` a sentence for each kind of value that was kept back.
     """
-    stated = settings.model_dump(exclude_unset=True) if settings else {}
-    settings = validate(ExportSettings, {**result.provenance.settings.get("export", {}), **stated}, "export")
+    settings = export_settings(result.provenance.settings, settings)
     task = task or Task()
     return write_release(
         result, release(result, records, task, settings.disclosure), Path(folder), settings, draws, task
@@ -69,8 +85,10 @@ def write_release(
     names = [*plan, ABOUT]
     with _staging(folder) as stage:
         displaced = _displaced(folder, names, {checksum for _, checksum in result.provenance.inputs})
-        with in_threads(lambda name: plan[name](), plan, THREADS) as contents:
-            for done, name in enumerate(plan):
+        # Images first, so that the threads work on different figures and none waits for another's drawing.
+        order = sorted(plan, key=lambda name: not name.endswith((".png", ".tiff")))
+        with in_threads(lambda name: plan[name](), order, THREADS) as contents:
+            for done, name in enumerate(order):
                 task.report("Exporting", done / len(names), name)
                 with replacing(stage / name) as draft, writing(folder / name):
                     draft.write_bytes(next(contents))
@@ -109,7 +127,7 @@ def _check_charts(result: Result, settings: ExportSettings) -> None:
 
 
 def csv_name(table: Table) -> str:
-    return f"{'figure-data-' * table.plot_only}{table.name}.csv"
+    return f"figure-data-{table.name}.csv" if table.plot_only else f"{table.name}.csv"
 
 
 def _text(make: Callable[..., str], *arguments: object) -> Callable[[], bytes]:

@@ -1,16 +1,19 @@
 """The `[export]` section of a study."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from obverse.engine.base.settings import Settings, choices
+from obverse.engine.base.settings import Settings, choices, validate
 
 MM_PER_INCH = 25.4
 MOST_PIXELS = 60_000_000
 
 
 class ExportSettings(Settings):
+    """Which files an export writes, and the size of its figures. Its arguments are the keys of ``[export]``."""
+
     figures: tuple[Literal["png", "pdf", "svg", "tiff"], ...] = Field(
         ("png", "pdf"),
         title="Figure formats",
@@ -75,3 +78,9 @@ class ExportSettings(Settings):
                 "pixels). Lower the size or the DPI, or choose PDF or SVG."
             )
         return self
+
+
+def export_settings(study: Mapping[str, Any], instead: ExportSettings | None = None) -> ExportSettings:
+    """A study's `[export]` section, but for the keys that `instead` states."""
+    stated = instead.model_dump(exclude_unset=True) if instead else {}
+    return validate(ExportSettings, {**study.get("export", {}), **stated}, "export")

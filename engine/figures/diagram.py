@@ -59,4 +59,6 @@ def _shapes(
         head = end + np.array([[0, 0], across - direction, -across - direction]) * 1.6 * _HEAD / [ASPECT, 1]
         drawn = [Line(np.array([x, to_x]), np.array([y, to_y]), style), Area(head[:, 0], head[:, 1], style, 1.0)]
         at = at + {"left": [-0.03, 0], "right": [0.03, 0], "centre": [0, 0.05]}[side]
-    return [*drawn, *[Words(at[:1], at[1:], (text,), Style(INK), side, size)] * bool(text)]  # type: ignore[arg-type]
+    if text:
+        drawn.append(Words(at[:1], at[1:], (text,), Style(INK), side, size))  # type: ignore[arg-type]
+    return drawn

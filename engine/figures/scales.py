@@ -20,6 +20,10 @@ class Scale:
     ticks: tuple[tuple[float, str], ...] = ()
     named: bool = False
     """Its ticks are labels, which have no grid lines."""
+    log: bool = False
+    """Positions along it are logarithms, to base 10."""
+    lanes: bool = False
+    """Below zero there are only rows of points, and no ticks."""
 
 
 def named_scale(positions: Mapping[str, float]) -> Scale:
@@ -38,12 +42,13 @@ def number_scale(values: Floats, log: bool, limits: tuple[float, float] | None, 
     whole = not limits and bool(np.all(values % 1 == 0))
     if high - low <= (1e-6 if log else 1e-9 * abs(low)):
         # A lone value needs neighbours of its own kind: the next years, or risks of a like size.
-        reach = 0.5 if log else 1.0 if whole else abs(low) / 10
+        linear_reach = 1.0 if whole else abs(low) / 10
+        reach = 0.5 if log else linear_reach
         low, high = (low - reach, high + reach) if log or low else (0.0, 1.0)
     room = (high - low) * (MARGIN / 2 if limits else MARGIN)
     low, high = low - room * (0.4 if low == 0 and not limits else 1), high + room
     if log:
-        return Scale(low, high, _log_ticks(low, high))
+        return Scale(low, high, _log_ticks(low, high), log=True)
     return Scale(low, high, _linear_ticks(low, high, whole))
 
 
@@ -68,10 +73,17 @@ def _linear_ticks(low: float, high: float, whole: bool = False) -> tuple[tuple[f
     return tuple((float(place), f"{place + 0.0:,.{decimals}f}".replace("-", "−")) for place in places)
 
 
+def log_multiples(decades: float) -> tuple[int, ...]:
+    """The multiples of each power of ten that get a tick; none on an axis so short that even steps read better."""
+    for below, multiples in ((0.7, ()), (2.2, (1, 2, 5)), (3.5, (1, 3))):
+        if decades < below:
+            return multiples
+    return (1,)
+
+
 def _log_ticks(low: float, high: float) -> tuple[tuple[float, str], ...]:
-    if high - low < 0.7:
+    if not (factors := log_multiples(high - low)):
         return tuple((math.log10(place), text) for place, text in _linear_ticks(10**low, 10**high))
-    factors = (1, 2, 5) if high - low < 2.2 else (1, 3) if high - low < 3.5 else (1,)
     stride = math.ceil((high - low) / 7)
     powers = [power for power in range(math.floor(low), math.ceil(high)) if power % stride == 0]
     places = (power + math.log10(factor) for power in powers for factor in factors)

@@ -44,11 +44,8 @@ def lay_out_tiles(chart: Chart, frame: pd.DataFrame) -> Scene:
                 Words(*gaps, (chart.missing if len(values) <= MOST_WORDS else "–",) * len(gaps[0]), Style())
             )
     else:
-        keys = tuple(
-            Key(f"{value:g}", look[0], area=look[1])
-            for value in round_numbers(low, high, 5)
-            for look in [_look(value / reach)]
-        )
+        looks = {value: _look(value / reach) for value in round_numbers(low, high, 5)}
+        keys = tuple(Key(f"{value:g}", style, area=opacity) for value, (style, opacity) in looks.items())
     panel.probes.append(Probes(x[known] * 1.0, y[known] * 1.0, 0, frame.index.to_numpy()[known]))
     return Scene(chart.title, chart.caption, (panel,), keys, chart.x.title, chart.key)
 

@@ -1,9 +1,9 @@
 """What every analysis returns: data, with each value saying what it derives from.
 
-The screen shows a result whole. Files get it only through `export.disclosure`, which reads these declarations.
+The screen shows a result whole. Files get it only through `disclosure.release`, which reads these declarations.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Literal, SupportsFloat
@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from obverse.engine.base.wording import suggestion
+from obverse.engine.results import overview
 from obverse.engine.results.chart import Chart
 
 type Counts = tuple[int, ...]
@@ -184,8 +186,34 @@ class Offer:
     """The figure that will show it."""
 
 
-@dataclass(frozen=True)
-class Result:
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Mapping[str, pd.DataFrame]):
+    """What an analysis found: a read-only mapping from each table's name to its DataFrame, with nothing withheld.
+
+    Attributes
+    ----------
+    title : str
+    headline : Statement
+        The main finding. Its sentence is ``headline.text``.
+    findings : tuple of Statement
+        What else it found.
+    checks : tuple of Check
+        Each with a `title`, a `status` of pass, caution or fail, and a `statement`.
+    notes : tuple of Notes
+        Assumptions, methods and references, under their headings.
+    tables : tuple of Table
+        The same DataFrames, with their titles and what each column derives from.
+    charts : tuple of Chart
+        The figures' descriptions.
+    draws : tuple of Draws
+        Posterior draws, where the analysis has them.
+    provenance : Provenance
+        The versions, input checksums and settings that it came from.
+    """
+
+    # A mapping would compare its DataFrames, which have no single truth value.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
     title: str
     headline: Statement
     tables: tuple[Table, ...]
@@ -219,5 +247,32 @@ class Result:
         return {chart.name: chart for chart in self.charts}[name]
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        """A table as a DataFrame, whole: `result["risk"]`."""
-        return self.table(name).frame
+        for table in self.tables:
+            if table.name == name:
+                return table.frame
+        raise KeyError(f"There is no table named {name!r}. {suggestion(str(name), self)}")
+
+    def __iter__(self) -> Iterator[str]:
+        return (table.name for table in self.tables)
+
+    def __len__(self) -> int:
+        return len(self.tables)
+
+    @property
+    def figure_names(self) -> tuple[str, ...]:
+        """The main figure's comes first."""
+        return tuple(chart.name for chart in self.charts)
+
+    def __repr__(self) -> str:
+        return overview.as_text(*self._overview())
+
+    def _repr_html_(self) -> str:
+        return overview.as_html(*self._overview())
+
+    def _overview(self) -> tuple[str, list[str], dict[str, Sequence[str]]]:
+        sentences = [text for text in (self.simulated, self.headline.text) if text]
+        for status, words in (("fail", "Failed checks"), ("caution", "Cautions")):
+            if titles := [check.title for check in self.checks if check.status == status]:
+                sentences.append(f"{words}: {'; '.join(dict.fromkeys(titles))}.")
+        tables = [table.name for table in self.tables if not table.plot_only]
+        return self.title, sentences, {"Tables": tables, "Figures": self.figure_names}

@@ -13,38 +13,88 @@ from obverse.engine.base.settings import STUDY_FORMAT, validate
 from obverse.engine.study.analysis import Analysis
 from obverse.engine.study.settings import StudySettings
 from obverse.engine.tables.formats.neighbours import companions
-from obverse.engine.tables.settings import BY_COLUMN
+from obverse.engine.tables.settings import BY_COLUMN, InMemory
 
 SUFFIX = ".obverse"
+_BY_USERS_NAME = ("columns", "types", "profile", *BY_COLUMN)
+"""Under these keys the names are the user's own columns, and one of them may well be called "file"."""
 
 
 @dataclass(frozen=True)
 class Study:
+    """An analysis with its checked settings. It never changes; `changed` makes another.
+
+    Attributes
+    ----------
+    analysis : Analysis
+    settings : StudySettings
+        Every key, with the defaults filled in: ``study.settings.level``.
+    folder : Path
+        What its file paths are relative to.
+    """
+
     analysis: Analysis
     settings: StudySettings
     folder: Path
-    """What its file paths are relative to."""
+
+    def __repr__(self) -> str:
+        return f"<Study: {self.settings.title or self.analysis.title} ({self.analysis.name}), in {self.folder}>"
 
     def values(self) -> dict[str, Any]:
-        """The settings that were stated, as the study file holds them."""
-        stated = self.settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-        return {"format": STUDY_FORMAT, **stated}
+        """The settings that were stated, as a study file holds them.
+
+        Returns
+        -------
+        dict
+            Plain dictionaries and lists, which `build_study` takes.
+        """
+        stated = self.settings.model_dump(exclude_unset=True, exclude_none=True)
+        return {"format": STUDY_FORMAT, **_with_files(stated, lambda file: file)}
 
     def changed(self, changes: Mapping[str, Any]) -> "Study":
-        """A copy with some dotted keys set: `study.changed({"level": 0.9, "model.trees": 100})`."""
+        """A copy with some keys set.
+
+        Parameters
+        ----------
+        changes : mapping
+            Dotted keys and their values: ``{"level": 0.9, "model.trees": 100}``. None restores a key's default, and
+            a number picks one of a list of sections: ``"cohort.0.name"``.
+
+        Returns
+        -------
+        Study
+        """
         values = self.values()
         for key, value in changes.items():
             set_value(values, key, value)
         return replace(self, settings=validate(self.analysis.settings, values))
 
     def input_files(self) -> list[Path]:
+        """Every file that the study names, and those that are read along with them."""
         files: list[Path] = []
         _with_files(self.values(), lambda file: files.append(self.folder / file))
         return [*files, *(other for file in files for other in companions(file))]
 
     def save(self, path: str | Path) -> None:
+        """Write the study as a file that the window opens. An earlier version is kept beside it.
+
+        Parameters
+        ----------
+        path : str or Path
+            Its name should end in ``.obverse``. The inputs' paths are made relative to it.
+
+        Raises
+        ------
+        InputError
+            If an input is a DataFrame, since a study file holds no records.
+        """
+        _with_files(self.values(), _refuse_frame, kind=InMemory)
         keep_previous(Path(path))
         write_values(self.values(), self.folder, Path(path))
+
+
+def _refuse_frame(_: InMemory) -> None:
+    raise InputError("A study file holds no records. Save each DataFrame as a file, and name that file in the study.")
 
 
 def work_folder(study_path: Path) -> Path:
@@ -116,13 +166,14 @@ def relinked(values: Any, folder: Path, found: Path) -> Any:
     )
 
 
-def _with_files(values: Any, change: Callable[[str], object], key: str = "") -> Any:
+def _with_files(values: Any, change: Callable[[Any], object], key: str = "", kind: type = str) -> Any:
+    """A copy, with lists for tuples, in which each `file` of this kind has been changed."""
     if isinstance(values, list | tuple):
-        return [_with_files(item, change, key) for item in values]
-    # Under these keys the names are the user's own columns, and one of them may well be called "file".
-    if isinstance(values, Mapping) and key not in ("columns", "types", "profile", *BY_COLUMN):
-        return {name: _with_files(value, change, name) for name, value in values.items()}
-    return change(values) if key == "file" and isinstance(values, str) else values
+        return [_with_files(item, change, key, kind) for item in values]
+    if isinstance(values, Mapping):
+        theirs = key in _BY_USERS_NAME
+        return {name: _with_files(value, change, key if theirs else name, kind) for name, value in values.items()}
+    return change(values) if key == "file" and isinstance(values, kind) else values
 
 
 def relative_path(file: Path, folder: Path) -> str:

@@ -29,7 +29,14 @@ def unpack_json(arrays: Arrays, **options: Any) -> Any:
 
 
 class WorkFolder:
-    """Named sets of arrays: the latest few in memory and, given a path, all of them as NetCDF files."""
+    """Where `run_study` keeps its fits, each under a checksum of what it depends on.
+
+    Parameters
+    ----------
+    path : str or Path, optional
+        A folder for them all, as NetCDF files. It is as restricted as the inputs. Without it, only the latest few
+        are kept, in memory.
+    """
 
     def __init__(self, path: str | Path | None = None) -> None:
         self.path = None if path is None else Path(path)

@@ -6,6 +6,7 @@ import stat
 import threading
 from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from obverse.engine.base.errors import InputError
@@ -13,9 +14,12 @@ from obverse.engine.base.task import Task
 from obverse.engine.base.wording import suggestion
 from obverse.engine.tables.dataset import InputFile
 from obverse.engine.tables.formats.detect import read_content
+from obverse.engine.tables.formats.frames import read_frame
 from obverse.engine.tables.formats.neighbours import Neighbours, companions, file_state
+from obverse.engine.tables.formats.publishers import recognise
+from obverse.engine.tables.formats.wide import lengthen_ages
 from obverse.engine.tables.limits import ADVICE, check_size
-from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.settings import InMemory, Reading
 from obverse.engine.tables.sheet import Sheet
 
 type Read = tuple[Sheet, tuple[InputFile, ...]]
@@ -60,6 +64,11 @@ def read_file(path: Path, name: str, reading: Reading, task: Task) -> Read:
         ):
             _parsed.popitem(last=False)
     return result
+
+
+def read_in_memory(file: InMemory, name: str, reading: Reading) -> Read:
+    sheet, checksum = read_frame(file.frame, name)
+    return replace(lengthen_ages(recognise(sheet), reading.age_columns), stated=reading), (InputFile(name, checksum),)
 
 
 def _parse(path: Path, name: str, related: list[str], reading: Reading, task: Task) -> Read:

@@ -5,22 +5,38 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.settings import validate
 from obverse.engine.base.task import Task
 from obverse.engine.tables.cells import fits
 from obverse.engine.tables.dataset import Dataset, FlowStep, InputFile
-from obverse.engine.tables.files import read_file
+from obverse.engine.tables.files import read_file, read_in_memory
 from obverse.engine.tables.preparing import steps
 from obverse.engine.tables.preparing.filters import filter_rows
 from obverse.engine.tables.preparing.join import join
-from obverse.engine.tables.settings import Reading, Source
+from obverse.engine.tables.settings import InMemory, Reading, Source
 from obverse.engine.tables.sheet import Sheet
 
 
-def read_table(path: str | Path, **options: Any) -> Dataset:
-    """One file, read and prepared as a study would. `options` are the keys of a source, such as `sheet` or `keep`."""
+def read_table(path: str | Path | pd.DataFrame, **options: Any) -> Dataset:
+    """Read and prepare one table, as a study would.
+
+    Parameters
+    ----------
+    path : str, Path or DataFrame
+        A file in any format that Obverse reads. Files to join are found relative to its folder.
+    **options
+        Any keys of a source, such as ``sheet`` or ``keep``.
+
+    Returns
+    -------
+    Dataset
+        Its `frame` is the table as a DataFrame, and its `flow` says what became of each row.
+    """
+    if isinstance(path, pd.DataFrame):
+        return load_table(validate(Source, {"file": path, **options}), Path(), Task())
     path = Path(path)
     return load_table(validate(Source, {"file": path.name or str(path), **options}), path.parent, Task())
 
@@ -53,20 +69,31 @@ def load_records(source: Source, folder: Path, task: Task, key: str = "") -> Dat
 
 def _read(reading: Reading, folder: Path, task: Task, key: str) -> Dataset:
     # A study written on Windows opens anywhere.
-    paths = [PurePosixPath(file.replace("\\", "/")) for file in reading.file]
+    paths = [
+        PurePosixPath(file.replace("\\", "/") if isinstance(file, str) else _frame_name(key, place, len(reading.file)))
+        for place, file in enumerate(reading.file, 1)
+    ]
     names = [path.name or str(path) for path in paths]
     if len(set(names)) < len(names):
         names = _told_apart(paths)
     parts = []
-    for path, name in zip(paths, names, strict=True):
+    for file, path, name in zip(reading.file, paths, names, strict=True):
         task.check()
         try:
-            sheet, inputs = read_file(folder / path, name, reading, task)
+            if isinstance(file, InMemory):
+                sheet, inputs = read_in_memory(file, name, reading)
+            else:
+                sheet, inputs = read_file(folder / path, name, reading, task)
         except InputError as error:
             field = ".".join(filter(None, (key, error.field or "file")))
             raise InputError(error.message, field, error.choices) from None
         parts.append(as_dataset(sheet, name, key, inputs))
     return steps.set_types(steps.stack(parts), reading.types)
+
+
+def _frame_name(key: str, place: int, files: int) -> str:
+    name = f"{key} DataFrame".strip()
+    return f"{name} {place}" if files > 1 else name
 
 
 def as_dataset(sheet: Sheet, name: str, key: str, inputs: tuple[InputFile, ...]) -> Dataset:

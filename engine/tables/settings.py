@@ -1,13 +1,47 @@
 """What a study says about a table: its files, how to read them, and how to prepare the rows."""
 
 import codecs
-from typing import Annotated, Literal
+import os
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, SerializationInfo, field_validator
 
 from obverse.engine.base.settings import Settings, choices
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.ranges import parse_ranges
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class InMemory:
+    """A DataFrame in place of a file, as it was when the study was built."""
+
+    def __init__(self, frame: "pd.DataFrame") -> None:
+        self.frame = frame.copy()
+
+    def __repr__(self) -> str:
+        return "(a DataFrame)"
+
+
+def _each_file(value: object) -> tuple[str | InMemory, ...]:
+    return tuple(map(_one_file, value if isinstance(value, list | tuple) else [value]))
+
+
+def _one_file(value: object) -> str | InMemory:
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, InMemory):
+        return value
+    import pandas as pd
+
+    if isinstance(value, pd.DataFrame):
+        return InMemory(value)
+    raise ValueError(f"a file is named by its path, in quotes, and not by a value of type {type(value).__name__}.")
+
+
+def _written_files(files: tuple[str | InMemory, ...], info: SerializationInfo) -> Any:
+    return [str(file) for file in files] if info.mode_is_json() else files
 
 
 def several(value: object) -> object:
@@ -17,6 +51,8 @@ def several(value: object) -> object:
 Level = str | int | float | bool
 Levels = Annotated[tuple[Level, ...], BeforeValidator(several)]
 Names = Annotated[tuple[str, ...], BeforeValidator(several)]
+PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
+Files = Annotated[tuple[str | InMemory, ...], PlainValidator(_each_file), PlainSerializer(_written_files)]
 
 BY_COLUMN = ("recode", "bands", "keep", "drop", "ranges")
 """The steps that are stated for each column, under its new name."""
@@ -28,7 +64,7 @@ Credit = Annotated[str, Field(title="Source", description="Where the data come f
 class Reading(Settings):
     """Files, and the choices that override what is detected in them."""
 
-    file: Names = Field(
+    file: Files = Field(
         title="File", description="The table's file, relative to the study. Several files are stacked by column name."
     )
     member: str | None = Field(
@@ -88,8 +124,8 @@ class Reading(Settings):
 
     @field_validator("file")
     @classmethod
-    def _names_a_file(cls, files: tuple[str, ...]) -> tuple[str, ...]:
-        if not files or not all(name.strip() for name in files):
+    def _names_a_file(cls, files: tuple[str | InMemory, ...]) -> tuple[str | InMemory, ...]:
+        if not files or not all(str(name).strip() for name in files):
             raise ValueError("choose a file.")
         return files
 

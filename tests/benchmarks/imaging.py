@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from obverse.engine import Task
-from obverse.engine.analyses.imaging.model.classifier import candidates_in, select
+from obverse.engine.analyses.imaging.model.classifier import correlation_filter, select
 from obverse.engine.analyses.imaging.model.measures import Scored
 from obverse.engine.analyses.imaging.model.validation import nested, validate
 from obverse.engine.analyses.imaging.radiomics.bias import corrected
@@ -89,7 +89,7 @@ def bias():
 def selection():
     positive, values = noise()
     codes = binned(values, values.min(axis=0), values.max(axis=0))
-    codes = codes[:, candidates_in(codes, positive, Validation())]
+    codes = codes[:, correlation_filter(codes, positive, Validation())]
     select(codes, positive, Validation(), Task())
     ours, own = timed(select, codes, positive, Validation(), Task())
     selector, peer = timed(

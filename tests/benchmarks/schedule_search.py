@@ -15,14 +15,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from obverse.engine import Task
 from obverse.engine.analyses.surveillance.model.simulate import simulate
-from obverse.engine.stats.recurrence.model import Clock, Course
+from obverse.engine.stats.recurrence.model import Clock, NaturalHistory
 from obverse.engine.stats.recurrence.optimise import Rules, best_schedules
 from support.simulated_surveillance import probabilities
 
 
 def exact(horizon, scans):
     start = time.process_time()
-    gains = Course(probabilities()[None], Clock(horizon)).gains("alive")
+    gains = NaturalHistory(probabilities()[None], Clock(horizon)).gains("alive")
     best_schedules(gains, Rules({3: (0.93, 0.93)}, (0.73, 0.52), scans, 4, horizon), Task())
     return time.process_time() - start
 

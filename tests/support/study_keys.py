@@ -39,7 +39,10 @@ def _tables(
     also = " takes `file` and the reading keys above, and:" if inherited and section and not also else also
     heading = f"`[[{section}]]`" if repeated else f"`[{section}]`"
     table = f"| Key | Default | Meaning |\n|---|---|---|{rows}"
-    yield f"{heading}{also}\n\n" * bool(section) + table if rows else f"{heading} takes the keys of every input table."
+    if not rows:
+        yield f"{heading} takes the keys of every input table."
+    else:
+        yield f"{heading}{also}\n\n{table}" if section else table
     for name, field in fields.items():
         if inner := nested_model(field.annotation):
             kind = typing.get_origin(field.annotation)

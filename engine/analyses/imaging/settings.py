@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from obverse.engine.base.settings import Settings, choices
 from obverse.engine.study.settings import StudySettings
-from obverse.engine.tables.settings import Credit, Levels, Names, Source
+from obverse.engine.tables.settings import Credit, Levels, Names, PathText, Source
 
 Millimetres = Annotated[float, Field(ge=0, le=50)]
 
@@ -42,7 +42,7 @@ class Images(Patients):
 
 
 class Edits(Settings):
-    file: str = Field(title="Folder", description="Where regions drawn in the window are kept.")
+    file: PathText = Field(title="Folder", description="Where regions drawn in the window are kept.")
     saved: int = Field(0, ge=0, title="Saves", description="How many have been saved.")
 
 

@@ -124,7 +124,7 @@ class Scan:
     false_positive_cost: float = 0.0
 
 
-class Course:
+class NaturalHistory:
     """The natural history of a cohort that is never scanned, against which any schedule can be measured.
 
     Parameters

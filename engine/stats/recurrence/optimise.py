@@ -84,7 +84,8 @@ def best_schedules(gains: Floats, rules: Rules, task: Task) -> dict[int, tuple[i
     Parameters
     ----------
     gains : ndarray, shape (kinds, months, months)
-        Months of latency that a perfect scan saves, by month of onset and then month of the scan: `Course.gains`.
+        Months of latency that a perfect scan saves, by month of onset and then month of the scan:
+        `NaturalHistory.gains`.
     rules : Rules
         Which schedules are allowed.
     task : Task

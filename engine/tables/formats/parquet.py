@@ -24,12 +24,18 @@ def read_parquet(data: bytes, name: str, reading: Reading, task: Task) -> Sheet:
             batches.append(batch)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError):
         raise InputError(f"{name} is a Parquet file that is cut short or damaged. Copy or download it again.") from None
-    table = pa.Table.from_batches(batches, file.schema_arrow)
+    return arrow_sheet(pa.Table.from_batches(batches, file.schema_arrow), name, "Parquet")
+
+
+def arrow_sheet(table: pa.Table, name: str, kind: str) -> Sheet:
+    for place, field in enumerate(table.schema):
+        if pa.types.is_duration(field.type):  # as a bare number, its nanoseconds would pass for the study's unit
+            table = table.set_column(place, field.name, pa.array(table.column(place).to_pandas().astype("str")))
     opaque = [field.name for field in table.schema if _is_opaque(field.type)]
     # pandas stores its row labels under such a name.
     kept = [at for at, heading in enumerate(table.column_names) if heading not in (*opaque, "__index_level_0__")]
     notes = [f"{name} holds lists or raw bytes in {quoted(opaque)}, which is left out."] if opaque else []
-    return typed_sheet(table.select(kept), name, "Parquet", notes)
+    return typed_sheet(table.select(kept), name, kind, notes)
 
 
 def _is_opaque(kind: pa.DataType) -> bool:

@@ -14,7 +14,9 @@ from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.settings import Level
 
-_ANSWERS = {1.0: r"1|y|yes|t|true|x|dead|died|death|deceased", 0.0: r"0|n|no|f|false|alive|living|censored"}
+YES, NO = r"y|yes|true", r"n|no|false|none|never"
+"""The words, as `level_key` spells them, that mean the same in any column."""
+_ANSWERS = {1.0: rf"{YES}|1|t|x|dead|died|death|deceased", 0.0: rf"{NO}|0|f|alive|living|censored"}
 _SYNONYMS = (rf"{_ANSWERS[1.0]}|pos|positive|\+", r"controls?|ctr?ls?|comparison|comparator|reference")
 
 

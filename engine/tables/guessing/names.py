@@ -4,10 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-IDENTIFIER = (
-    r"(.* )?(id|identifier|seqn|mrn|ssn|uid|key|name|initials|dob|zip|postcode)( .*)?|no|nr|row|index"
-    r"|(pat|patient|case|subject|record|person|study) ?(id|no|nr|num|number|code)"
+PERSON_ID = (
+    r"id|mrn|seqn|pid|pnr|lop ?nr|(pat|patient|case|subject|record|person|study|pseudo) ?(id|no|nr|num|number)"
+    r"|patient id number"
 )
+"""A column that gives each person a number of their own."""
+IDENTIFIER = (
+    rf"{PERSON_ID}|(.* )?(id|identifier|seqn|mrn|ssn|uid|key|name|initials|dob|zip|postcode)( .*)?|no|nr|row|index"
+    r"|(pat|patient|case|subject|record|person|study) ?code"
+)
+"""That, or any other column that could point to a person."""
 
 
 def only_named(columns: Sequence[str], pattern: str) -> str | None:

@@ -7,10 +7,9 @@ import pandas as pd
 
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.tables.guessing.names import is_named
+from obverse.engine.tables.guessing.names import PERSON_ID, is_named
 from obverse.engine.tables.preparing.steps import keep_rows
 
-_PERSON = r"id|mrn|seqn|(pat|patient|case|subject|record|person|study) ?(id|no|nr|num|number)|patient id number"
 _COUNT = r"count|freq|frequency|cases|patients|n|number|(n|no|number)( of)? (cases|patients)"
 _HIGHEST_STAGE = 4
 """A column named N may be the nodal stage."""
@@ -18,7 +17,7 @@ _HIGHEST_STAGE = 4
 
 def without_repeats(data: Dataset) -> Dataset:
     """Of the rows of one file that have the same identifier and the same in every other cell, one is kept."""
-    for name in (name for name in data.columns if is_named(_PERSON, name)):
+    for name in (name for name in data.columns if is_named(PERSON_ID, name)):
         ids = data.column(name)
         # A column with few values numbers something other than people.
         if len(data) / 3 <= len(ids.cells.kind) < len(data):
@@ -29,7 +28,7 @@ def without_repeats(data: Dataset) -> Dataset:
 
 
 def refuse_frequencies(data: Dataset) -> None:
-    if any(is_named(_PERSON, name) for name in data.columns):
+    if any(is_named(PERSON_ID, name) for name in data.columns):
         return
     for name in (name for name in data.columns if is_named(_COUNT, name) and data.is_number(name)):
         numbers, others = data.column(name).cells.number, [other for other in data.columns if other != name]

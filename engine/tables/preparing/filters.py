@@ -51,7 +51,7 @@ def filter_rows(table: Dataset, uncut: Dataset, source: Source, task: Task) -> D
             held = table.labels(name)[before].remove_unused_categories().categories
             raise InputError(
                 f"No row of {table.name} is left after keeping those where '{name}' is {wanted}. "
-                f"That column holds {'values such as ' * (len(held) > 12)}{quoted(held[:12], 12)}.",
+                f"That column holds {'values such as ' if len(held) > 12 else ''}{quoted(held[:12], 12)}.",
                 table.field(step),
             )
 

@@ -15,7 +15,7 @@ from obverse.gui.widgets.basic import Banner, Choice, primary_button, status_ico
 from obverse.gui.widgets.theme import colour
 
 if TYPE_CHECKING:
-    from obverse.engine.analyses.risk.inputs.matching import Comparison, Found, Stray
+    from obverse.engine.analyses.risk.inputs.matching import Comparison, Found, UnmatchedLevel
 
 MOST_ROWS = 150
 
@@ -73,7 +73,7 @@ class LevelsView(QWidget):
             item.setText(f"{text}  ·  {counted(found.rows, 'row')}")
         self.table.setItem(self.table.rowCount() - 1, list(SOURCES).index(key) + 1, item)
 
-    def _add_stray(self, stray: "Stray") -> None:
+    def _add_stray(self, stray: "UnmatchedLevel") -> None:
         self._add_row("" if stray.choices else f"{stray.reason}: in no stratum", "" if stray.choices else "info")
         self._show(stray.source, replace(stray.found, text=_with_meaning(stray)))
         if stray.choices:
@@ -87,7 +87,7 @@ class LevelsView(QWidget):
     def _recoding(self, key: str) -> dict[str, list[str]]:
         return as_dict(ByColumn(self._document, key).get("recode", self._name))
 
-    def _match(self, pairs: "list[tuple[Stray, str]]") -> None:
+    def _match(self, pairs: "list[tuple[UnmatchedLevel, str]]") -> None:
         from obverse.engine.analyses.risk.inputs.matching import with_match
 
         for stray, level in pairs:
@@ -95,5 +95,5 @@ class LevelsView(QWidget):
             ByColumn(self._document, stray.source).put("recode", self._name, groups)
 
 
-def _with_meaning(stray: "Stray") -> str:
+def _with_meaning(stray: "UnmatchedLevel") -> str:
     return stray.found.text if stray.meaning in ("", stray.found.text) else f"{stray.found.text} ({stray.meaning})"

@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QInputDialog, QPushButton, QVBoxLayout, QWidget
 
 from obverse.engine.analyses.surveillance.cohort_settings import Curve
-from obverse.engine.analyses.surveillance.inputs.patients import Rebuilt, rebuild
+from obverse.engine.analyses.surveillance.inputs.patients import ReconstructedCurve, rebuild
 from obverse.engine.analyses.surveillance.inputs.roles import curve_arms
 from obverse.engine.analyses.surveillance.outputs.outcomes import reconstruction_part
 from obverse.engine.base.errors import InputError
@@ -111,7 +111,7 @@ class CurveTab(QWidget):
                 lambda task: rebuild(validate(Curve, values, key), folder, key, task), self._show, self._show_failure
             )
 
-    def _show(self, rebuilt: Rebuilt) -> None:
+    def _show(self, rebuilt: ReconstructedCurve) -> None:
         patients, part = rebuilt.patients, reconstruction_part({self._title: rebuilt})
         found = f"{counted(len(patients.time), 'patient')} with {counted(int(patients.died.sum()), 'event')}."
         self.status.show_message(" ".join([found, *rebuilt.repairs]), "pass")

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from obverse.engine.analyses.surveillance.inputs.digitising import on_axes
+from obverse.engine.analyses.surveillance.inputs.digitising import pixels_to_values
 from obverse.engine.base.errors import InputError
 from obverse.gui.widgets.basic import Banner, label
 from obverse.gui.widgets.theme import colour
@@ -82,7 +82,7 @@ class Digitiser(QDialog):
         self._show()
 
     def points(self) -> list[list[float]]:
-        return on_axes(np.array(self.clicks), *(box.value() for box in self.values.values())).round(4).tolist()  # type: ignore[no-any-return]
+        return pixels_to_values(np.array(self.clicks), *(box.value() for box in self.values.values())).round(4).tolist()  # type: ignore[no-any-return]
 
     def reject(self) -> None:
         """Only the Cancel button throws clicks away: Escape is too easily pressed."""

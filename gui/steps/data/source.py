@@ -161,7 +161,7 @@ class SourcePanel(QWidget):
 
         def read(task: Task) -> Dataset | None:
             reading = validate(Reading, stated)
-            if (table := first_rows(folder / reading.file[0], reading, task)) is not None:
+            if (table := first_rows(folder / str(reading.file[0]), reading, task)) is not None:
                 _ = table.frame
             return table
 

@@ -20,6 +20,7 @@ def obverse(*words):
     return commands.execute(commands.parse([str(word) for word in words]))
 
 
+@pytest.mark.slow
 def test_the_example_runs_without_qt_and_is_labelled_as_simulated(tmp_path):
     assert obverse("example", "risk", tmp_path / "study") == 0
     before = sorted((tmp_path / "study").iterdir())

@@ -1,4 +1,8 @@
+import pytest
+
 from obverse.engine.cli.selftest import selftest, trials
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_stored_values_are_current_and_a_wrong_one_fails():

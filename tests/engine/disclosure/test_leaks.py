@@ -25,6 +25,8 @@ from support.simulated_registry import example_plan, registry
 from support.simulated_surveillance import patients
 from support.small_risk import INCIDENCE, PREVALENCE, SmallStudy, small_cases
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = ["=1+1", "<b>x</b>", "$x^$", "../x"]
 SECRETS = ("ZQX", "Astronaut", "1987-06-05", "17.31415", "hidden-folder")
 

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from obverse.engine.disclosure.release import release
 from support.small_risk import SmallStudy, small_cases
+
+pytestmark = pytest.mark.slow
 
 RESTRICTED = {"cases.restricted": True, "incidence.restricted": True}
 

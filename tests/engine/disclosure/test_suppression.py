@@ -38,6 +38,7 @@ def assert_protected(outsider, small):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("shape", "mean"), [((12,), 12), ((7, 2), 15), ((5, 5), 25), ((5, 4), 1), ((3, 4, 3), 9)])
 def test_no_small_count_can_be_solved_from_the_file(shape, mean, seed, tmp_path):
@@ -115,6 +116,7 @@ def test_cancel_stops_the_search():
         suppress(margins_result(simulated((5, 5), 10, 0))[0].ledger, task)
 
 
+@pytest.mark.slow
 def test_scipy_is_not_loaded_when_nothing_is_small():
     code = """
 import sys

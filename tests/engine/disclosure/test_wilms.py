@@ -14,6 +14,8 @@ from obverse.engine.study.work import WorkFolder
 from support.outsider import Outsider
 from support.shared import shared_file
 
+pytestmark = pytest.mark.slow
+
 STRATUM = ["stage", "age_band"]
 WORK = WorkFolder()
 

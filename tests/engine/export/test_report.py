@@ -8,6 +8,8 @@ import pytest
 from obverse.engine import ExportSettings, export_result
 from support.small_risk import SmallStudy, small_cases
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '<b>x</b> #panic() $x^$ *y* "q" \\'
 
 

@@ -14,7 +14,7 @@ from pypdf import PdfReader
 
 from obverse.engine.export.typeset import convert
 from obverse.engine.figures.layout import lay_out
-from obverse.engine.figures.printed import draw
+from obverse.engine.figures.printed import draw, plot
 from obverse.engine.figures.readout import read_out
 from obverse.engine.figures.scales import number_scale
 from obverse.engine.figures.scene import Area, Points, Words
@@ -166,3 +166,27 @@ def test_an_empty_tile_says_why():
     tiles = pd.DataFrame({"across": list("abab"), "down": list("aabb"), "people": [np.nan, 0, 0, 40]})
     chart = Chart("t", "T", "rows", Axis("across", ""), Axis("people", ""), "tile", series="down", missing="Withheld")
     assert [shape.texts for shape in shapes(lay_out(chart, result_of(rows=tiles)), Words)][-1] == ("Withheld",)
+
+
+@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize("factor", [1e-7, 1e-3, 1, 1e5])
+@pytest.mark.parametrize("power", [0.01, 0.5, 1, 4])
+def test_printed_tick_labels_are_true_and_distinct(rows, log, factor, power):
+    rows[["median", "lower", "upper"]] = rows[["median", "lower", "upper"]] ** power * factor
+    (axes,) = plot(CHART.with_log_axis(log), result_of(rows=rows), 85, 60).axes
+    low, high = axes.get_ylim()
+    shown = [label for label in axes.get_yticklabels() if low <= label.get_position()[1] <= high]
+    stated = [float(label.get_text().replace(",", "").replace("−", "-")) for label in shown]
+    assert stated == pytest.approx([label.get_position()[1] for label in shown], rel=1e-6, abs=0)
+    assert len(set(stated)) == len(stated) >= 2
+
+
+def test_panels_without_their_own_labels_share_limits_and_series_are_named(rows):
+    rows["group"], rows["side"] = ["_A"] * 3 + ["B"] * 3, ["left"] * 3 + ["right"] * 3
+    figure = plot(replace(CHART, panels=("side",)), result_of(rows=rows), 180, 120)
+    left, right = figure.axes
+    left.set_ylim(0, 7)
+    assert right.get_ylim() == (0, 7) and right.get_title() == "right"
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["_A", "B"]
+    (line,), labels = right.get_legend_handles_labels()
+    assert labels == ["B"] and list(line.get_ydata()) == [10, 20, 40]

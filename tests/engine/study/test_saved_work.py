@@ -62,6 +62,7 @@ for point in range(1, 1000, 3):
 """
 
 
+@pytest.mark.slow
 @posix
 def test_being_killed_at_any_point_leaves_a_good_study_and_a_good_export(tmp_path):
     path = copied("imaging", tmp_path)
@@ -109,6 +110,7 @@ def test_saving_keeps_the_previous_version(tmp_path):
     assert path.with_name("study.obverse.previous").read_bytes() == first != path.read_bytes()
 
 
+@pytest.mark.slow
 def test_verify_finds_changed_missing_and_added_files_and_other_data(tmp_path, capsys):
     path, out = copied("late_effects", tmp_path), tmp_path / "out"
     export_result(reopened(path), out, ExportSettings(**TABLES_ONLY, disclosure="uscs"))

@@ -73,6 +73,7 @@ def test_a_file_that_unpacks_beyond_reason(refusal, monkeypatch):
     assert "unpacks to more than" in refusal(gzip.compress(b"1,2\n" * 1_000_000)).message
 
 
+@pytest.mark.slow
 def test_damaged_text_is_read_or_refused_but_never_crashes(read):
     rng = random.Random(1)
     outcomes = set()

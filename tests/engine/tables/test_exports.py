@@ -49,6 +49,7 @@ def test_a_changed_dictionary_is_noticed_and_a_foreign_one_refused(read, write, 
 NAMES = st.text("abZ 09<>()[]/,;:=%#+-&é", min_size=1, max_size=20).map(str.strip).filter(bool)
 
 
+@pytest.mark.slow
 @given(st.dictionaries(NAMES, st.lists(st.tuples(st.integers(0, 3), NAMES), max_size=5), min_size=1, max_size=12))
 def test_any_dictionary_reads_back(variables):
     labels = {name: ["  " * depth + label for depth, label in own] for name, own in variables.items()}
@@ -57,6 +58,7 @@ def test_any_dictionary_reads_back(variables):
     assert {name: list(own.values()) for name, own in found.labels.items()} == labels
 
 
+@pytest.mark.slow
 @given(st.integers(0, 400), st.text(max_size=30))
 def test_a_damaged_dictionary_never_crashes(length, tail):
     try:

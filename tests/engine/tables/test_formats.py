@@ -129,5 +129,6 @@ def test_stored_numbers_say_nothing_about_the_marks_in_text_cells(read):
     assert table.doubt("cases").field == "cases.decimal"
 
 
+@pytest.mark.slow
 def test_an_archive_that_swells_is_refused_before_it_is_unpacked(refusal):
     assert "unpacks to more than" in refusal(zipped({"a.csv": bytes(300_000_000)})).message

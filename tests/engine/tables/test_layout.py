@@ -101,6 +101,7 @@ def test_an_accent_far_down_the_file(read, encoding):
     assert list(table.labels("place").categories) == ["Bern", "Zürich"]
 
 
+@pytest.mark.slow
 def test_small_western_files_keep_their_letters(read):
     rng = random.Random(1)
     words = ["Zürich", "Genève", "São Paulo", "Ærø", "Île", "15–34", "µg", "Año", "±2", "Málaga", "€5", "Größe", "Bern"]
@@ -143,6 +144,7 @@ def test_a_short_row_keeps_its_place_and_is_noted(read):
     assert "fewer cells than columns in row 3" in table.notes[0]
 
 
+@pytest.mark.slow
 def test_random_tables_come_back_however_the_text_is_cut(read, monkeypatch):
     rng = random.Random(1)
     words = ["Male", "a, b", 'say "no" now', "two\nlines", "x; y", "Ærø", "=1+1", "<b>x</b>", ""]

@@ -53,6 +53,7 @@ def test_every_step_together(read, write):
     assert table.error("hpv", table.matches("sex", ["Male"]), "odd").message.endswith("rows 3 and 7: odd.")
 
 
+@pytest.mark.slow
 def test_joins_agree_with_pandas(read, write):
     rng = random.Random(1)
     pairs = [(site, number) for site in "ABC" for number in range(8)]

@@ -71,6 +71,7 @@ def test_registry_exports(name, rows, column, total, withheld):
     assert total in (None, np.nansum(table.numbers(column)))
 
 
+@pytest.mark.slow
 def test_single_values_of_the_exports():
     def value(name, column, **levels):
         table = load(f"risk/exports/{name}")

@@ -40,6 +40,7 @@ def test_numbers(column, cells, numbers):
     assert not table.withheld("x").any()
 
 
+@pytest.mark.slow
 def test_numbers_in_any_convention_come_back_exactly(column):
     rng = random.Random(1)
     for _ in range(60):

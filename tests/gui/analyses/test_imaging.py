@@ -13,6 +13,7 @@ from support.phantoms import phantoms
 LEFT = Qt.MouseButton.LeftButton
 
 
+@pytest.mark.slow
 def test_a_folder_is_scanned_and_a_missing_region_is_drawn(user, tmp_path, monkeypatch):
     phantoms(tmp_path, 3, ["T2"])
     (tmp_path / "simulated_P01_mask.nii.gz").unlink()
@@ -59,6 +60,7 @@ def test_a_folder_is_scanned_and_a_missing_region_is_drawn(user, tmp_path, monke
     assert len(list((tmp_path / "drawn").iterdir())) == 1 and np.all(regions["problem"] == "")
 
 
+@pytest.mark.slow
 def test_labels_join_by_another_name_and_a_drawing_can_be_set_aside(user, tmp_path, monkeypatch):
     phantoms(tmp_path, 2, ["T2"])
     table = pd.read_csv(tmp_path / "simulated_patients.csv")

@@ -1,9 +1,12 @@
 import pandas as pd
+import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
 from obverse.engine import load_study, run_study
 from support.simulated_registry import example_plan, registry
+
+pytestmark = pytest.mark.slow
 
 
 def test_from_files_to_a_graded_link(user, tmp_path):

@@ -1,3 +1,5 @@
+import pytest
+
 from obverse.gui.analyses.risk.match import MatchPage
 from obverse.gui.session.document import Document
 from support.small_risk import PREVALENCE, SmallStudy, small_cases
@@ -28,6 +30,7 @@ def test_suggested_matches_are_used_only_once_confirmed(qtbot, tmp_path):
     assert page.levels["sex"].table.item(0, 1).text() == f"M  ·  {men} rows"
 
 
+@pytest.mark.slow
 def test_a_column_with_another_name_and_codes_is_matched_by_hand(qtbot, tmp_path):
     coded = PREVALENCE.replace("sex", "GENDER").replace("Female", "2").replace("Male", "1")
     document, page = open_page(qtbot, SmallStudy(tmp_path, prevalence=coded))

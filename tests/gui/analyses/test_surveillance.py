@@ -10,6 +10,8 @@ from obverse.gui.analyses.surveillance.digitiser import Digitiser
 from support.shared import copied_study, shared_file
 from support.simulated_surveillance import patients
 
+pytestmark = pytest.mark.slow
+
 
 def new_study(user):
     user.click("New surveillance study")

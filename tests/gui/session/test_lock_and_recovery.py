@@ -9,6 +9,8 @@ from obverse.engine.study.study import work_folder
 from obverse.gui.session.document import Document
 from obverse.gui.session.lock_and_recovery import StudyLock
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def stored(tmp_path):

@@ -45,6 +45,7 @@ class Windows(QObject):
         return False
 
 
+@pytest.mark.slow
 def test_no_part_of_a_page_flashes_up_as_a_window_of_its_own(user, study, qapp):
     windows = Windows()
     qapp.installEventFilter(windows)
@@ -58,6 +59,7 @@ def python(code, *arguments, environment=None):
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
 
 
+@pytest.mark.slow
 def test_the_window_opens_before_heavy_libraries_and_closes_during_work_that_cannot_be_stopped(tmp_path):
     ended = python(OPEN, tmp_path / "window.ini")
     assert (ended.returncode, ended.stdout) == (0, "True []\n"), ended.stderr
@@ -85,6 +87,7 @@ def test_a_missing_library_is_named_with_its_package(monkeypatch):
     assert "libxcb-cursor.so.0. On Debian or Ubuntu: sudo apt install libxcb-cursor0" in system.obstacle()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("analysis", ANALYSES, ids=lambda analysis: analysis.name)
 def test_each_rehearsal_runs_to_its_figures(analysis):
     assert run_study(load_study(example_study(analysis)).changed(analysis.rehearsal)).charts

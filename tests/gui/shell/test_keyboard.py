@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdi
 from obverse.engine.analyses.catalogue import ANALYSES
 from obverse.engine.analyses.examples import example_study
 
+pytestmark = pytest.mark.slow
+
 
 def press(key):
     QTest.keyClick(QApplication.focusWidget(), key)

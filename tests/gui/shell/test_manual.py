@@ -1,6 +1,9 @@
+import pytest
 from PySide6.QtCore import QUrl
 
 from obverse.gui.shell.manual import PAGES, Manual
+
+pytestmark = pytest.mark.slow
 
 
 def test_help_opens_at_the_present_step_and_follows_only_its_own_links(user):

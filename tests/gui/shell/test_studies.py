@@ -17,6 +17,8 @@ from obverse.gui.session.background import stop_jobs
 from obverse.gui.shell.sidebar import time_left
 from support.shared import copied_study
 
+pytestmark = pytest.mark.slow
+
 
 def test_from_files_to_an_exported_figure(user, files, tmp_path):
     user.click("New risk study")

@@ -9,6 +9,8 @@ import pytest
 from support.shared import shared_file
 from support.tutorial import follow_tutorial
 
+pytestmark = pytest.mark.slow
+
 LISTING = Path(__file__).resolve().parents[3] / "docs" / "tutorial" / "simulated_listing.txt.gz"
 
 

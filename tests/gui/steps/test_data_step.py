@@ -2,12 +2,15 @@
 
 import tomllib
 
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
 from obverse.engine.analyses.studies import load_study
 from support.shared import shared_file
+
+pytestmark = pytest.mark.slow
 
 
 def start(user):

@@ -14,6 +14,8 @@ from obverse.gui.widgets.axis import BottomAxis
 from obverse.gui.widgets.plot import ChartView
 from support.drawn import result_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page(user, study):

@@ -7,6 +7,8 @@ from obverse.engine.analyses.risk.options import Model
 from obverse.engine.analyses.risk.settings import RiskStudy
 from obverse.engine.base.settings import nested_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def settings(user, study):

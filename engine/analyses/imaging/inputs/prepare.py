@@ -160,7 +160,9 @@ def _cases(data: Dataset, source: Images, rows: pd.DataFrame, study: Study) -> t
             return [None] * len(data)
         origin = data.column(column, role).origin
         files = source.join.file if origin.section and source.join else source.file
-        folders = [(study.folder / file.replace("\\", "/")).parent for file in files]
+        folders = [
+            (study.folder / file.replace("\\", "/")).parent if isinstance(file, str) else study.folder for file in files
+        ]
         texts = identifiers(data, column, role).to_pylist()
         return [text and folders[file] / text.replace("\\", "/") for text, file in zip(texts, origin.file, strict=True)]
 

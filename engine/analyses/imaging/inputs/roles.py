@@ -4,12 +4,12 @@ from typing import Any
 
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.guessing.answers import answer
-from obverse.engine.tables.guessing.names import named_roles
+from obverse.engine.tables.guessing.names import PERSON_ID, named_roles
 from obverse.engine.tables.levels import level_key
 
 POSITIVE, NEGATIVE = ("positive", "pos", "+"), ("negative", "neg", "-")
 _PATIENTS = {
-    "id": r"id|(patient|subject|case)( ?id)?",
+    "id": rf"{PERSON_ID}|patient|subject|case",
     "sequence": r"sequence|series|modality",
     "label": r"label|target|class|outcome|(hpv|p16)( status)?",
 }

@@ -34,7 +34,7 @@ def stratified_folds(positive: Mask, count: int) -> Ints:
     return folds
 
 
-def candidates_in(codes: Floats, positive: Mask, settings: Validation) -> Ints:
+def correlation_filter(codes: Floats, positive: Mask, settings: Validation) -> Ints:
     """The features that pass the Pearson correlation filter of İnce et al. 2023.
 
     A feature is dropped if it is constant, or if its absolute correlation with any earlier one, kept or not, is above
@@ -90,8 +90,8 @@ class Selection:
 def select(codes: Floats, positive: Mask, settings: Validation, task: Task) -> Selection:
     """Backward selection with a linear SVM, after İnce et al. 2023.
 
-    From the features that pass `candidates_in`, each step removes the one whose loss leaves the highest cross-validated
-    accuracy, until one is left. A tie removes the earliest column.
+    From the features that pass `correlation_filter`, each step removes the one whose loss leaves the highest
+    cross-validated accuracy, until one is left. A tie removes the earliest column.
 
     Parameters
     ----------
@@ -107,7 +107,7 @@ def select(codes: Floats, positive: Mask, settings: Validation, task: Task) -> S
     -------
     Selection
     """
-    left, folds = candidates_in(codes, positive, settings).tolist(), stratified_folds(positive, settings.folds)
+    left, folds = correlation_filter(codes, positive, settings).tolist(), stratified_folds(positive, settings.folds)
     roles = np.where(folds == np.arange(settings.folds)[:, None], 2, positive)
     rows, sizes = np.argsort(roles, axis=1, kind="stable"), np.column_stack([(roles < 2).sum(1), (roles == 0).sum(1)])
     gram, errors, removed, accuracy = codes[:, left] @ codes[:, left].T, np.zeros(settings.folds), [], []

@@ -8,13 +8,13 @@ from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.cells import Kind, fits
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.tables.guessing.answers import yes_or_no
+from obverse.engine.tables.guessing.answers import NO, yes_or_no
 from obverse.engine.tables.guessing.names import is_named
 
 FEWEST_DOSES = 7
 """Fewer distinct numbers could be codes, in which 2 means no or 9 unknown."""
 _UNKNOWN_CODE = r"^(-\d+|99+[789](\.[09])?|8888+|9999-99-99|99/99/9999)$"
-_NO = r"(?i)^(0(\.0+)?|no|none|never)$"
+_NO = rf"(?i)^(0(\.0+)?|{NO})$"
 _BLANK = r"(?i)^([-–—]+|not applicable)$"
 
 

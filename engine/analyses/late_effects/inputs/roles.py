@@ -5,9 +5,9 @@ from typing import Any
 from obverse.engine.analyses.late_effects.inputs.codes import icd10_categories
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.guessing.answers import answer
-from obverse.engine.tables.guessing.names import is_named, named_roles
+from obverse.engine.tables.guessing.names import PERSON_ID, is_named, named_roles
 
-_ID = {"id": r"id|((person|patient|subject|study|pseudo) ?(id|no|nr|number))|lop ?nr|pnr|pid"}
+_ID = {"id": rf"(?!case|record)(?:{PERSON_ID})"}  # a case is the survivor that a control is matched to
 _DATE = {"date": r"((event|visit|admission|start|exposure|treatment|diagnosis) )?date"}
 _PERSONS = {
     "sex": r"sex|gender",

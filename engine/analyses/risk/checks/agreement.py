@@ -86,7 +86,7 @@ def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts
         Column("tested", "Tested cases", Kind.COUNT, sizes),
     )
     table = Table("fit_check", "Fitted against observed", frame, columns)
-    check = _check(exposed[0] / tested[0], fitted[0], misfits, len(rows) - 1)
+    check = _check(exposed[0] / tested[0], fitted[0], misfits, len(rows))
     return Part([table], [_chart(prepared, frame, tail_probability)], checks=[check])
 
 
@@ -114,7 +114,7 @@ def _chart(prepared: Prepared, frame: pd.DataFrame, tail_probability: NDArray[np
 
 def _check(observed: float, fitted: float, misfits: int, levels: int) -> Check:
     verdict = (
-        f"They differ by more than chance in {misfits} of {counted(levels, 'covariate level')}."
+        f"They differ by more than chance in {misfits} of {counted(levels, 'group of cases', 'groups of cases')}."
         if misfits
         else "They agree at every covariate level."
     )

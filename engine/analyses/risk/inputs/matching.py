@@ -50,7 +50,7 @@ class LevelRow:
 
 
 @dataclass(frozen=True)
-class Stray:
+class UnmatchedLevel:
     """Rows of one source that match nothing."""
 
     source: str
@@ -67,7 +67,7 @@ class Stray:
 class Comparison:
     name: str
     rows: tuple[LevelRow, ...]
-    strays: tuple[Stray, ...]
+    strays: tuple[UnmatchedLevel, ...]
 
 
 def compare_levels(name: str, data: Mapping[str, Dataset], known: Stratifier | None = None) -> Comparison:
@@ -82,15 +82,17 @@ def compare_levels(name: str, data: Mapping[str, Dataset], known: Stratifier | N
             if level in by_level and not total:
                 by_level[level][source] = found
             elif total:
-                strays.append(Stray(source, found, "A total"))
+                strays.append(UnmatchedLevel(source, found, "A total"))
             elif level == MISSING:
-                strays.append(Stray(source, found, "No value"))
+                strays.append(UnmatchedLevel(source, found, "No value"))
             elif stratifier.bands:
-                strays.append(Stray(source, found, "Outside the bands"))
+                strays.append(UnmatchedLevel(source, found, "Outside the bands"))
             else:
                 meant = meaning(dataset.column(name).heading, level)
                 strays.append(
-                    Stray(source, found, "No match", stratifier.levels, suggest(meant, stratifier.levels), meant)
+                    UnmatchedLevel(
+                        source, found, "No match", stratifier.levels, suggest(meant, stratifier.levels), meant
+                    )
                 )
     return Comparison(name, tuple(LevelRow(*item) for item in by_level.items()), tuple(strays))
 

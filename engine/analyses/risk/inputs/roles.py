@@ -10,14 +10,15 @@ from obverse.engine.analyses.risk.inputs.nhanes import meaning
 from obverse.engine.analyses.risk.inputs.scale import named_per
 from obverse.engine.tables.ages import looks_like_date
 from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.guessing.answers import NO, YES
 from obverse.engine.tables.guessing.names import IDENTIFIER, is_named, only_named
 from obverse.engine.tables.levels import level_key
 
 MOST_GUESSED_LEVELS = 12
 
 # Patterns match the whole of a name or level, in lower case and with single spaces between its words.
-_EXPOSED = r"(\w+[ -])?(positive|pos)|(hpv|p16)?\+|yes|y|true|exposed|present|detected"
-_UNEXPOSED = r"(\w+[ -])?(negative|neg)|(hpv|p16)?-|no|n|false|(un|not |non[ -]?)exposed|absent|(un|not )detected"
+_EXPOSED = rf"{YES}|(\w+[ -])?(positive|pos)|(hpv|p16)?\+|exposed|present|detected"
+_UNEXPOSED = rf"{NO}|(\w+[ -])?(negative|neg)|(hpv|p16)?-|(un|not |non[ -]?)exposed|absent|(un|not )detected"
 _UNKNOWN = (
     r"unknown(/na)?|unk|missing|not (known|tested|done|stated|recorded)|untested|equivocal|indeterminate|inadequate"
 )

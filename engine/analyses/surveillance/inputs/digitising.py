@@ -5,7 +5,7 @@ import numpy as np
 from obverse.engine.base.arrays import Floats
 
 
-def on_axes(clicks: Floats, lowest: float, late: float, high: float) -> Floats:
+def pixels_to_values(clicks: Floats, lowest: float, late: float, high: float) -> Floats:
     """Convert clicks on an image, even a skewed one, to times and values by an affine map.
 
     Parameters

@@ -177,14 +177,14 @@ def _first_events(data: Dataset, column: str) -> NDArray[np.int64]:
 
 
 @dataclass(frozen=True)
-class Rebuilt:
+class ReconstructedCurve:
     points: Floats
     """As digitised: months and proportions."""
     patients: FollowUp
     repairs: tuple[str, ...]
 
 
-def rebuild(curve: Curve, folder: Path, key: str, task: Task) -> Rebuilt:
+def rebuild(curve: Curve, folder: Path, key: str, task: Task) -> ReconstructedCurve:
     """Check a published Kaplan-Meier curve, and reconstruct its patients (Guyot et al. 2012).
 
     Parameters
@@ -200,7 +200,7 @@ def rebuild(curve: Curve, folder: Path, key: str, task: Task) -> Rebuilt:
 
     Returns
     -------
-    Rebuilt
+    ReconstructedCurve
         The points and the patients, in months, with any repairs.
     """
     points, data = np.array(curve.points, float), None
@@ -224,4 +224,4 @@ def rebuild(curve: Curve, folder: Path, key: str, task: Task) -> Rebuilt:
     repairs = found.repairs
     if curve.events is not None and abs(found.event.sum() - curve.events) > max(2, 0.02 * curve.events):
         repairs += (f"The curve allows {found.event.sum():,} events, where {curve.events:,} are reported.",)
-    return Rebuilt(points, FollowUp(found.time, found.event, restricted=False, data=data), repairs)
+    return ReconstructedCurve(points, FollowUp(found.time, found.event, restricted=False, data=data), repairs)

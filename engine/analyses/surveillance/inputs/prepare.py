@@ -7,7 +7,13 @@ from typing import cast
 import numpy as np
 
 from obverse.engine.analyses.surveillance.cohort_settings import TRANSITIONS, Cohort
-from obverse.engine.analyses.surveillance.inputs.patients import NONE, FollowUp, Rebuilt, read_patients, rebuild
+from obverse.engine.analyses.surveillance.inputs.patients import (
+    NONE,
+    FollowUp,
+    ReconstructedCurve,
+    read_patients,
+    rebuild,
+)
 from obverse.engine.analyses.surveillance.inputs.rates import (
     PeriodCounts,
     count_by_period,
@@ -39,7 +45,7 @@ class Group:
         As the study states it.
     patients : dict of str to FollowUp
         By their use: the keys of `PATIENTS`.
-    curves : dict of str to Rebuilt
+    curves : dict of str to ReconstructedCurve
         By their use: the keys of `CURVES`.
     tallies : dict of int to PeriodCounts
         For each transition that is estimated.
@@ -49,7 +55,7 @@ class Group:
 
     settings: Cohort
     patients: dict[str, FollowUp] = field(default_factory=dict)
-    curves: dict[str, Rebuilt] = field(default_factory=dict)
+    curves: dict[str, ReconstructedCurve] = field(default_factory=dict)
     tallies: dict[int, PeriodCounts] = field(default_factory=dict)
     probabilities: Floats = field(default_factory=lambda: np.zeros(0))
 

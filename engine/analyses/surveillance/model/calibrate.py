@@ -10,7 +10,7 @@ from obverse.engine.base.arrays import Arrays, Floats
 from obverse.engine.base.task import Task
 from obverse.engine.stats import nuts
 from obverse.engine.stats.bart.diagnostics import diagnose
-from obverse.engine.stats.recurrence.model import OTHER_DEATH, RECUR, Clock, Course, disease_free_survival
+from obverse.engine.stats.recurrence.model import OTHER_DEATH, RECUR, Clock, NaturalHistory, disease_free_survival
 
 LARGEST = 20.0
 _SMALLEST = 1e-4
@@ -72,7 +72,7 @@ class Likelihood:
         arrays = {
             "recur": monthly[RECUR],
             "other": monthly[OTHER_DEATH],
-            "alive": Course(probabilities[None], clock).alive[0].reshape(-1, months),
+            "alive": NaturalHistory(probabilities[None], clock).alive[0].reshape(-1, months),
             "period": np.eye(probabilities.shape[1])[clock.period(clock.months - 1)],
             "first_events": first_events,
             "deaths": deaths,

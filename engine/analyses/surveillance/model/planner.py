@@ -12,7 +12,7 @@ from obverse.engine.base.wording import suggestion
 from obverse.engine.results.chart import Chart
 from obverse.engine.results.result import Result
 from obverse.engine.results.summaries import central_interval
-from obverse.engine.stats.recurrence.model import DIE, RECUR, Course
+from obverse.engine.stats.recurrence.model import DIE, RECUR, NaturalHistory
 
 MEASURES = {
     "latency": "Latency (months)",
@@ -37,7 +37,7 @@ class Fitted:
         One table of monthly probabilities that stands for the cohort.
     draws : ndarray, shape (draws, transitions, periods)
         Their posterior draws; just one where nothing is uncertain.
-    course : Course
+    course : NaturalHistory
         The natural history under `draws`.
     """
 
@@ -45,7 +45,7 @@ class Fitted:
     calibration: Arrays | None
     estimate: Floats
     draws: Floats
-    course: Course
+    course: NaturalHistory
 
     @classmethod
     def of(cls, prepared: Prepared, group: Group, calibration: Arrays | None) -> "Fitted":
@@ -77,7 +77,7 @@ class Fitted:
             estimate[RECUR] *= np.median(multipliers, axis=0)
         draws = draws.copy()
         draws[:, : DIE.start] /= draws[:, : DIE.start].sum(axis=1, keepdims=True).clip(1)
-        return cls(group, calibration, estimate, draws, Course(draws, prepared.clock))
+        return cls(group, calibration, estimate, draws, NaturalHistory(draws, prepared.clock))
 
     @property
     def uncertain(self) -> bool:
@@ -120,7 +120,7 @@ class Planner:
         Returns
         -------
         ndarray, shape (measures, draws)
-            In the order of `measures`, and the units of `Course.measure`.
+            In the order of `measures`, and the units of `NaturalHistory.measure`.
         """
         settings, months = self.prepared.settings, tuple(months)
         if cohort not in self.cohorts:
@@ -163,8 +163,8 @@ class Planner:
         Returns
         -------
         dict of str to tuple of float
-            Each measure's median, lower and upper limit, in the units of `Course.measure`. Without uncertainty, the
-            limits are NaN.
+            Each measure's median, lower and upper limit, in the units of `NaturalHistory.measure`. Without uncertainty,
+            the limits are NaN.
         """
         return dict(zip(self.measures, map(tuple, self.summarise(self.draws(cohort, months)).tolist()), strict=True))
 

@@ -9,7 +9,7 @@ from obverse.engine.analyses.surveillance.model.simulate import simulate, simula
 from obverse.engine.analyses.surveillance.outputs.schedules import COHORT
 from obverse.engine.results.result import Check, Column, Kind, Statement, Table
 from obverse.engine.results.summaries import Part
-from obverse.engine.stats.recurrence.model import Course
+from obverse.engine.stats.recurrence.model import NaturalHistory
 
 MOST_ERRORS = 4.5
 FEWEST = 30
@@ -23,7 +23,7 @@ def simulation_part(planner: Planner, counts: CohortCounts) -> Part:
         scans = prepared.scans(planner.optimal[cohort][settings.search.max_scans])
         random = np.random.default_rng([settings.seed, 5, index])
         paths = simulate(fitted.estimate, prepared.clock, scans, settings.simulated_patients, random)
-        course = Course(fitted.estimate[None], prepared.clock)
+        course = NaturalHistory(fitted.estimate[None], prepared.clock)
         exact = course.measure(scans, "alive", "all") | {"survival": course.survival[:, -1]}
         for name, values in simulated_measures(paths, settings.horizon).items():
             if len(values) >= FEWEST:

@@ -17,7 +17,7 @@ from obverse.engine.base.wording import listed
 from obverse.engine.results.convergence import check_sampling
 from obverse.engine.results.result import Cell, Check, Column, Kind, Statement, Table
 from obverse.engine.results.summaries import Part, interval_columns, together
-from obverse.engine.stats.recurrence.model import KINDS, RECUR, Clock, Course
+from obverse.engine.stats.recurrence.model import KINDS, RECUR, Clock, NaturalHistory
 from obverse.engine.stats.survival.curves import log_rank, poisson_limits
 
 
@@ -162,7 +162,7 @@ def expected_deaths(probabilities: Floats, clock: Clock, patients: FollowUp) -> 
         The expected number of deaths.
     """
     clock = replace(clock, first=1)
-    hazard = -np.log(Course(probabilities[None], clock).survival[0].clip(1e-300))
+    hazard = -np.log(NaturalHistory(probabilities[None], clock).survival[0].clip(1e-300))
     return float(np.interp(patients.time, clock.months, hazard).sum())
 
 

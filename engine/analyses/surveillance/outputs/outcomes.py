@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.surveillance.cohort_settings import Cohort
-from obverse.engine.analyses.surveillance.inputs.patients import NONE, UNTYPED, FollowUp, Rebuilt
+from obverse.engine.analyses.surveillance.inputs.patients import NONE, UNTYPED, FollowUp, ReconstructedCurve
 from obverse.engine.analyses.surveillance.model.counts import ANY, SURVIVAL, USES, CohortCounts
 from obverse.engine.analyses.surveillance.model.planner import Planner
 from obverse.engine.analyses.surveillance.outputs.schedules import COHORT
@@ -115,7 +115,7 @@ def _observed(patients: FollowUp) -> Iterator[tuple[str, Curve]]:
         yield outcome, cumulative_incidence(patients.free_time, event, ~event & (recurred | patients.died_free))
 
 
-def reconstruction_part(curves: Mapping[str, Rebuilt]) -> Part:
+def reconstruction_part(curves: Mapping[str, ReconstructedCurve]) -> Part:
     frames, people = [], []
     for panel, rebuilt in curves.items():
         patients = rebuilt.patients

@@ -67,6 +67,7 @@ def test_the_svm_is_scikit_learns():
         assert fit_weights(codes, positive)[:, 0] == pytest.approx([*peer.coef_[0], *peer.intercept_], abs=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("patients", "features", "levels", "tolerance", "tables"),
     [(20, 9, 10, 1e-3, 3), (40, 5, 3, 1e-3, 3), (90, 6, 10, 1e-9, 2)],
@@ -94,6 +95,7 @@ def test_selection_equals_refitting_scikit_learns_svm(patients, features, levels
             assert (left.pop(np.argmax(tries)), max(tries)) == (removed, pytest.approx(reached))
 
 
+@pytest.mark.slow
 def test_noise_has_no_signal():
     result = run_study(load_study(shared_file("studies/imaging-noise.obverse")))
     own = result["performance"].query("model == 'svm'").set_index("protocol")
@@ -101,6 +103,7 @@ def test_noise_has_no_signal():
     assert own["auc_lower"]["nested"] < 0.5 < own["auc_upper"]["nested"] and own["auc"]["published"] > 0.9
 
 
+@pytest.mark.slow
 def test_the_example_finds_its_texture_in_t2_alone():
     result = run_study(load_study(example_study(find_analysis("imaging"))).changed({"validation.permutations": 19}))
     p = result["performance"].query("model == 'svm' and protocol == 'nested'").set_index("feature_set")["permutation_p"]
@@ -127,6 +130,7 @@ def test_a_feature_in_accountants_brackets_is_not_dropped(tmp_path):
         run_study(study(frame, tmp_path))
 
 
+@pytest.mark.slow
 def test_a_model_knows_its_sequence_and_its_own_patients(tmp_path):
     named = {"features": {"sequence": "sequence"}}
     both = pd.concat([table().assign(sequence="T2"), table().assign(sequence="T1", **dict.fromkeys("abcdef", 1.0))])
@@ -143,6 +147,7 @@ def test_a_model_knows_its_sequence_and_its_own_patients(tmp_path):
         applied(table(seed=2).assign(sequence="T1"))
 
 
+@pytest.mark.slow
 def test_a_saved_model_scores_new_patients(tmp_path):
     result = run_study(study(table(), tmp_path, features={"describe": ["site", "f"]}))
     assert run_study(study(table().iloc[::-1], tmp_path, features={"describe": ["site", "f"]}))["performance"].equals(
@@ -193,6 +198,7 @@ def test_dunn_bonferroni_by_hand():
     assert dunn_bonferroni(always_in_order)[0, 2] == pytest.approx(3 * 2 * stats.norm.sf(2 / np.sqrt(12 / 30)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("restricted", "records", "leaves"), [(True, False, False), (True, True, True), (False, False, True)]
 )
@@ -220,6 +226,7 @@ def test_a_table_that_gives_the_answer_away_is_refused(tmp_path, frame, message)
         run_study(study(frame, tmp_path))
 
 
+@pytest.mark.slow
 def test_an_auc_does_not_tell_how_few_were_positive(tmp_path):
     left = release(run_study(study(table().drop(index=range(17, 40, 2)), tmp_path))).result
     assert left["performance"]["auc"].isna().all() and left["summary"]["auc"].isna().all()
@@ -227,6 +234,7 @@ def test_an_auc_does_not_tell_how_few_were_positive(tmp_path):
     assert "AUC" not in " ".join(one.text for one in (left.headline, *left.findings))
 
 
+@pytest.mark.slow
 def test_a_model_knows_its_own_patients_after_rounding(tmp_path):
     write_model(run_study(study(table(), tmp_path))["model"], tmp_path / "model.csv")
     checks = run_study(study(table().round(6), tmp_path, model={"file": "model.csv"})).checks

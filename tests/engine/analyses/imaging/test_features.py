@@ -20,6 +20,7 @@ def reference():
     return pd.read_csv(shared_file("data/imaging/pyradiomics_851.csv"), index_col=0)
 
 
+@pytest.mark.slow
 def test_all_13_reference_columns(reference):
     assert (tuple(reference.index), reference.shape[1]) == (NAMES, 13)
     for column in reference:
@@ -46,6 +47,7 @@ def test_the_ibsi_phantom():
     ).all()
 
 
+@pytest.mark.slow
 def test_dicom_with_a_structure_set_equals_its_nifti_twin():
     folder = shared_file("data/imaging")
     pairs = ("dicom_sts002/image", "dicom_sts002/mask/RS.dcm"), ("mr/sts002_image.nii.gz", "mr/sts002_label.nii.gz")
@@ -55,12 +57,14 @@ def test_dicom_with_a_structure_set_equals_its_nifti_twin():
     np.testing.assert_allclose(dicom["features"], nifti["features"], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_segmentation_frames_that_do_not_end_on_a_byte():
     folder = shared_file("data/imaging/dicom_seg_phantom")
     mask, _ = read_region(folder / "mask/mask.dcm", read_image(folder / "image"), None)
     assert mask.sum(axis=(0, 1)).tolist() == [4, 314, 4]
 
 
+@pytest.mark.slow
 def test_bias_correction_equals_itks():
     image = reference_case("brain1:slice3")[0]
     image = image.holding(image.voxels[::2, ::2, 8:14].copy())

@@ -81,6 +81,7 @@ def test_the_plane_of_one_slice_comes_from_its_geometry(tmp_path):
     np.testing.assert_allclose(extracted([2, 0, 1]), extracted([0, 1, 2]), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_dicom_faults_are_refused_and_no_header_leaves(tmp_path, capfd):
     for name in ("good", "gap", "frames", "several"):
         shutil.copytree(shared_file("data/imaging/dicom_sts002"), tmp_path / name, copy_function=shutil.copyfile)
@@ -113,6 +114,7 @@ def test_a_folder_is_paired_as_its_table_was(tmp_path):
     assert found.equals(wanted.assign(id="simulated_" + wanted["id"])[found.columns])
 
 
+@pytest.mark.slow
 def test_a_cancelled_batch_resumes_and_a_bad_patient_stops_nobody(tmp_path, monkeypatch):
     study, work, extracted, extract = (
         build_study(phantoms(tmp_path, 12, ["T2"]), tmp_path),
@@ -166,6 +168,7 @@ def test_features_do_not_depend_on_the_order_of_the_axes(tmp_path, stored_as):
     np.testing.assert_allclose(*found, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_images_are_reoriented_to_classify_and_else_a_mixture_is_named(tmp_path):
     study = build_study(phantoms(tmp_path, 12, ["T2"]), tmp_path)
     labelled = study.changed({"images.label": "hpv", "validation.folds": 3})

@@ -48,6 +48,7 @@ def counted(among=True, treated=TREATED):
     return [["RT", "I50", np.sum(case & treated), case.sum()]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "written",
     [
@@ -76,6 +77,7 @@ def test_a_column_of_years_is_not_one_of_doses(tmp_path, year):
     assert links(run(tmp_path, wide)) == counted()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("yes", "no", "unknown"),
     [

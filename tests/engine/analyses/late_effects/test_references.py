@@ -35,6 +35,7 @@ def test_nickel(tmp_path):
     assert all(1e-5 < link.p < 1e-4 for link in links.values())
 
 
+@pytest.mark.slow
 def test_gibleed():
     dated = {"id": "person_id", "date": "date"}
     values = {

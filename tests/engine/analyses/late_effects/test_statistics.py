@@ -49,6 +49,7 @@ def test_the_28_reference_cases():
         assert [posterior.mean, *strata.mantel_haenszel()] == pytest.approx(stated, rel=1e-8, abs=1e-14), case.case
 
 
+@pytest.mark.slow
 def test_the_mid_p_equals_plain_convolution_and_the_shortcut_hides_no_candidate():
     random = np.random.default_rng(1)
     for _ in range(1500):

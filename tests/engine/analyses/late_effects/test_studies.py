@@ -24,6 +24,7 @@ def flow(result, source):
     return dict(result["flow"].query("source == @source")[["step", "rows"]].to_numpy())
 
 
+@pytest.mark.slow
 def test_the_example_finds_what_was_planted_and_reopens(tmp_path):
     study = load_study(example_study(find_analysis("late_effects")))
     result = run_study(study, tmp_path)
@@ -35,6 +36,7 @@ def test_the_example_finds_what_was_planted_and_reopens(tmp_path):
     assert run_study(study, WorkFolder(tmp_path))["links"].equals(result["links"])
 
 
+@pytest.mark.slow
 def test_a_registry_of_the_papers_size(tmp_path):
     assert pairs(run_study(registry(101, links=0).study(tmp_path))) == []
     planted = registry(102)
@@ -42,6 +44,7 @@ def test_a_registry_of_the_papers_size(tmp_path):
     assert precision >= 0.9 and recall >= 0.6
 
 
+@pytest.mark.slow
 def test_order_and_spelling_change_nothing(tmp_path, small):
     wanted = run_study(small.study(tmp_path))
     wide = pd.crosstab(small.exposures["id"], small.exposures["exposure"]).replace({0: "No", 1: "yes"})
@@ -56,6 +59,7 @@ def test_order_and_spelling_change_nothing(tmp_path, small):
         assert result[table].equals(wanted[table]), table
 
 
+@pytest.mark.slow
 def test_faulty_rows_are_counted_and_shown(tmp_path, small):
     persons, events = small.persons.astype(str), small.events.astype(str)
     person = persons.iloc[0]
@@ -80,6 +84,7 @@ def test_faulty_rows_are_counted_and_shown(tmp_path, small):
     assert "set_aside" not in [table.name for table in release(result).result.tables]
 
 
+@pytest.mark.slow
 def test_long_identifiers_stay_apart(tmp_path, small):
     wanted = run_study(small.study(tmp_path))["links"]
     for table in (small.persons, small.exposures, small.events):
@@ -121,6 +126,7 @@ def test_another_spelling_of_a_listed_value_is_refused(tmp_path, column, value, 
         run_study(made.study(tmp_path, persons={"death": {"column": "died", "values": [1]}}))
 
 
+@pytest.mark.slow
 def test_a_person_of_no_group_is_not_a_survivor(tmp_path):
     made = registry(1, 300, controls=50, plan=example_plan)
     before = run_study(made.study(tmp_path))["summary"]["survivors"][0]
@@ -197,6 +203,7 @@ def test_the_published_test_is_labelled(tmp_path, small):
     assert "false links" in result.checks[0].statement.text
 
 
+@pytest.mark.slow
 def test_small_counts_and_single_times_do_not_leave(tmp_path, small):
     exposed = small.persons.merge(small.exposures.query("exposure == 'Bleomycin'")).query("exit > '2015'")
     rare = exposed.head(9).assign(date=exposed["exit"], code="Q89", source="inpatient")[small.events.columns]

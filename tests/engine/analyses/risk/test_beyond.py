@@ -25,6 +25,7 @@ def median(result, table, query):
     return result[table].query(query)["median"].item()
 
 
+@pytest.mark.slow
 def test_cumulative_risk_is_the_closed_form(tmp_path):
     (tmp_path / "deaths.csv").write_text("age,sex,rate\n0-59,Male,1\n60+,Male,4\n0+,Female,2\n")
     ages = {"cumulative.from_age": 50, "cumulative.to_age": 72}
@@ -83,6 +84,7 @@ def test_a_true_share_is_the_likelihood_within_0_and_1():
     assert_allclose([mass(np.quantile(found, at)) / mass(1) for at in (0.1, 0.5, 0.9)], [0.1, 0.5, 0.9], atol=0.02)
 
 
+@pytest.mark.slow
 def test_correcting_both_tests_recovers_a_planted_truth(tmp_path):
     values, truth = write_study(tmp_path, 5, respondents=300_000)
     random = np.random.default_rng(6)
@@ -114,6 +116,7 @@ def test_data_that_contradict_the_stated_accuracy_give_no_number(tmp_path):
     assert row[["median", "lower", "upper"]].isna().all() and "fewer positive respondents" in row["note"]
 
 
+@pytest.mark.slow
 def test_at_the_tipping_point_the_interval_reaches_1(tmp_path):
     cases = small_cases(1600)
     cases.loc[400:, "hpv"] = None
@@ -133,6 +136,7 @@ def test_importance_and_dependence_find_the_planted_effects(tmp_path):
     assert [share["Married"] - share["Single"], share["Male"] - share["Female"]] == pytest.approx([0.3, 0.2], abs=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_small_rarely_exposed_stratum_shows_no_unmarked_effect_where_there_is_none(tmp_path, seed):
     kinds = population(relative_risk=1)
@@ -146,6 +150,7 @@ def test_a_small_rarely_exposed_stratum_shows_no_unmarked_effect_where_there_is_
     assert row["median"] > 2, "the fit does pool this stratum, or the test would show nothing"
 
 
+@pytest.mark.slow
 def test_a_second_real_cohort_agrees_with_its_observed_risks(tmp_path):
     """Death in follow-up among RADCURE's oropharynx patients, given an HPV-negative tumour."""
     cohort = pd.read_csv(shared_file("data/surveillance/radcure_oropharynx.csv")).query(

@@ -10,6 +10,7 @@ COVARIATES = {"cases.covariates": ["marital"]}
 MAN = {"age": 65, "sex": "Male", "marital": "Married"}
 
 
+@pytest.mark.slow
 def test_it_agrees_with_the_study_for_a_stratum_and_for_a_profile(tmp_path):
     result = SmallStudy(tmp_path, COVARIATES).run(WORK)
     held = SmallStudy(tmp_path, COVARIATES | {"profile": MAN}).run(WORK)
@@ -52,6 +53,7 @@ def test_a_table_of_profiles_is_scored_and_stays_inside(tmp_path):
     assert release(result).result.calculator is None
 
 
+@pytest.mark.slow
 def test_reopening_gives_the_same_answers_and_other_questions_reuse_the_trees(tmp_path, monkeypatch):
     first = SmallStudy(tmp_path, COVARIATES).run(tmp_path / "work")
     monkeypatch.setattr(chains.Chains, "warm_up", None)

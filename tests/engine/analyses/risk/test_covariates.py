@@ -1,11 +1,13 @@
 """How the cases' columns enter the model and the table of cases."""
 
 import numpy as np
+import pytest
 
 from obverse.engine.analyses.risk.inputs.roles import guess_cases
 from support.small_risk import SmallStudy, small_cases
 
 
+@pytest.mark.slow
 def test_codes_are_categories_and_ranges_are_named_between_cases(tmp_path):
     random = np.random.default_rng(1)
     cases = small_cases().assign(year=random.integers(2013, 2017, 600))

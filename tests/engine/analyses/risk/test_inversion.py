@@ -39,6 +39,7 @@ def test_a_survey_without_clusters_has_the_textbook_error():
     assert found.effective_size[0] == pytest.approx(199)
 
 
+@pytest.mark.slow
 def test_sources_are_drawn_from_their_jeffreys_posteriors(tmp_path):
     result = SmallStudy(tmp_path).run()
     for quantity, law in (("incidence", stats.gamma(40.5, scale=1e-6)), ("prevalence", stats.beta(20.5, 380.5))):
@@ -67,6 +68,7 @@ def test_a_bare_rate_is_fixed_and_the_result_says_so(tmp_path):
     assert any("leave out the uncertainty of the incidence" in check.statement.text for check in result.checks)
 
 
+@pytest.mark.slow
 def test_thin_surveys_give_bounds_or_marks_and_never_the_headline(tmp_path):
     thin = PREVALENCE.replace("Male,60,400", "Male,0,77").replace("Male,45,300", "Male,3,300")
     result = SmallStudy(tmp_path, prevalence=thin.replace("Female,20,400", "Female,400,400")).run()
@@ -81,6 +83,7 @@ def test_thin_surveys_give_bounds_or_marks_and_never_the_headline(tmp_path):
     assert "Female, aged 60-79" in result.headline.text
 
 
+@pytest.mark.slow
 def test_impossible_draws_are_dropped_and_never_clipped(tmp_path):
     # Men are exposed in about 65% of cases, so these give risks near 0.5, near 1 and near 2.
     table = INCIDENCE.replace("120,1000000", "120,1000").replace("200,500000", "450,1000")
@@ -94,6 +97,7 @@ def test_impossible_draws_are_dropped_and_never_clipped(tmp_path):
     assert estimates(yearly, "risk_exposed").loc["60-79, Male", "median"] > 1
 
 
+@pytest.mark.slow
 def test_averaging_over_untested_cases_corrects_for_who_was_tested(tmp_path):
     cases = small_cases(6000)
     truth = (cases["hpv"] == "P")[(cases["sex"] == "Male") & (cases["age"] < 60)].mean()
@@ -114,6 +118,7 @@ def test_a_profile_gives_its_own_share_and_only_its_strata(tmp_path):
     assert "marital married" in result.headline.text
 
 
+@pytest.mark.slow
 def test_the_order_of_rows_and_columns_changes_no_number(tmp_path):
     first = SmallStudy(tmp_path, {"cases.covariates": ["marital", "age"]}).run()
     header, *rows = INCIDENCE.splitlines()
@@ -125,6 +130,7 @@ def test_the_order_of_rows_and_columns_changes_no_number(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_stored_fit_gives_the_numbers_of_a_fresh_one(tmp_path):
     SmallStudy(tmp_path).run(tmp_path / "work")
     stored = {file.name for file in (tmp_path / "work").iterdir()}
@@ -133,6 +139,7 @@ def test_a_stored_fit_gives_the_numbers_of_a_fresh_one(tmp_path):
     assert {file.name for file in (tmp_path / "work").iterdir()} == stored
 
 
+@pytest.mark.slow
 def test_a_damaged_fit_is_made_again(tmp_path):
     study = SmallStudy(tmp_path)
     expected = study.run(tmp_path / "work")["risk"]
@@ -147,6 +154,7 @@ def test_reaching_the_cap_is_stated_with_a_way_on(tmp_path):
     assert result.headline.text.startswith("Provisional") and result.continuation == {"model.max_sweeps": 400}
 
 
+@pytest.mark.slow
 def test_bands_hold_a_planted_truth_where_the_published_ones_do_not(tmp_path):
     held = {"full": [], "published": []}
     for seed in range(6):

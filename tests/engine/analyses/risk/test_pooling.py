@@ -100,6 +100,7 @@ def test_cases_with_a_crude_rate_give_the_person_years(tmp_path):
     assert set(SmallStudy(tmp_path, changes, incidence=text).prepare().incidence.size) == {400_000}
 
 
+@pytest.mark.slow
 def test_filtering_a_survey_leaves_its_design_whole():
     study = load_study(shared_file("studies/risk-oropharynx.obverse"))
     whole, part = (
@@ -179,6 +180,7 @@ def test_a_table_of_frequencies_is_not_a_list_of_cases(tmp_path):
     assert SmallStudy(tmp_path, cases=small_cases().assign(N=np.arange(600) % 4)).prepare().cases.by_group.sum() == 600
 
 
+@pytest.mark.slow
 def test_a_band_that_the_cases_only_partly_cover_is_marked(tmp_path):
     notes = estimates(SmallStudy(tmp_path, cases=small_cases(2000).query("age >= 52")).run(), "relative_risk")["note"]
     assert set(notes.index[notes.str.contains("only part of this band")]) == {"40-59, Male", "40-59, Female"}

@@ -52,6 +52,7 @@ def test_survey_estimates_equal_r_survey(oropharynx, changes, name):
     np.testing.assert_allclose(survey.effective_size[some], expected[some], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_oropharynx_study_accounts_for_everyone(oropharynx):
     result = run_study(oropharynx)
     summary = result["summary"].iloc[0]
@@ -81,6 +82,7 @@ def test_the_papers_own_inputs_give_its_published_risks():
     np.testing.assert_allclose(found["risk_unexposed"], paper["p_HNC_no_HPV"], rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_wilms_risks_agree_with_the_cohort():
     risk = run_study(load_study(shared_file("studies/risk-wilms.obverse")))["risk"]
     truth = pd.read_csv(shared_file("data/risk/nwtco/truth.csv"))

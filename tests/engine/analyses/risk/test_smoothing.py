@@ -8,6 +8,8 @@ from obverse.engine.stats.smoothing.model import Observed, smooth
 from obverse.engine.stats.smoothing.prior import SCALES, Surface
 from support.simulated_risk import STRATA, write_study
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_sampler_matches_weighting_prior_draws_by_the_likelihood():
     """Three groups of one age: a count, a zero, and a count that is withheld as 1-10."""

@@ -65,6 +65,7 @@ def test_cases_in_wider_bands_widen_the_strata(tmp_path):
     assert list(incidence_of(tmp_path, INCIDENCE, cases=cases)) == ["40-79, Male", "40-79, Female"]
 
 
+@pytest.mark.slow
 def test_partly_covered_and_missed_bands(tmp_path):
     table = INCIDENCE + "80+,Male,9,9000\n80+,Female,9,9000\n"
     result = SmallStudy(tmp_path, incidence=table, prevalence=PREVALENCE.replace("60-79", "60-69")).run()

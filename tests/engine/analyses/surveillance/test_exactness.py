@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from obverse.engine import Task, build_study, run_study
-from obverse.engine.analyses.surveillance.inputs.digitising import on_axes
+from obverse.engine.analyses.surveillance.inputs.digitising import pixels_to_values
 from obverse.engine.analyses.surveillance.inputs.patients import FollowUp
 from obverse.engine.analyses.surveillance.model.calibrate import Likelihood, yearly_multipliers
 from obverse.engine.analyses.surveillance.model.simulate import simulate, simulated_measures
-from obverse.engine.stats.recurrence.model import Clock, Course, Scan
+from obverse.engine.stats.recurrence.model import Clock, NaturalHistory, Scan
 from obverse.engine.stats.recurrence.optimise import Rules, best_schedules
 from obverse.engine.stats.survival.curves import cumulative_incidence, kaplan_meier
 from obverse.engine.stats.survival.guyot import Inconsistent, reconstruct
@@ -34,7 +34,7 @@ def test_the_optimiser_equals_enumeration(seed):
         int(random.integers(1, 4)),
         ("alive", "published", "onset_only")[seed % 3],
     )
-    course = Course(random.uniform(0, 0.25, (3, 5, 3)), Clock(horizon, (3, 7), seed % 2, seed % 5 > 1))
+    course = NaturalHistory(random.uniform(0, 0.25, (3, 5, 3)), Clock(horizon, (3, 7), seed % 2, seed % 5 > 1))
     fixed = {
         int(month): tuple(random.uniform(0.1, 1, 2))
         for month in random.choice(range(1, horizon + 1), seed % 4 % 3, replace=False)
@@ -70,7 +70,7 @@ def test_the_optimiser_equals_enumeration(seed):
 def test_the_exact_measures_are_those_of_simulated_patients(clock):
     scans = [Scan(3, (0.9, 0.9), 0.1), Scan(10, (0.7, 0.5), 0.2, 100, 50), Scan(30, (0.7, 0.5), 0.2)]
     course, paths = (
-        Course(probabilities()[None], clock),
+        NaturalHistory(probabilities()[None], clock),
         simulate(probabilities(), clock, scans, 300_000, np.random.default_rng(1)),
     )
     exact = course.measure(scans, "alive", "all") | {"survival": course.survival[:, -1]}
@@ -91,6 +91,7 @@ def run(folder, people, **cohort):
     return run_study(build_study({"analysis": "surveillance", "cohort": [{"name": "A", **cohort}]}, folder))
 
 
+@pytest.mark.slow
 def test_estimates_from_patients_recover_the_planted_probabilities(tmp_path):
     found = run(tmp_path, patients(30_000, 1, 1), estimate=SOURCE)["probabilities"]
     error = (found["upper"] - found["lower"]) / 3.92
@@ -101,6 +102,7 @@ def test_estimates_from_patients_recover_the_planted_probabilities(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_recorded_recurrences_pin_the_multiplier_more_tightly_than_survival(tmp_path):
     people, survival = patients(1500, 0.7, 2), {key: SOURCE[key] for key in ("file", "time", "died")}
     recorded, unrecorded = (
@@ -110,6 +112,7 @@ def test_recorded_recurrences_pin_the_multiplier_more_tightly_than_survival(tmp_
     assert recorded["upper"] - recorded["lower"] < 0.85 * (unrecorded["upper"] - unrecorded["lower"])
 
 
+@pytest.mark.slow
 def test_yearly_multipliers_match_weighting_the_prior_and_never_rise():
     people = patients(150, [1.2, 1.0, 0.6], 3)
     likelihood = Likelihood.of(
@@ -149,7 +152,7 @@ def test_a_reported_total_of_events_is_matched_and_impossible_numbers_are_named(
 
 def test_clicks_on_a_skewed_image_give_the_values():
     values = np.array([[0, 20], [60, 20], [0, 100], [15, 70], [45, 35]])
-    assert_allclose(on_axes(values @ [[8, 0.3], [0.2, -4]] + [50, 480], 20, 60, 100), values[3:])
+    assert_allclose(pixels_to_values(values @ [[8, 0.3], [0.2, -4]] + [50, 480], 20, 60, 100), values[3:])
 
 
 def test_the_errors_of_a_cumulative_incidence_are_binomial_without_censoring():

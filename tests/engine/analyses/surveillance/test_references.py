@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from obverse.engine import Task, build_study, load_study, run_study
 from obverse.engine.analyses.surveillance.presets import PRESETS
-from obverse.engine.stats.recurrence.model import Clock, Course, Scan
+from obverse.engine.stats.recurrence.model import Clock, NaturalHistory, Scan
 from obverse.engine.stats.recurrence.optimise import Rules, best_schedules
 from obverse.engine.stats.survival.curves import cumulative_incidence, kaplan_meier, log_rank
 from obverse.engine.stats.survival.guyot import reconstruct
@@ -25,7 +25,7 @@ def table(name):
 
 def course(stage, hpv, first=0, horizon=36):
     name = f"HPV-{hpv}, as published" if stage == "base" else f"HPV-{hpv} {stage}, our reconstruction"
-    return Course(probabilities(PRESETS[name])[None], Clock(horizon, first=first))
+    return NaturalHistory(probabilities(PRESETS[name])[None], Clock(horizon, first=first))
 
 
 def measured(rows, latency, false_positives="all"):
@@ -69,6 +69,7 @@ def test_the_48_schedules_match_the_reference_and_the_paper():
         ].mean() == pytest.approx(gain, abs=0.1)
 
 
+@pytest.mark.slow
 def test_the_optima_match_the_reference():
     for (stage, hpv, first, horizon, metric), rows in table("reference_optima").groupby(
         ["stage", "hpv", "first", "horizon", "metric"]
@@ -83,6 +84,7 @@ def test_the_optima_match_the_reference():
         assert_allclose(found, rows["latency"], 1e-6)
 
 
+@pytest.mark.slow
 def test_calibration_and_validation_match_the_reference():
     reference = table("reference_calibration")
     source = {"file": str(shared_file("data/surveillance/radcure_oropharynx.csv")), "time": "months", "died": "died"}

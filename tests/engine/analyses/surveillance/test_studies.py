@@ -103,6 +103,7 @@ def test_validation_tells_a_like_cohort_from_an_unlike_one(tmp_path):
         assert (result["validation"]["p_between_cohorts"].item() < 0.05) == (status == "fail")
 
 
+@pytest.mark.slow
 def test_no_patients_own_time_leaves(tmp_path):
     result = run(tmp_path, {"cohort.0": {"name": "A", "estimate": SOURCE, "validate_on": SURVIVAL}})
     times = {time for time in PEOPLE.query("died == 1")["months"] if time % 1}
@@ -148,6 +149,7 @@ def test_times_of_patients_who_did_not_recur_need_a_column_that_says_so(tmp_path
         run(tmp_path, {"cohort.0": {"name": "A", "estimate": BY_KIND}}, by_kind(filler))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("filler", [0, PEOPLE["first_event_months"]])
 def test_every_layout_of_recurrences_gives_the_same_probabilities(tmp_path, filler):
     flagged = BY_KIND | {"had_locoregional": "had_locoregional", "had_distant": "had_distant"}

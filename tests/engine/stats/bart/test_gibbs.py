@@ -74,6 +74,7 @@ def test_going_on_from_a_capped_run_equals_a_fresh_run(fitted, earlier_cap):
     np.testing.assert_equal(capped.stored, before)
 
 
+@pytest.mark.slow
 def test_resuming_equals_a_fresh_run_through_thinning_and_separate_groups(monkeypatch):
     monkeypatch.setattr(gibbs, "ESS_NEEDED", 10**9)
     monkeypatch.setattr(chains, "GROUP_LEAVES", 10)

@@ -17,6 +17,8 @@ from obverse.engine.stats.bart.problem import Cells, Options
 from obverse.engine.stats.bart.schedule import Schedule
 from support.simulated_bart import each_row, factorial_cases, grid, group, registry_cases, stratum_means
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run_to_cap(monkeypatch):

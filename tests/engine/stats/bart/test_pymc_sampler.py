@@ -8,6 +8,8 @@ from obverse.engine.base.task import Cancelled, Task
 from obverse.engine.stats.bart.problem import Cells, Options, Targets
 from obverse.engine.stats.bart.pymc_sampler import sample
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = Options(chains=2, seed=3)
 
 # Simulated: the second column sets the share at 0.3 or 0.8, and the first is noise. Its bin 5 has no cases.
