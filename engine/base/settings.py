@@ -16,6 +16,10 @@ STUDY_FORMAT = 1
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    def stated(self, key: str) -> Any:
+        """A key's value in plain dictionaries and lists, for an answer to add to."""
+        return self.model_dump(mode="json", include={key}, exclude_unset=True).get(key)
+
 
 def choices(words: Mapping[Any, tuple[str, str]]) -> dict[str, Any]:
     """For a choice field's `json_schema_extra`: each value's title and help."""
@@ -46,6 +50,7 @@ def walk(model: type[Settings], path: Iterable[str | int]) -> Iterator[tuple[str
     for part in path:
         if owner is None:
             return
+        picking = picking or str(part).isdecimal()  # a key such as `join` holds one section or a list of them
         yield part, None if picking else owner
         if picking:
             picking = False

@@ -87,7 +87,7 @@ def execute(arguments: argparse.Namespace) -> int:
     try:
         return int(arguments.command(arguments) or 0)
     except InputError as problem:
-        print(f"obverse: {problem.message}", file=sys.stderr)
+        print(f"obverse: {problem}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("obverse: stopped.", file=sys.stderr)

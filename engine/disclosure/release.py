@@ -109,7 +109,7 @@ def release(result: Result, records: bool = False, task: Task | None = None, pro
 
     def cleared(statement: Statement | None) -> Statement | None:
         nonlocal reworded
-        while statement and not all(map(intact, statement.cells)):
+        while statement and (not all(map(intact, statement.cells)) or (statement.undeclared and restricted.any())):
             statement, reworded = statement.instead, True
         return statement and Statement(statement.text)
 

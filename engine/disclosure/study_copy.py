@@ -9,7 +9,7 @@ from obverse.engine.tables.guessing.names import IDENTIFIER, is_named
 from obverse.engine.tables.levels import level_key
 
 WITHHELD = "(withheld)"
-_CHOSEN_VALUES = ("keep", "drop", "recode", "profile", "reference")
+_CHOSEN_VALUES = ("keep", "drop", "recode", "profile", "reference", "rules", "otherwise")
 
 
 def released_settings(

@@ -1,11 +1,11 @@
 """The table that accounts for every row of every input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from obverse.engine.results.result import Column, Counts, Kind, Ledger, Table
+from obverse.engine.results.result import Check, Column, Counts, Kind, Ledger, Statement, Table
 from obverse.engine.tables.dataset import Dataset
 
 
@@ -45,3 +45,13 @@ def flow_table(rows: Sequence[FlowRow]) -> Table:
         Column("rows", "Rows", Kind.COUNT, [row.counts for row in rows]),
     )
     return Table("flow", "Flow of rows", frame, columns, in_report=True)
+
+
+def inputs_check(data: Iterable[Dataset]) -> Check:
+    """The rows that were lost unasked, and what was made of units and ages."""
+    remarks = list(dict.fromkeys(remark for dataset in data for remark in dataset.remarks))
+    if not remarks:
+        return Check("Inputs", "pass", Statement("No row was lost to a blank, a join or a spelling."))
+    harmless = Statement(" ".join(dict.fromkeys(remark.harmless or remark.text for remark in remarks)))
+    whole = Statement(" ".join(remark.text for remark in remarks), instead=harmless, undeclared=True)
+    return Check("Inputs", "caution" if any(remark.caution for remark in remarks) else "pass", whole)

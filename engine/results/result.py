@@ -141,6 +141,8 @@ class Statement:
     text: str
     cells: tuple[Cell, ...] = ()
     instead: "Statement | None" = None
+    undeclared: bool = False
+    """It quotes counts or values that are in no table, so it never leaves where any input is restricted."""
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,8 @@ class Provenance:
     inputs: tuple[tuple[str, str], ...]
     """File name, without its folder, and SHA-256."""
     settings: Mapping[str, Any]
+    corrections: tuple[str, ...] = ()
+    """How this result differs from what a release of format 1 made of the same study."""
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from obverse.engine.base.settings import STUDY_FORMAT, validate
 from obverse.engine.study.analysis import Analysis
 from obverse.engine.study.settings import StudySettings
 from obverse.engine.tables.formats.neighbours import companions
-from obverse.engine.tables.settings import BY_COLUMN, InMemory
+from obverse.engine.tables.reading import InMemory
+from obverse.engine.tables.settings import BY_COLUMN
 
 SUFFIX = ".obverse"
-_BY_USERS_NAME = ("columns", "types", "profile", *BY_COLUMN)
+_BY_USERS_NAME = ("columns", "types", "profile", "derive", *BY_COLUMN)
 """Under these keys the names are the user's own columns, and one of them may well be called "file"."""
 
 

@@ -1,7 +1,7 @@
 """A column as codes into its distinct cells, worked out only when it is first used."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +24,10 @@ from obverse.engine.tables.cells import (
     read_cells,
 )
 from obverse.engine.tables.levels import level_key
-from obverse.engine.tables.settings import Level
+from obverse.engine.tables.reading import Level
+
+BLANK = "(blank)"
+"""How a study names missing cells, wherever it lists levels."""
 
 type Positions = NDArray[np.integer]
 type Coded = tuple[Positions, Cells]
@@ -63,7 +66,10 @@ class Column:
         coded: Callable[[], Coded],
         stated_type: str = "",
         before_recoding: "Column | None" = None,
+        description: str = "",
     ) -> None:
+        self.description = description
+        """What else its file says of it, such as a variable label or a row of units."""
         self.before_recoding = before_recoding
         self.heading = heading
         self.origin = origin
@@ -118,6 +124,10 @@ class Column:
             missing |= fits(text, "^[-–—]+$")  # beside '+', a dash is a negative test
         return pc.if_else(missing, None, text)
 
+    @property
+    def blank_cells(self) -> NDArray[np.bool_]:
+        return np.array(self.spellings.is_null(), dtype=bool)
+
     @cached_property
     def keys(self) -> pa.Array:
         """The `level_key` of each distinct cell, or null where it is missing."""
@@ -157,6 +167,8 @@ class Column:
     def find(self, level: Level) -> NDArray[np.bool_]:
         """Which distinct cells a level from the study names."""
         key = level_key(level)
+        if key == BLANK:
+            return self.blank_cells
         found = np.array(pc.equal(self.keys, key).fill_null(False), dtype=bool)
         if not found.any():
             found = np.array(pc.equal(self._written_keys, key), dtype=bool)
@@ -170,13 +182,24 @@ class Column:
         return level_keys(self.cells.text)
 
     def take(self, positions: Positions, origin: Origin) -> "Column":
+        """A position of -1 gives a blank."""
+
+        def coded() -> Coded:
+            if positions.min(initial=0) >= 0:
+                return _in_use(self.codes[positions], self.cells)
+            codes = np.append(self.codes, len(self.cells.kind))[positions]
+            return _in_use(codes, Cells.chain([self.cells, _stated([""])]))
+
         before = self.before_recoding and self.before_recoding.take(positions, origin)
-        return Column(
-            self.heading, origin, lambda: _in_use(self.codes[positions], self.cells), self.stated_type, before
-        )
+        return Column(self.heading, origin, coded, self.stated_type, before, self.description)
 
     def as_type(self, stated_type: str) -> "Column":
-        return Column(self.heading, self.origin, lambda: self._coded, stated_type)
+        return Column(self.heading, self.origin, lambda: self._coded, stated_type, None, self.description)
+
+    def multiplied(self, factor: float) -> "Column":
+        """Its numbers in another unit. Its texts stay as the file has them."""
+        cells = replace(self.cells, number=self.cells.number * factor)
+        return Column(self.heading, self.origin, lambda: (self.codes, cells), self.stated_type, self.before_recoding)
 
     def recode(self, groups: Mapping[str, Sequence[Level]]) -> "Column":
         home = np.full(len(self.cells.kind), -1)
@@ -190,7 +213,9 @@ class Column:
         target = np.where(home < 0, np.arange(len(home)), len(home) + home)
         coded = _in_use(target[self.codes], Cells.chain([self.cells, _stated(levels)]))
         stated_type = "text" if self.stated_type == "text" else ""
-        return Column(self.heading, self.origin, lambda: coded, stated_type, self.before_recoding or self)
+        return Column(
+            self.heading, self.origin, lambda: coded, stated_type, self.before_recoding or self, self.description
+        )
 
     @staticmethod
     def stack(parts: "Sequence[Column | int]", origin: Origin) -> "Column":
@@ -207,7 +232,7 @@ class Column:
             )
 
         first = next(part for part in parts if isinstance(part, Column))
-        return Column(first.heading, origin, coded, first.stated_type)
+        return Column(first.heading, origin, coded, first.stated_type, None, first.description)
 
 
 def _stated(levels: list[str]) -> Cells:

@@ -1,8 +1,8 @@
 """A table as an analysis sees it: columns found by name, read as numbers or labels, with errors that point home."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,13 +11,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from obverse.engine.base.errors import InputError
+from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import listed, quoted, suggestion
 from obverse.engine.tables.ages import looks_like_date
 from obverse.engine.tables.cells import NO_NUMBERS, Kind
 from obverse.engine.tables.column import Column, Positions, row_numbers
 from obverse.engine.tables.levels import level_key
-from obverse.engine.tables.settings import Level
+from obverse.engine.tables.reading import Level
 from obverse.engine.tables.sheet import Sheet
 
 _MOST_CATEGORIES = 10_000
@@ -54,6 +54,41 @@ class InputFile:
     sha256: str
 
 
+@dataclass(frozen=True)
+class Remark:
+    """What a reader of the finding should know of how a table was taken."""
+
+    text: str
+    harmless: str = ""
+    """The same without counts or cell values, if it has any."""
+    caution: bool = False
+    corrects: bool = False
+    """Whether studies of format 1 were run otherwise, and got other numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """Rows that go, or count for less, without the study's having asked for it."""
+
+    name: str
+    """What `accept` calls it."""
+    cause: str
+    """Without cell values."""
+    table: "Dataset"
+    rows: NDArray[np.bool_]
+    column: str
+    field: str
+    """Its key within the source's section."""
+    among: NDArray[np.bool_] | None = None
+    """The rows that are wanted, where filters leave some out anyway."""
+    fate: str = "left out"
+    remedies: Sequence[Answer] = ()
+    acceptance: Answer | None = None
+    """Where a key of its own, rather than `accept`, says to go on."""
+    doubt: str = ""
+    """Why it is a question however few the rows."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Methods find a column whatever its case and spacing. Their `field` is the role that named it, for errors."""
@@ -69,6 +104,10 @@ class Dataset:
     sheets: tuple[Sheet, ...] = ()
     unfiltered: "tuple[Dataset, Positions] | None" = None
     """The table before its filters, and the rows of it that they kept."""
+    losses: tuple[Loss, ...] = ()
+    """In joining and filtering. An analysis reviews them with its own."""
+    remarks: tuple[Remark, ...] = ()
+    accepted: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.flow[0].rows - sum(step.rows for step in self.flow[1:])
@@ -186,7 +225,28 @@ class Dataset:
             chosen |= found.find(level)
         return chosen[found.codes]
 
-    def error(self, column: str, rows: ArrayLike, problem: str, field: str = "") -> InputError:
+    def with_column(self, name: str, column: Column) -> "Dataset":
+        return replace(self, by_name={**self.by_name, self.find(name) if self.has(name) else name: column})
+
+    def with_remark(self, remark: Remark) -> "Dataset":
+        return replace(self, remarks=(*self.remarks, remark))
+
+    def answer(self, title: str, changes: Mapping[str, Any], assumed_before: bool = False) -> Answer:
+        """`changes` are keys within this table's section."""
+        return Answer(title, {self.field(key): value for key, value in changes.items()}, assumed_before)
+
+    def accepts(self, name: str) -> bool:
+        return level_key(name) in map(level_key, self.accepted)
+
+    def confirm(self, name: str, problem: InputError, going_on: str, remedies: Sequence[Answer] = ()) -> None:
+        """Raise a question, unless `accept` lists its name. `going_on` is the title of the answer that lists it."""
+        if not self.accepts(name):
+            acceptance = self.answer(going_on, {"accept": [*self.accepted, name]}, assumed_before=True)
+            raise InputError(problem.message, problem.field, answers=[*remedies, acceptance])
+
+    def error(
+        self, column: str, rows: ArrayLike, problem: str, field: str = "", answers: Sequence[Answer] = ()
+    ) -> InputError:
         """An error about some rows (a mask or positions), under the file's own column name and row numbers."""
         found = self.column(column, field)
         chosen = np.atleast_1d(rows)
@@ -196,7 +256,8 @@ class Dataset:
             for file in np.unique(origin.file)
         ]
         where = "; and in ".join(places) or f"{listed(origin.files)}, column '{found.heading}'"
-        return InputError(f"In {where}: {problem}{'' if problem.endswith(('.', '?')) else '.'}", self.field(field))
+        message = f"In {where}: {problem}{'' if problem.endswith(('.', '?')) else '.'}"
+        return InputError(message, self.field(field), answers=answers)
 
     @cached_property
     def _names(self) -> dict[str, str]:

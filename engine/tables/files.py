@@ -19,7 +19,7 @@ from obverse.engine.tables.formats.neighbours import Neighbours, companions, fil
 from obverse.engine.tables.formats.publishers import recognise
 from obverse.engine.tables.formats.wide import lengthen_ages
 from obverse.engine.tables.limits import ADVICE, check_size
-from obverse.engine.tables.settings import InMemory, Reading
+from obverse.engine.tables.reading import InMemory, Reading
 from obverse.engine.tables.sheet import Sheet
 
 type Read = tuple[Sheet, tuple[InputFile, ...]]

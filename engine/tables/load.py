@@ -7,16 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from obverse.engine.base.arrays import Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.settings import validate
 from obverse.engine.base.task import Task
 from obverse.engine.tables.cells import fits
-from obverse.engine.tables.dataset import Dataset, FlowStep, InputFile
+from obverse.engine.tables.dataset import Dataset, FlowStep, InputFile, Loss
 from obverse.engine.tables.files import read_file, read_in_memory
+from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.preparing import steps
+from obverse.engine.tables.preparing.derive import derive
 from obverse.engine.tables.preparing.filters import filter_rows
 from obverse.engine.tables.preparing.join import join
-from obverse.engine.tables.settings import InMemory, Reading, Source
+from obverse.engine.tables.preparing.reshape import fill_down, widen
+from obverse.engine.tables.reading import InMemory, Reading
+from obverse.engine.tables.settings import Join, Shaping, Source
 from obverse.engine.tables.sheet import Sheet
 
 
@@ -41,30 +46,64 @@ def read_table(path: str | Path | pd.DataFrame, **options: Any) -> Dataset:
     return load_table(validate(Source, {"file": path.name or str(path), **options}), path.parent, Task())
 
 
-def load_table(source: Source, folder: Path, task: Task, key: str = "") -> Dataset:
-    """Read, stack, join, rename, recode, cut and filter. `folder` holds the study; `key` is the source's section."""
-    table = _read(source, folder, task, key)
-    if source.join is not None:
-        other = _read(source.join, folder, task, table.field("join"))
-        table = join(table, other, source.join.on, source.join.to)
+def load_table(source: Source, folder: Path, task: Task, key: str = "", count: str | None = None) -> Dataset:
+    """Read, stack, fill down, widen, join, rename, derive, recode, cut and filter, in that order.
+
+    `folder` holds the study, and `key` is the source's section. With `count`, each row of the file is first repeated
+    as often as that column says.
+    """
+    table = replace(_shaped(source, folder, task, key), accepted=source.accept)
+    if count is not None:
+        table = steps.expand(
+            table, {level_key(new): old for new, old in source.columns.items()}.get(level_key(count), count)
+        )
+    unmatched = []
+    for join_key, how in source.joins.items():
+        other = _shaped(how, folder, task, table.field(join_key))
+        table, alone = join(table, other, how, join_key)
+        if how.unmatched != "keep":
+            unmatched.append(_without_partner(table, other, alone, how, join_key))
     table = steps.rename(table, source.columns)
+    for name, derived in source.derive.items():
+        task.check()
+        table = derive(table, name, derived)
     for column, groups in source.recode.items():
         task.check()
         table = steps.recode(table, column, groups)
     uncut = table
     for column, starts in source.bands.items():
         table = steps.cut(table, column, starts)
-    return filter_rows(table, uncut, source, task)
+    return filter_rows(table, uncut, source, unmatched, task)
 
 
-def load_records(source: Source, folder: Path, task: Task, key: str = "") -> Dataset:
+def _shaped(source: Shaping, folder: Path, task: Task, key: str) -> Dataset:
+    table = _read(source, folder, task, key)
+    for name in source.fill_down:
+        table = fill_down(table, name)
+    return table if source.widen is None else widen(table, source.widen)
+
+
+def _without_partner(table: Dataset, other: Dataset, alone: Mask, how: Join, key: str) -> Loss:
+    """It has no way to be accepted once the study has said to leave them out."""
+    field = f"{key}.unmatched"
+    return Loss(
+        field,
+        f"they have no partner in {other.name}",
+        other,
+        alone,
+        table.columns[0],
+        field,
+        remedies=[table.answer("Keep them, with blanks", {field: "keep"})],
+        acceptance=None if how.unmatched else table.answer("Leave them out", {field: "leave out"}, assumed_before=True),
+    )
+
+
+def load_records(source: Source, folder: Path, task: Task, key: str = "", count: str | None = None) -> Dataset:
     """A table with a row for each person or event, in which a spreadsheet's row of totals is neither."""
-    table = load_table(source, folder, task, key)
+    table = load_table(source, folder, task, key, count)
     first = table.by_name[table.columns[0]]
     totals = fits(first.cells.text, r"(?i)^(grand |sub-?)?totals?:?$")[first.codes]
-    kept = np.flatnonzero(~totals)
-    whole = table.unfiltered and (table.unfiltered[0], table.unfiltered[1][kept])
-    return replace(steps.keep_rows(table, kept, "Totals of other rows"), unfiltered=whole) if len(kept) else table
+    return table if totals.all() else steps.keep_rows(table, np.flatnonzero(~totals), "Totals of other rows")
 
 
 def _read(reading: Reading, folder: Path, task: Task, key: str) -> Dataset:
@@ -85,8 +124,7 @@ def _read(reading: Reading, folder: Path, task: Task, key: str) -> Dataset:
             else:
                 sheet, inputs = read_file(folder / path, name, reading, task)
         except InputError as error:
-            field = ".".join(filter(None, (key, error.field or "file")))
-            raise InputError(error.message, field, error.choices) from None
+            raise error.within(key) from None
         parts.append(as_dataset(sheet, name, key, inputs))
     return steps.set_types(steps.stack(parts), reading.types)
 

@@ -11,7 +11,7 @@ from obverse.engine.tables.formats.delimited import read_delimited
 from obverse.engine.tables.formats.detect import GZIP, read_content, reader_of
 from obverse.engine.tables.formats.neighbours import Neighbours, companions
 from obverse.engine.tables.load import as_dataset
-from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.reading import Reading
 
 LARGE_BYTES = 2_000_000
 _HEAD_BYTES = 100_000

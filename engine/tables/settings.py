@@ -1,162 +1,44 @@
-"""What a study says about a table: its files, how to read them, and how to prepare the rows."""
+"""What a study says about a table: how to prepare its rows, and what a row is."""
 
-import codecs
-import os
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, SerializationInfo, field_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
-from obverse.engine.base.settings import Settings, choices
+from obverse.engine.base.settings import choices
 from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.preparing.settings import Derived, Widening
 from obverse.engine.tables.ranges import parse_ranges
+from obverse.engine.tables.reading import Levels, Names, Reading, several
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-class InMemory:
-    """A DataFrame in place of a file, as it was when the study was built."""
-
-    def __init__(self, frame: "pd.DataFrame") -> None:
-        self.frame = frame.copy()
-
-    def __repr__(self) -> str:
-        return "(a DataFrame)"
-
-
-def _each_file(value: object) -> tuple[str | InMemory, ...]:
-    return tuple(map(_one_file, value if isinstance(value, list | tuple) else [value]))
-
-
-def _one_file(value: object) -> str | InMemory:
-    if isinstance(value, str | os.PathLike):
-        return os.fsdecode(value)
-    if isinstance(value, InMemory):
-        return value
-    import pandas as pd
-
-    if isinstance(value, pd.DataFrame):
-        return InMemory(value)
-    raise ValueError(f"a file is named by its path, in quotes, and not by a value of type {type(value).__name__}.")
-
-
-def _written_files(files: tuple[str | InMemory, ...], info: SerializationInfo) -> Any:
-    return [str(file) for file in files] if info.mode_is_json() else files
-
-
-def several(value: object) -> object:
-    return (value,) if isinstance(value, str | int | float) else value
-
-
-Level = str | int | float | bool
-Levels = Annotated[tuple[Level, ...], BeforeValidator(several)]
-Names = Annotated[tuple[str, ...], BeforeValidator(several)]
-PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
-Files = Annotated[tuple[str | InMemory, ...], PlainValidator(_each_file), PlainSerializer(_written_files)]
-
-BY_COLUMN = ("recode", "bands", "keep", "drop", "ranges")
+BY_COLUMN = ("recode", "bands", "keep", "drop", "ranges", "multiply")
 """The steps that are stated for each column, under its new name."""
-SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
 Credit = Annotated[str, Field(title="Source", description="Where the data come from; printed with the results.")]
 
 
-class Reading(Settings):
-    """Files, and the choices that override what is detected in them."""
+class Shaping(Reading):
+    """The steps that make a file's rows fit to be joined."""
 
-    file: Files = Field(
-        title="File", description="The table's file, relative to the study. Several files are stacked by column name."
+    fill_down: Names = Field(
+        (), title="Fill down", description="Columns in which a blank repeats the nearest value above it."
     )
-    member: str | None = Field(
-        None, title="Archive member", description="The file to read, where a zip archive holds several tables."
-    )
-    sheet: str | None = Field(
-        None, title="Sheet", description="The name of the sheet to read, where a workbook holds several tables."
-    )
-    encoding: str | None = Field(
-        None, title="Encoding", description="How the text is stored, such as utf-8 or cp1250. Detected if left out."
-    )
-    separator: str | None = Field(
-        None,
-        title="Separator",
-        description="The character between cells, or comma, semicolon, tab, pipe or space. Detected if left out.",
-    )
-    decimal: Literal[".", ","] | None = Field(
-        None,
-        title="Decimal mark",
-        description="Settles whether 1,234 is above a thousand or below two. Detected if left out.",
-        json_schema_extra=choices(
-            {".": ("Point", "Numbers look like 1,234.5."), ",": ("Comma", "Numbers look like 1.234,5.")}
-        ),
-    )
-    date_order: Literal["day first", "month first"] | None = Field(
-        None,
-        title="Date order",
-        description="Settles whether 03/04/2010 is in April or in March. Detected if left out.",
-        json_schema_extra=choices(
-            {"day first": ("Day first", "03/04 is 3 April."), "month first": ("Month first", "03/04 is 4 March.")}
-        ),
-    )
-    first_year: int | None = Field(
-        None,
-        ge=1800,
-        le=2100,
-        title="First year",
-        description="The earliest year that a two-digit year can mean. With 1930, 30 is 1930 and 29 is 2029.",
-    )
-    age_columns: bool | None = Field(
-        None,
-        title="Age columns",
-        description="Whether columns such as 0-4, 5-9 or N0_4 become one row for each age band. Detected if left out.",
-    )
-    header_row: int | None = Field(
-        None,
-        ge=0,
-        le=1000,
-        title="Header row",
-        description="The row that holds the column names, counted from 1, or 0 for none. Detected if left out.",
-    )
-    types: dict[str, Literal["text", "number"]] = Field(
-        default_factory=dict,
-        title="Column types",
-        description="Columns to read as text or as numbers, whatever their cells look like.",
+    widen: Widening | None = Field(
+        None, title="Long to wide", description="Gathers each person's several rows into one."
     )
 
-    @field_validator("file")
-    @classmethod
-    def _names_a_file(cls, files: tuple[str | InMemory, ...]) -> tuple[str | InMemory, ...]:
-        if not files or not all(str(name).strip() for name in files):
-            raise ValueError("choose a file.")
-        return files
 
-    @field_validator("encoding")
-    @classmethod
-    def _is_an_encoding(cls, encoding: str | None) -> str | None:
-        if encoding is not None:
-            try:
-                "a".encode(encoding)
-                codecs.getincrementaldecoder(encoding)
-            except (LookupError, ValueError):
-                raise ValueError(f"'{encoding}' is not an encoding. Try utf-8, utf-16, cp1252 or cp1250.") from None
-        return encoding
-
-    @field_validator("separator")
-    @classmethod
-    def _is_one_character(cls, separator: str | None) -> str | None:
-        if separator is None:
-            return None
-        mark = "\t" if separator == r"\t" else SEPARATORS.get(separator.casefold(), separator)
-        if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
-            raise ValueError(f"'{separator}' cannot separate cells. Use one mark, such as ';', or the word 'tab'.")
-        return mark
-
-
-class Join(Reading):
+class Join(Shaping):
     """A second table that adds columns to the rows of the first."""
 
     on: Names = Field(title="Join on", description="The column or columns that identify a row in both tables.")
     to: str | None = Field(
         None, title="Its name there", description="Where the joined table calls the column otherwise."
+    )
+    unmatched: Literal["leave out", "keep"] | None = Field(
+        None,
+        title="Without a partner",
+        description="What becomes of rows that the joined table lacks. Left out, they go, and many are a question.",
+        json_schema_extra=choices({"leave out": ("Leave the row out", ""), "keep": ("Keep it, with blanks", "")}),
     )
 
     @field_validator("on")
@@ -167,11 +49,17 @@ class Join(Reading):
         return columns
 
 
-class Source(Reading):
-    """One input of an analysis. It is stacked, joined, renamed, recoded, cut into bands and filtered, in that order."""
+def _one_or_several_joins(value: object) -> Join | tuple[Join, ...] | None:
+    if isinstance(value, list | tuple):
+        return TypeAdapter(tuple[Join, ...]).validate_python(value)
+    return None if value is None else Join.model_validate(value)
 
-    join: Join | None = Field(
-        None, title="Join", description="A second table whose columns are added. Rows without a partner are left out."
+
+class Source(Shaping):
+    """One input of an analysis. `load_table` gives the order of its steps."""
+
+    join: Annotated[Join | tuple[Join, ...] | None, BeforeValidator(_one_or_several_joins)] = Field(
+        None, title="Join", description="Another table whose columns are added, or a list of them."
     )
     restricted: bool = Field(
         True, title="Restricted data", description="Small counts from this table are withheld from exported files."
@@ -181,6 +69,9 @@ class Source(Reading):
     )
     columns: dict[str, str] = Field(
         default_factory=dict, title="Rename columns", description="Each new name, with the file's column that it names."
+    )
+    derive: dict[str, Derived] = Field(
+        default_factory=dict, title="New columns", description="Each new column, with how it follows from others."
     )
     recode: dict[str, dict[str, Levels]] = Field(
         default_factory=dict,
@@ -205,6 +96,22 @@ class Source(Reading):
         title="Keep ranges",
         description="For a column, the ranges whose rows are kept, such as 2010-2016, 18+ or C09.0-C09.9.",
     )
+    multiply: dict[str, Annotated[float, Field(gt=0)]] = Field(
+        default_factory=dict,
+        title="Multiply",
+        description="For a column of counts or populations, what its unit is worth, such as 1000. Left out, its "
+        "heading says.",
+    )
+    accept: Names = Field(
+        (), title="Accepted", description="The questions about this table that were answered by going on as it is."
+    )
+
+    @property
+    def joins(self) -> dict[str, Join]:
+        """By their keys within this section."""
+        if isinstance(self.join, tuple):
+            return {f"join.{place}": join for place, join in enumerate(self.join)}
+        return {} if self.join is None else {"join": self.join}
 
     @field_validator("bands")
     @classmethod
@@ -235,3 +142,32 @@ class Source(Reading):
                         )
                     homes[key] = level
         return recode
+
+
+class People(Source):
+    """A table that should have one row for each person."""
+
+    id: str | None = Field(None, title="Person", description="The column of identifiers, so that nobody counts twice.")
+    which_row: Literal["first", "last", "none", "distinct", "each"] | None = Field(
+        None,
+        title="Which row counts",
+        description="Where an identifier has several rows. Left out, that is a question.",
+        json_schema_extra=choices(
+            {
+                "first": ("The first", ""),
+                "last": ("The last", ""),
+                "none": ("None, if they differ", ""),
+                "distinct": ("Each, but for exact copies", ""),
+                "each": ("Each: they are different people", ""),
+            }
+        ),
+    )
+    order_by: str | None = Field(
+        None, title="In order of", description="A column of dates or numbers that says which row is first."
+    )
+
+    @model_validator(mode="after")
+    def _names_the_person(self) -> Self:
+        if self.id is None and self.which_row not in (None, "each"):
+            raise ValueError("'which_row' needs 'id', the column of identifiers.")
+        return self

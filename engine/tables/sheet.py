@@ -17,7 +17,7 @@ from obverse.engine.tables.cells import decimal_of, fits, number_text, read_cell
 from obverse.engine.tables.column import Coded, Column, Origin, Positions
 from obverse.engine.tables.dates import order_shown, split_dates, with_dates
 from obverse.engine.tables.levels import level_key, level_text, tidy
-from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.reading import Reading
 
 STORED = "\u2060"
 """An invisible mark before the text of a number that the file stores as a number, whose point is beyond doubt."""
@@ -44,6 +44,8 @@ class Sheet:
     """What else could be chosen for a key of `Reading`, such as the other sheets."""
     nested: Mapping[str, dict[str, set[str]]] = field(default_factory=dict)
     """A column's `outline`, where the format tells it in some other way than by indenting."""
+    weight: str | None = None
+    """The column by which the file itself says that its rows are weighted."""
 
     @cached_property
     def shown_decimal(self) -> str | None:

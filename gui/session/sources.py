@@ -10,7 +10,8 @@ from obverse.engine.base.settings import Settings, nested_model, validate
 from obverse.engine.base.task import Task
 from obverse.engine.study.analysis import Analysis
 from obverse.engine.tables.formats.neighbours import companions, file_state
-from obverse.engine.tables.settings import BY_COLUMN, Reading, Source
+from obverse.engine.tables.reading import Reading
+from obverse.engine.tables.settings import BY_COLUMN, Source
 
 if TYPE_CHECKING:
     from obverse.engine.tables.dataset import Dataset

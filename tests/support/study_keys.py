@@ -12,7 +12,8 @@ from pydantic.fields import FieldInfo
 from obverse.engine.analyses.catalogue import ANALYSES
 from obverse.engine.base.settings import Settings, nested_model
 from obverse.engine.study.settings import StudySettings
-from obverse.engine.tables.settings import Reading, Source
+from obverse.engine.tables.reading import Reading
+from obverse.engine.tables.settings import Source
 
 
 def study_keys() -> str:

@@ -22,6 +22,7 @@ from obverse.engine.base.arrays import Arrays
 from obverse.engine.base.checksums import checksum
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
+from obverse.engine.results.flow import inputs_check
 from obverse.engine.results.provenance import describe
 from obverse.engine.results.result import Column, Kind, Result, Statement, Table
 from obverse.engine.results.summaries import Part
@@ -192,7 +193,8 @@ def summarise(prepared: Prepared, fitted: Fitted, task: Task) -> Result:
         main = own.tables[0].frame.query("model == 'svm' and protocol != 'published'").iloc[-1]
         about |= {name: main[name] for name in (*AUC, "permutation_p")}
     rows = replace(
-        rows_part(prepared, fitted.batch, cohort, tally), checks=list(sentences.checks(prepared, fitted.batch, cohort))
+        rows_part(prepared, fitted.batch, cohort, tally),
+        checks=[*sentences.checks(prepared, fitted.batch, cohort), inputs_check([prepared.data])],
     )
     whole = Part.join([own, rows, Part.summary(about, patients=tally.everyone, **dict.fromkeys(AUC, tally.classes))])
     libraries = ["numba", "scikit-learn"]

@@ -6,12 +6,13 @@ from pydantic import Field, model_validator
 
 from obverse.engine.base.settings import Settings, choices
 from obverse.engine.study.settings import StudySettings
-from obverse.engine.tables.settings import Credit, Levels, Names, PathText, Source
+from obverse.engine.tables.reading import Levels, Names, PathText
+from obverse.engine.tables.settings import Credit, People, Source
 
 Millimetres = Annotated[float, Field(ge=0, le=50)]
 
 
-class Patients(Source):
+class Patients(People):
     id: str = Field(title="Patient", description="The column of identifiers.")
     sequence: str | None = Field(
         None, title="Sequence", description="The column that names each row's sequence, if patients have several."

@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from obverse.engine.base.settings import Settings, choices
 from obverse.engine.study.settings import StudySettings
-from obverse.engine.tables.settings import Credit, Levels, Names, Source
+from obverse.engine.tables.reading import Levels, Names
+from obverse.engine.tables.settings import Credit, People, Source
 
 GRADES = {
     "A": "Known",
@@ -40,7 +41,7 @@ class Death(Settings):
     values: Levels = Field((), title="Died if", description="The values that mean death. Normally 1, yes or dead.")
 
 
-class Persons(Source):
+class Persons(People):
     id: str = Field(title="Person", description="The column of identifiers.")
     sex: str = Field(title="Sex", description="The column of sexes. Recode numbers as Female and Male.")
     birth: str = Field(title="Birth", description="The column of dates, or years, of birth.")

@@ -45,7 +45,7 @@ from obverse.engine.analyses.risk.outputs.yearly import BY_YEAR, smoothed_part
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
-from obverse.engine.results.flow import flow_table
+from obverse.engine.results.flow import flow_table, inputs_check
 from obverse.engine.results.provenance import describe
 from obverse.engine.results.result import Offer, Result
 from obverse.engine.results.summaries import Part
@@ -232,6 +232,7 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
             Part(held_out.tables, held_out.charts, checks=[held_out.check]),
             Part([*convergence_tables, summary_table(prepared, fits.main, counts, held_out.counts)], [trace]),
             Part(checks=[sentences.evidence_check(estimates), sentences.sources_check(prepared)]),
+            Part(checks=[inputs_check(prepared.data.values())]),
         ]
     )
     can_continue = trees is not None and not posterior.converged and settings.model.max_sweeps < MOST_SWEEPS

@@ -8,7 +8,8 @@ from obverse.engine.analyses.risk.options import Accuracy, Cumulative, Model
 from obverse.engine.base.settings import Settings, choices
 from obverse.engine.base.wording import listed
 from obverse.engine.study.settings import StudySettings
-from obverse.engine.tables.settings import Credit, Level, Levels, Names, Source, several
+from obverse.engine.tables.reading import Level, Levels, Names, several
+from obverse.engine.tables.settings import Credit, People, Source
 
 # Result tables put these columns beside the strata's.
 RESERVED = frozenset({
@@ -24,11 +25,18 @@ class RiskSource(Source):
     credit: Credit = ""
 
 
-class ExposureSource(RiskSource):
+class ExposureSource(RiskSource, People):
+    count: str | None = Field(
+        None, title="People in a row", description="Where a row stands for several people, the column of their number."
+    )
     exposure: str | None = Field(None, title="Exposure", description="The column that holds each person's exposure.")
     exposed: Levels = Field((), title="Exposed", description="The levels that mean exposed.")
     unexposed: Levels = Field((), title="Unexposed", description="The levels that mean unexposed.")
-    unknown: Levels = Field((), title="Unknown", description="The levels that mean not known. Blanks always do.")
+    unknown: Levels = Field(
+        (),
+        title="Unknown",
+        description="The levels that mean not known. In any of the three lists, (blank) stands for blanks.",
+    )
     definition: str = Field("", title="Definition", description="How exposure was measured in this source.")
 
 
@@ -94,6 +102,12 @@ class Design(Settings):
     weight: str | None = Field(None, title="Weight", description="The column of survey weights.")
     stratum: str | None = Field(None, title="Design stratum", description="The column of sampling strata.")
     cluster: str | None = Field(None, title="Cluster", description="The column of primary sampling units.")
+
+    @property
+    def in_words(self) -> str:
+        """What of the design is really used."""
+        parts = {"weights": self.weight, "strata": self.stratum, "clusters": self.cluster}
+        return listed(part for part, column in parts.items() if column) + ("" if self.weight else " (unweighted)")
 
 
 class Prevalence(ExposureSource, GroupedSource):

@@ -13,7 +13,7 @@ from obverse.engine.analyses.surveillance.outputs.schedules import headline, sch
 from obverse.engine.base.arrays import Arrays
 from obverse.engine.base.checksums import checksum
 from obverse.engine.base.task import Task
-from obverse.engine.results.flow import flow_table
+from obverse.engine.results.flow import flow_table, inputs_check
 from obverse.engine.results.provenance import describe
 from obverse.engine.results.result import Result
 from obverse.engine.results.summaries import Part
@@ -113,21 +113,21 @@ def summarise(prepared: Prepared, planner: Planner, task: Task) -> Result:
         "latency": settings.latency,
         "max_scans": settings.search.max_scans,
     }
-    whole = Part.join(
-        [
-            Part(checks=[sentences.model_check(planner)]),
-            *parts,
-            state_diagram(),
-            Part([flow_table(counts.flow)] if counts.flow else []),
-            Part.summary(about),
-        ]
-    )
     data = [
         one.data
         for group in prepared.groups
         for one in (*group.patients.values(), *(own.patients for own in group.curves.values()))
         if one.data
     ]
+    whole = Part.join(
+        [
+            Part(checks=[sentences.model_check(planner)]),
+            *parts,
+            state_diagram(),
+            Part([flow_table(counts.flow)], checks=[inputs_check(data)]) if counts.flow else Part(),
+            Part.summary(about),
+        ]
+    )
     simulated = any(cohort.simulated for cohort in settings.cohort)
     sampled = any(one.calibration and "diagnosis" in one.calibration for one in planner.cohorts.values())
     return whole.as_result(

@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from obverse.engine.analyses.surveillance.presets import PRESETS
 from obverse.engine.base.settings import Settings, choices
 from obverse.engine.base.wording import suggestion
-from obverse.engine.tables.settings import Credit, Source, several
+from obverse.engine.tables.reading import several
+from obverse.engine.tables.settings import Credit, People, Source
 
 TRANSITIONS = ("to_locoregional", "to_distant", "other_death", "locoregional_to_death", "distant_to_death")
 MONTHS_IN = {"months": 1.0, "days": 1 / 30.4375, "weeks": 7 / 30.4375, "years": 12.0}
@@ -20,14 +21,20 @@ Unit = Literal["months", "days", "weeks", "years"]
 def _unit() -> Any:
     words = {unit: (unit.capitalize(), "") for unit in MONTHS_IN}
     return Field(
-        "months", title="Times are in", description="A month is 30.4375 days.", json_schema_extra=choices(words)
+        "months",
+        title="Times are in",
+        description="For columns whose headings name no unit. A month is 30.4375 days.",
+        json_schema_extra=choices(words),
     )
 
 
-class Patients(Source):
+class Patients(People):
     """One row for each patient, with times from the end of treatment."""
 
-    time: str = Field(title="Follow-up", description="The column of times to death or last follow-up.")
+    time: str = Field(title="Follow-up", description="The column of times, or dates, of death or last follow-up.")
+    start: str | None = Field(
+        None, title="From", description="Where times are given as dates, the column of dates on which treatment ended."
+    )
     died: str = Field(title="Died", description="The column that says who died: 1 or 0, yes or no, dead or alive.")
     unit: Unit = _unit()
     first_event: str | None = Field(

@@ -8,7 +8,7 @@ from obverse.engine.analyses.surveillance.cohort_settings import Cohort
 from obverse.engine.analyses.surveillance.presets import TESTS
 from obverse.engine.base.settings import Settings, choices
 from obverse.engine.study.settings import StudySettings
-from obverse.engine.tables.settings import several
+from obverse.engine.tables.reading import several
 
 OPTIMAL = "optimal"
 Months = Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(several)]

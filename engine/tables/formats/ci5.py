@@ -15,7 +15,7 @@ from obverse.engine.tables.formats.delimited import read_delimited
 from obverse.engine.tables.formats.neighbours import CI5_FILES, Neighbours
 from obverse.engine.tables.formats.wide import UNKNOWN_AGE, age_columns
 from obverse.engine.tables.levels import level_key, tidy
-from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.reading import Reading
 from obverse.engine.tables.sheet import Sheet
 
 _CASES, _POPULATIONS, _REGISTRIES, _SITES = CI5_FILES

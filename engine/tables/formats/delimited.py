@@ -20,7 +20,7 @@ from obverse.engine.tables.formats.layout import HEAD_ROWS, Body, Top, extent, f
 from obverse.engine.tables.formats.records import PIECE_BYTES, Grid, split_line, split_records
 from obverse.engine.tables.levels import is_total
 from obverse.engine.tables.limits import check_shape
-from obverse.engine.tables.settings import SEPARATORS, Reading
+from obverse.engine.tables.reading import SEPARATORS, Reading
 from obverse.engine.tables.sheet import Sheet
 
 _HEAD_BYTES = 1 << 20

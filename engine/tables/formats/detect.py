@@ -16,7 +16,7 @@ from obverse.engine.tables.formats.statistical import read_sas, read_spss, read_
 from obverse.engine.tables.formats.transport import read_transport
 from obverse.engine.tables.formats.wide import lengthen_ages
 from obverse.engine.tables.formats.workbook import read_workbook
-from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.reading import Reading
 from obverse.engine.tables.sheet import Sheet
 
 type Reader = Callable[[bytes, str, Reading, Task], Sheet]

@@ -14,7 +14,7 @@ from obverse.engine.base.wording import counted, quoted
 from obverse.engine.tables.formats.decoding import as_utf8
 from obverse.engine.tables.formats.delimited import read_delimited
 from obverse.engine.tables.formats.neighbours import Neighbours, stem
-from obverse.engine.tables.settings import SEPARATORS, Reading
+from obverse.engine.tables.reading import SEPARATORS, Reading
 from obverse.engine.tables.sheet import Sheet, name_columns, with_labels
 
 _START = re.compile(rb"(\xef\xbb\xbf)?\s*\[System\]")

@@ -11,7 +11,7 @@ from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import quoted
 from obverse.engine.tables.limits import check_shape
-from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.reading import Reading
 from obverse.engine.tables.sheet import Sheet, typed_sheet, with_labels
 
 

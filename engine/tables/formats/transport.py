@@ -10,7 +10,7 @@ from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.tables.formats.statistical import as_table, damaged, explained
 from obverse.engine.tables.limits import check_shape
-from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.reading import Reading
 from obverse.engine.tables.sheet import Sheet, typed_sheet
 
 _KIND = "SAS transport file"

@@ -15,7 +15,7 @@ from obverse.engine.base.wording import quoted, suggestion
 from obverse.engine.tables.formats.layout import HEAD_ROWS, extent, find_body, find_top, name_body
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.limits import ADVICE, check_shape
-from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.reading import Reading
 from obverse.engine.tables.sheet import STORED, Sheet
 
 if TYPE_CHECKING:

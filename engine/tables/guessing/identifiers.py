@@ -7,6 +7,12 @@ from numpy.typing import NDArray
 
 from obverse.engine.tables.cells import level_texts
 from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.guessing.names import PERSON_ID, only_named
+
+
+def guess_person(data: Dataset) -> dict[str, str]:
+    """The role `id`, where one column alone is named like it."""
+    return {"id": name} if (name := only_named(data.columns, PERSON_ID)) else {}
 
 
 def identifiers(data: Dataset, column: str, role: str) -> pa.Array:

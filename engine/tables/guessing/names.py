@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 PERSON_ID = (
-    r"id|mrn|seqn|pid|pnr|lop ?nr|(pat|patient|case|subject|record|person|study|pseudo) ?(id|no|nr|num|number)"
-    r"|patient id number"
+    r"id|mrn|seqn|pid|pnr|lop ?nr|u?subjid|pt ?id|patient|subject|participant|nhs (no|number)|patient id number"
+    r"|(\w+ )?(pat|patient|case|subject|participant|respondent|record|person|study|pseudo)"
+    r" ?(submitter )?(id|identifier|barcode|no|nr|num|number)"
 )
 """A column that gives each person a number of their own."""
 IDENTIFIER = (

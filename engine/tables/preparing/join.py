@@ -6,26 +6,29 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from obverse.engine.base.arrays import Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import counted, quoted
 from obverse.engine.tables.column import Column, Positions, numbered
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.guessing.identifiers import is_padded, survives_unpadding, unpadded
-from obverse.engine.tables.preparing.steps import keep_rows, take_columns
+from obverse.engine.tables.preparing.steps import take_columns
+from obverse.engine.tables.settings import Join
 from obverse.engine.tables.sheet import name_columns
 
 
-def join(table: Dataset, other: Dataset, on: Sequence[str], to: str | None = None) -> Dataset:
-    """Each row keeps its place and gains its one partner's cells, or is lost. Rows are never multiplied.
+def join(table: Dataset, other: Dataset, how: Join, key: str) -> tuple[Dataset, Mask]:
+    """Each row keeps its place and gains its one partner's cells, or blanks. Also returns which have no partner.
 
-    `to` is the other table's name for the first of `on` that it lacks.
+    `key` is the join's own, within the table's section.
     """
+    on, to = how.on, how.to
     lacking = next((name for name in on if not other.has(name)), on[0])
     their_names = [other.find(to, "to") if to and name == lacking else name for name in on]
     notes = [*table.notes, *other.notes]
     identity: Positions = np.zeros(len(table) + len(other), np.int64)
     for name, their_name in zip(on, their_names, strict=True):
-        ours, theirs = table.column(name, "join.on"), other.column(their_name, "on")
+        ours, theirs = table.column(name, f"{key}.on"), other.column(their_name, "on")
         our_keys, their_keys = ours.keys, theirs.keys
         if _lost_zeros(ours, theirs) or _lost_zeros(theirs, ours):
             our_keys, their_keys = unpadded(our_keys), unpadded(their_keys)
@@ -47,26 +50,26 @@ def join(table: Dataset, other: Dataset, on: Sequence[str], to: str | None = Non
             f"No row of {table.name} has a partner in {other.name} by {quoted(on)}. The first has values such as "
             f"{_first_values(table, on[0])}, and the second {_first_values(other, their_names[0])}. "
             "Spell them alike in both files.",
-            table.field("join.on"),
+            table.field(f"{key}.on"),
         )
     if unused := len(other) - np.count_nonzero(np.bincount(partners[paired])):
         notes.append(f"{counted(int(unused), 'row')} of {other.name} had no partner in {table.name}.")
 
     keys = {other.find(name) for name in their_names}
     added = take_columns(
-        {name: column for name, column in other.by_name.items() if name not in keys}, partners[paired], "join."
+        {name: column for name, column in other.by_name.items() if name not in keys}, partners, f"{key}."
     )
-    kept = keep_rows(table, paired, f"No partner in {other.name}")
     name = f"{table.name} joined with {other.name}"
-    names, renamed = name_columns([*kept.columns, *added], name)
-    return replace(
-        kept,
+    names, renamed = name_columns([*table.columns, *added], name)
+    joined = replace(
+        table,
         name=name,
-        by_name=dict(zip(names, [*kept.by_name.values(), *added.values()], strict=True)),
+        by_name=dict(zip(names, [*table.by_name.values(), *added.values()], strict=True)),
         inputs=table.inputs + other.inputs,
         sheets=table.sheets + other.sheets,
         notes=(*notes, *renamed),
     )
+    return joined, partners < 0
 
 
 def _lost_zeros(bare: Column, padded: Column) -> bool:

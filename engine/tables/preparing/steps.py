@@ -14,7 +14,7 @@ from obverse.engine.tables.column import Column, Origin, Positions
 from obverse.engine.tables.dataset import Dataset, FlowStep
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.limits import check_shape
-from obverse.engine.tables.settings import Level
+from obverse.engine.tables.reading import Level
 
 
 def stack(parts: Sequence[Dataset]) -> Dataset:
@@ -125,6 +125,20 @@ def keep_rows(table: Dataset, positions: Positions, loss: str) -> Dataset:
     if len(positions) == len(table):
         return table
     flow = (*table.flow, FlowStep(loss, len(table) - len(positions)))
+    unfiltered = table.unfiltered and (table.unfiltered[0], table.unfiltered[1][positions])
+    return replace(table, by_name=take_columns(table.by_name, positions), flow=flow, unfiltered=unfiltered)
+
+
+def expand(table: Dataset, count: str) -> Dataset:
+    """A row for each of the people that a table counts in groups."""
+    people = table.numbers(count, "count")
+    if (wrong := ~(people >= 0) | (people % 1 > 0)).any():
+        raise table.error(count, wrong, "each row needs a whole number of people, or 0.", "count")
+    if not people.sum():
+        raise InputError(f"'{count}' of {table.name} counts nobody.", table.field("count"))
+    check_shape(table.name, int(people.sum()), len(table.columns))
+    positions = np.repeat(np.arange(len(table)), people.astype(np.int64))
+    flow = (FlowStep(f"Read, as counted in {table.find(count)}", len(positions)),)
     return replace(table, by_name=take_columns(table.by_name, positions), flow=flow)
 
 

@@ -88,7 +88,7 @@ class LevelsView(QWidget):
         return as_dict(ByColumn(self._document, key).get("recode", self._name))
 
     def _match(self, pairs: "list[tuple[UnmatchedLevel, str]]") -> None:
-        from obverse.engine.analyses.risk.inputs.matching import with_match
+        from obverse.engine.tables.guessing.spellings import with_match
 
         for stray, level in pairs:
             groups = with_match(self._recoding(stray.source), stray.found.text, level)

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QHBoxLayout, QPushButton, QVB
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.formats.neighbours import stem
 from obverse.engine.tables.guessing.names import IDENTIFIER, only_named
-from obverse.engine.tables.settings import SEPARATORS
+from obverse.engine.tables.reading import SEPARATORS
 from obverse.gui.session.document import Document
 from obverse.gui.session.sources import SourceTables, as_list
 from obverse.gui.widgets.basic import (

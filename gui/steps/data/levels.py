@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from obverse.engine.tables.ages import parse_band
 from obverse.engine.tables.column import Column
-from obverse.engine.tables.settings import Level
+from obverse.engine.tables.reading import Level
 from obverse.gui.session.sources import as_list
 from obverse.gui.widgets.form import number_or_text
 

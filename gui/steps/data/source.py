@@ -17,7 +17,7 @@ from obverse.engine.study.study import SUFFIX
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.description import describe_reading
 from obverse.engine.tables.preview import first_rows
-from obverse.engine.tables.settings import Reading
+from obverse.engine.tables.reading import Reading
 from obverse.gui.session.background import Worker
 from obverse.gui.session.document import Document
 from obverse.gui.session.sources import SourceTables, as_dict, as_list

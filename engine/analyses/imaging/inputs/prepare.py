@@ -19,7 +19,9 @@ from obverse.engine.base.wording import quoted
 from obverse.engine.study.study import Study
 from obverse.engine.tables.ages import is_unstated
 from obverse.engine.tables.cells import fits
-from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.checking.losses import blank_in, review_losses
+from obverse.engine.tables.checking.people import one_row_each
+from obverse.engine.tables.dataset import Dataset, Remark
 from obverse.engine.tables.guessing.answers import answer, listed_class
 from obverse.engine.tables.guessing.identifiers import identifiers
 from obverse.engine.tables.guessing.names import is_named
@@ -30,7 +32,7 @@ MOST_PATIENTS, MOST_FEATURES, MOST_SEQUENCES = 1000, 20_000, 8
 # Row numbers can give the label away, since tables are often sorted by it.
 _NO_FEATURE = (
     r"(.* )?(id|mrn)|(s |(row|case|patient|subject|record|serial) ?)?(no|nr|num|number)|row|case|patient|subject|index"
-    r"|unnamed \d+|column \d+|diagnostics .*|"
+    r"|unnamed \d+|column \d+|"
 )
 _NO_LABEL = "not (tested|done)|equivocal|indeterminate|inconclusive|pending"
 
@@ -82,6 +84,8 @@ def prepare(study: Study, task: Task) -> Prepared:
     settings = _with_reorient_decided(settings, saved)
     source, key = (settings.images, "images") if settings.images else (cast(Patients, settings.features), "features")
     data = load_records(source, study.folder, task, key)
+    within = [source.sequence, source.segment if isinstance(source, Images) else None]
+    data = one_row_each(data, source, data.columns, list(filter(None, within)), linked=True)
     ids = identifiers(data, source.id, "id").to_pandas()
     if ids.isna().any():
         raise data.error(source.id, ids.isna().to_numpy(), "the patient is missing.", "id")
@@ -90,9 +94,6 @@ def prepare(study: Study, task: Task) -> Prepared:
     )
     if isinstance(source, Images) and source.segment and rows.duplicated(["patient", "sequence"]).any():
         rows["sequence"] = (rows["sequence"] + " " + _texts(data, source.segment, "segment")).str.strip()
-    if (repeated := rows.duplicated(["patient", "sequence"], keep=False)).any():
-        problem = "a patient has several rows. If they are different sequences, choose the column that names those."
-        raise data.error(source.id, repeated.to_numpy(), problem, "id")
     if (conflicting := rows.groupby("patient")["label"].transform("nunique") > 1).any():
         raise data.error(source.label or "", conflicting.to_numpy(), "one patient has both labels.", "label")
     rows["label"] = rows.groupby("patient")["label"].transform("first")
@@ -105,9 +106,15 @@ def prepare(study: Study, task: Task) -> Prepared:
         model.require_sequences(rows["sequence"].unique())
     elif source.label:
         require_both_labels(rows.drop_duplicates("patient")["label"].to_numpy(), settings, key)
+    losses = []
+    if source.label and model is None:
+        blank = data.labels(source.label).isna() & rows["label"].isna().to_numpy()
+        losses.append(blank_in(data, source.label, "label", blank))
+    data = review_losses(data, losses, source.label)
     if isinstance(source, Images):
         return Prepared(settings, source, data, rows, _cases(data, source, rows, study), None, model)
-    return Prepared(settings, source, data, rows, (), _features(data, source), model)
+    data, features = _features(data, source)
+    return Prepared(settings, source, data, rows, (), features, model)
 
 
 def require_both_labels(labels: Floats, settings: ImagingStudy, key: str) -> None:
@@ -159,7 +166,7 @@ def _cases(data: Dataset, source: Images, rows: pd.DataFrame, study: Study) -> t
         if column is None:
             return [None] * len(data)
         origin = data.column(column, role).origin
-        files = source.join.file if origin.section and source.join else source.file
+        files = source.joins.get(origin.section.rstrip("."), source).file
         folders = [
             (study.folder / file.replace("\\", "/")).parent if isinstance(file, str) else study.folder for file in files
         ]
@@ -182,21 +189,28 @@ def is_measurement(data: Dataset, name: str) -> bool:
     return bool(np.isfinite(cells.number).mean() > 0.5 or fits(cells.text, r"^\W?\d*[.,]\d+\W?$").mean() > 0.5)
 
 
-def _is_row_number(data: Dataset, name: str) -> bool:
-    """Whatever it is called: different whole numbers that are consecutive, or that nearly are and stand in order."""
+def _numbers_patients(data: Dataset, name: str) -> bool:
+    """Whole numbers that are named like identifiers, or are consecutive, or nearly are and stand in order."""
     numbers = data.column(name).cells.number
-    if len(numbers) < len(data) or len(numbers) < 10 or not (numbers % 1 == 0).all():
+    if (numbers % 1 > 0).any():
+        return False
+    if is_named(_NO_FEATURE, name) and not is_named(".*glcm id", name):
+        return True
+    if len(numbers) < len(data) or len(numbers) < 10 or np.isnan(numbers).any():
         return False
     return bool(np.ptp(numbers) < (3 if (np.diff(numbers) > 0).all() else 1) * len(numbers))
 
 
-def _features(data: Dataset, source: Patients) -> pd.DataFrame:
+def _features(data: Dataset, source: Patients) -> tuple[Dataset, pd.DataFrame]:
     taken = {data.find(name) for name in (source.id, source.label, source.sequence, *source.describe) if name}
-    names = [name for name in data.columns if name not in taken and not is_named(_NO_FEATURE, name)]
-    names = [name for name in names if is_measurement(data, name) and not _is_row_number(data, name)]
+    numbers = [name for name in data.columns if name not in taken and is_measurement(data, name)]
+    numbers = [name for name in numbers if not is_named("diagnostics .*", name)]  # PyRadiomics' record of its settings
+    if serials := [name for name in numbers if _numbers_patients(data, name)]:
+        data = data.with_remark(Remark(f"{quoted(serials)} of {data.name} numbers patients, and is no feature."))
+    names = [name for name in numbers if name not in serials]
     if not 0 < len(names) <= MOST_FEATURES:
         raise InputError(
             f"{data.name} has {len(names):,} other columns of numbers; from 1 to {MOST_FEATURES:,} can be used.",
             "features",
         )
-    return pd.DataFrame({name: data.numbers(name) for name in names})
+    return data, pd.DataFrame({name: data.numbers(name) for name in names})

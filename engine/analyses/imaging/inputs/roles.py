@@ -9,7 +9,7 @@ from obverse.engine.tables.levels import level_key
 
 POSITIVE, NEGATIVE = ("positive", "pos", "+"), ("negative", "neg", "-")
 _PATIENTS = {
-    "id": rf"{PERSON_ID}|patient|subject|case",
+    "id": rf"{PERSON_ID}|case",
     "sequence": r"sequence|series|modality",
     "label": r"label|target|class|outcome|(hpv|p16)( status)?",
 }

@@ -8,8 +8,9 @@ from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.cells import Kind, fits
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.tables.guessing.answers import NO, yes_or_no
+from obverse.engine.tables.guessing.answers import yes_or_no
 from obverse.engine.tables.guessing.names import is_named
+from obverse.engine.tables.guessing.spellings import NO
 
 FEWEST_DOSES = 7
 """Fewer distinct numbers could be codes, in which 2 means no or 9 unknown."""

@@ -112,10 +112,10 @@ def _require_no_gap(start: Floats, end: Floats) -> None:
 def read_events(data: Dataset, settings: LateEffectsStudy, people: People, registers: Registers) -> Records:
     source, row_flow, register = settings.events, RowFlow(data, settings.events.restricted), registers.of_row
     person, (day, unreadable) = people.of_rows(source.id, row_flow), read_days(data, source.date, "date")
-    row_flow.set_aside(unreadable, "Unreadable date")
-    row_flow.set_aside(np.isnan(day), "No date")
+    row_flow.set_aside(unreadable, "Unreadable date", column=source.date)
+    row_flow.set_aside(np.isnan(day), "No date", column=source.date)
     slack = YEAR / 2 if people.row_flow.data.is_number(settings.persons.birth) else 0.0
-    row_flow.set_aside(day < people.birth[person] - slack, "Dated before birth")
+    row_flow.set_aside(day < people.birth[person] - slack, "Dated before birth", column=source.date)
     row_flow.set_aside(day > people.exit[person], "Dated after exit")
     early = day <= people.entry[person]
     uncovered = (day <= registers.start[register]) | (day > registers.end[register])

@@ -37,7 +37,7 @@ def read_exposures(data: Dataset, source: Exposures, people: People) -> Exposed:
     in_time, conceived, entry = np.ones(len(data)), people.conceived[person], people.entry[person]
     if source.date:
         first, last = read_periods(data, source.date, "date")
-        row_flow.set_aside(last < conceived, "Dated before birth")
+        row_flow.set_aside(last < conceived, "Dated before birth", column=source.date)
         dated = ~np.isnan(first) & ~said_unknown(data, source.date)
         in_time[dated] = by_entry(first, last, entry)[dated]
     row_flow.set_aside(in_time == 0, "Dated after entry", fault=False)

@@ -16,7 +16,6 @@ from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted
 from obverse.engine.tables.ages import OLDEST, is_unstated
-from obverse.engine.tables.column import numbered
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.guessing.answers import answer, listed_class, yes_or_no
 from obverse.engine.tables.guessing.identifiers import identifiers, look_up
@@ -81,8 +80,8 @@ class People:
         if (found < 0).all():
             problem = f"no identifier is among those of {self.row_flow.data.name}. Check the column."
             raise row_flow.data.error(column, found < 0, problem, "id")
-        row_flow.set_aside(np.asarray(ids.is_null()), "No identifier")
-        row_flow.set_aside(found < 0, "Unknown identifier")
+        row_flow.set_aside(np.asarray(ids.is_null()), "No identifier", column=column)
+        row_flow.set_aside(found < 0, "Unknown identifier", column=column)
         row_flow.set_aside(self.place[found] < 0, "Of a person who is not followed", fault=False)
         return np.maximum(self.place[found], 0)
 
@@ -97,33 +96,32 @@ def read_people(
     birth, index, end = (days for days, _ in read.values())
     died, end = _deaths(data, source, end, row_flow)
     end = np.where(np.isnan(end) & (True if died is None else ~died), day_of(settings.study_end, np.nan), end)
-    row_flow.set_aside(np.asarray(ids.is_null()), "No identifier")
+    row_flow.set_aside(np.asarray(ids.is_null()), "No identifier", column=source.id)
     for role, (_, unreadable) in read.items():
-        row_flow.set_aside(unreadable, f"Unreadable {role} date")
+        row_flow.set_aside(unreadable, f"Unreadable {role} date", column=getattr(source, role))
     primary = np.full(len(data), "")
     if source.primary:
         cell, codes = codes_in(data, source.primary, "primary", settings.events.code_system == "icd10")
         primary = np.array([level_key(own[0]) if own else "" for own in codes])[cell]
     partners = identifiers(data, source.matched_to, "matched_to") if source.matched_to else None
-    facts = [sex.codes, control, birth, index, end, died, primary if source.primary else None]
-    _set_aside_repeats(row_flow, ids, [*facts, None if partners is None else np.where(control, numbered(partners), -1)])
     if partners is not None:
         rows = np.flatnonzero(row_flow.used & ~control)
         partner = look_up(partners, ids.take(rows))
         index = np.where(control & (partner >= 0), np.append(index[rows], np.nan)[partner], index)
     for role, days in (("birth", birth), ("index", index), ("end", end)):
-        row_flow.set_aside(np.isnan(days), f"No {role} date")
+        row_flow.set_aside(np.isnan(days), f"No {role} date", column=getattr(source, role))
     # A year of birth stands for its middle, and a control can be a little younger than the survivor.
     slack = YEAR / 2 * (data.is_number(source.birth) | control)
-    row_flow.set_aside(index < birth - slack, "Index date before birth")
-    row_flow.set_aside((end < index) & ~control, "End before the index date")
+    row_flow.set_aside(index < birth - slack, "Index date before birth", column=source.index)
+    row_flow.set_aside((end < index) & ~control, "End before the index date", column=source.end)
     birth = np.fmin(birth, index)
     entry = np.maximum(index + round(settings.landmark_years * YEAR * 4) / 4, covered[0])
     leaves = np.minimum(end, covered[1])
-    row_flow.set_aside(leaves - birth > OLDEST * YEAR, f"Followed beyond age {OLDEST}")
+    row_flow.set_aside(leaves - birth > OLDEST * YEAR, f"Followed beyond age {OLDEST}", column=source.end)
     row_flow.set_aside(leaves <= entry, "No follow-up after entry", fault=False)
     if unsure is not None:
-        row_flow.set_aside(np.isin(np.arange(len(data)), unsure), UNSURE)
+        asked = "unknown" in settings.exposures.model_fields_set
+        row_flow.set_aside(np.isin(np.arange(len(data)), unsure), UNSURE, column=None if asked else source.id)
         if not (row_flow.used & ~control).any():
             problem = "Every survivor has some exposure that is unknown. Leave out its column, or count it as absent."
             raise InputError(problem, "exposures.unknown")
@@ -148,20 +146,6 @@ def read_people(
     )
 
 
-def _set_aside_repeats(row_flow: RowFlow, ids: pa.Array, facts: list[np.ndarray | None]) -> None:
-    """Where the rows of one identifier disagree, none is believed: the first is no better than the last."""
-    rows = np.flatnonzero(row_flow.used)
-    frame = pd.DataFrame(
-        {"id": numbered(ids), **{str(place): own for place, own in enumerate(facts) if own is not None}}
-    ).iloc[rows]
-    repeated, disputed = np.zeros(len(ids), bool), np.zeros(len(ids), bool)
-    repeated[rows] = frame.duplicated()
-    distinct = frame["id"][~repeated[rows]]
-    disputed[rows] = frame["id"].isin(distinct[distinct.duplicated()])
-    row_flow.set_aside(disputed, "Duplicate identifier, with other details")
-    row_flow.set_aside(repeated, "Duplicate of an earlier row")
-
-
 def _sexes(data: Dataset, column: str) -> pd.Categorical:
     labels = data.labels(column, "sex")
     if len(labels.categories) > 6:
@@ -183,7 +167,7 @@ def _controls(data: Dataset, source: Persons, row_flow: RowFlow) -> Mask:
     labels = data.labels(source.group)
     unstated = labels.isna() | labels.isin([label for label in labels.categories if is_unstated(label)])
     if not (unstated | control).all():  # or else only the controls are marked
-        row_flow.set_aside(unstated & ~control, "Not stated to be a survivor or a control")
+        row_flow.set_aside(unstated & ~control, "Not stated to be a survivor or a control", column=source.group)
     return control
 
 
@@ -198,5 +182,5 @@ def _deaths(data: Dataset, source: Persons, end: Floats, row_flow: RowFlow) -> t
     if np.isnat(found.days).all():
         return yes_or_no(data, death.column, "death.column") == 1, end
     days, unreadable = read_days(data, death.column, "death.column")
-    row_flow.set_aside(unreadable, "Unreadable date of death")
+    row_flow.set_aside(unreadable, "Unreadable date of death", column=death.column)
     return np.fmin(days, end) == days, np.fmin(days, end)

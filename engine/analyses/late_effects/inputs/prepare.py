@@ -11,10 +11,12 @@ from obverse.engine.analyses.late_effects.inputs.events import Records, Register
 from obverse.engine.analyses.late_effects.inputs.exposures import Exposed, read_exposures
 from obverse.engine.analyses.late_effects.inputs.persons import People, read_people
 from obverse.engine.analyses.late_effects.inputs.rows import RowFlow
-from obverse.engine.analyses.late_effects.settings import LateEffectsStudy
+from obverse.engine.analyses.late_effects.settings import LateEffectsStudy, Persons
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.task import Task
 from obverse.engine.study.study import Study
+from obverse.engine.tables.checking.losses import lacking, review_losses
+from obverse.engine.tables.checking.people import one_row_each, require_single_people
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.load import load_records
@@ -127,6 +129,7 @@ def prepare(study: Study, task: Task) -> Prepared:
         for key in ("persons", "exposures", "events", "titles")
         if (source := getattr(settings, key))
     }
+    data["persons"] = _one_row_each(data["persons"], settings.persons)
     registers = read_registers(data["events"], settings)
     people = read_people(data["persons"], settings, registers.covered)
     task.check()
@@ -140,4 +143,20 @@ def prepare(study: Study, task: Task) -> Prepared:
         codes = data["titles"].column(settings.titles.code, "code").as_type("text").labels()
         pairs = zip(codes, data["titles"].labels(settings.titles.title, "title"), strict=True)
         titles = {level_key(code): title for code, title in pairs if isinstance(title, str)}
+    death = settings.persons.death and settings.persons.death.column
+    optional = {
+        "persons": {"death.column": [death], "primary": [settings.persons.primary], "sex": [settings.persons.sex]},
+        "exposures": {"name": [settings.exposures.name], "each": settings.exposures.each},
+        "events": {"code": settings.events.code[:1]},
+    }
+    for key, own in (("persons", people), ("exposures", exposed), ("events", records)):
+        losses = [*own.row_flow.losses, *lacking(data[key], optional[key])]
+        data[key] = review_losses(data[key], losses, death if key == "persons" else None)
     return Prepared(settings, people, exposed, registers, records, titles, tuple(data.values()))
+
+
+def _one_row_each(data: Dataset, source: Persons) -> Dataset:
+    used = [source.sex, source.birth, source.index, source.end, source.group, source.matched_to, source.primary]
+    used.append(source.death.column if source.death else None)
+    require_single_people(data, used)
+    return one_row_each(data, source, used, linked=True)

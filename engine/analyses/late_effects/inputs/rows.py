@@ -12,7 +12,7 @@ from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.cells import Kind
 from obverse.engine.tables.column import Positions, row_numbers
-from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.dataset import Dataset, Loss
 from obverse.engine.tables.levels import level_key
 
 YEAR = 365.25
@@ -39,12 +39,18 @@ class RowFlow:
     reasons: dict[str, Positions] = field(default_factory=dict)
     faults: set[str] = field(default_factory=set)
     """The reasons that point to errors in the file."""
+    losses: list[Loss] = field(default_factory=list)
+    """Those of them that could bias the result, if they were many."""
 
     def __post_init__(self) -> None:
         self.used = np.ones(len(self.data), bool)
 
-    def set_aside(self, rows: Mask, reason: str, fault: bool = True) -> None:
+    def set_aside(self, rows: Mask, reason: str, fault: bool = True, column: str | None = None) -> None:
+        """With the `column` that is at fault, the rows count as a loss that the study did not ask for."""
         if len(chosen := np.flatnonzero(rows & self.used)):
+            if column is not None:
+                cause = f"of this fault: {reason[0].lower()}{reason[1:]}"
+                self.losses.append(Loss(reason.lower(), cause, self.data, rows & self.used, column, "file"))
             self.reasons[reason], self.used[chosen] = chosen, False
             if fault:
                 self.faults.add(reason)

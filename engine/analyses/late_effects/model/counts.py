@@ -9,7 +9,7 @@ import pandas as pd
 
 from obverse.engine.analyses.late_effects.inputs.events import STILL_VISITS
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
-from obverse.engine.results.flow import flow_of_people, flow_table
+from obverse.engine.results.flow import flow_of_people, flow_table, inputs_check
 from obverse.engine.results.result import Cell, Check, Column, Counts, Kind, Ledger, Statement, Table
 from obverse.engine.results.summaries import Part
 
@@ -125,4 +125,4 @@ def rows_part(prepared: Prepared, registry_counts: RegistryCounts) -> Part:
             Statement("Some rows were set aside; the flow of rows says why."),
         )
         check = Check("Rows", "caution", statement)
-    return Part(tables, checks=[check])
+    return Part(tables, checks=[check, inputs_check(prepared.data)])

@@ -16,7 +16,7 @@ from obverse.engine.tables.ages import band_of, is_unstated
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.guessing.names import is_named
 from obverse.engine.tables.levels import level_key
-from obverse.engine.tables.settings import Level
+from obverse.engine.tables.reading import Level
 
 MOST_CUTS = 100
 MOST_LEVELS = 500

@@ -1,12 +1,18 @@
 """Who is exposed, unexposed or unknown, by the levels that the study names."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.settings import ExposureSource
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted
-from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.ages import is_unstated
+from obverse.engine.tables.checking.losses import blank_in
+from obverse.engine.tables.column import BLANK
+from obverse.engine.tables.dataset import Dataset, Loss
+from obverse.engine.tables.levels import level_key
 
 EXPOSED, UNEXPOSED, UNKNOWN = 0, 1, 2
 
@@ -25,7 +31,8 @@ def exposure_status(data: Dataset, source: ExposureSource) -> NDArray[np.int8]:
     if twice.any():
         problem = f"{levels_of(twice)} is listed under more than one of exposed, unexposed and unknown."
         raise data.error(column, twice, problem, "exposure")
-    unassigned = ~(exposed | unexposed | unknown | labels.isna())
+    unstated = labels.isna() | labels.isin([label for label in labels.categories if is_unstated(label)])
+    unassigned = ~(exposed | unexposed | unknown | unstated)
     if unassigned.any():
         problem = f"{levels_of(unassigned)} is not assigned. List each level as exposed, unexposed or unknown."
         raise data.error(column, unassigned, problem, "exposure")
@@ -38,3 +45,16 @@ def exposure_status(data: Dataset, source: ExposureSource) -> NDArray[np.int8]:
             f"{data.key}.exposure",
         )
     return np.select([exposed, unexposed], [EXPOSED, UNEXPOSED], UNKNOWN).astype(np.int8)
+
+
+def blank_exposures(data: Dataset, source: ExposureSource) -> list[Loss]:
+    """A survey often skips a question for those to whom it does not apply, so a blank need not mean unknown."""
+    lists = {status: getattr(source, status) for status in ("unexposed", "exposed", "unknown")}
+    if any(level_key(level) == BLANK for levels in lists.values() for level in levels):
+        return []
+    *remedies, acceptance = (
+        data.answer(f"Blank means {status}", {status: [*levels, BLANK]}, assumed_before=status == "unknown")
+        for status, levels in lists.items()
+    )
+    loss = blank_in(data, source.exposure or "", "exposure", fate="taken to be of unknown exposure", remedies=remedies)
+    return [replace(loss, acceptance=acceptance)]

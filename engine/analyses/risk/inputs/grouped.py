@@ -1,7 +1,6 @@
 """An incidence or prevalence table's rows: which are groups, which are totals, and how they pool into strata."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,13 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from obverse.engine.analyses.risk.inputs.periods import calendar_span
 from obverse.engine.analyses.risk.inputs.stratifier import overlap, read_bands, without_subtotals
 from obverse.engine.base.arrays import Floats, Mask
-from obverse.engine.base.errors import InputError
+from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import listed, quoted
 from obverse.engine.tables.ages import Band, band_of, is_unstated
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.tables.levels import is_total, level_key
+from obverse.engine.tables.levels import is_total
 
 
 @dataclass(frozen=True)
@@ -82,20 +82,12 @@ def _written_bands(data: Dataset, name: str, bands: list[Band | None]) -> list[B
 
 def _pooled_spans(labels: pd.Categorical) -> list[Band | None] | None:
     """Where a pooled column holds ranges of years or ages, some of which may hold others."""
-    spans = [_years(label) or band_of(label) for label in labels.categories]
+    spans = [calendar_span(label) or band_of(label) for label in labels.categories]
     ranged = any(span and 1 < span.upper - span.lower < math.inf for span in spans)
     read = all(
         span or is_total(label) or is_unstated(label) for span, label in zip(spans, labels.categories, strict=True)
     )
     return _by_row(spans, labels) if ranged and read else None
-
-
-def _years(label: str) -> Band | None:
-    found = re.fullmatch(r"((?:19|20)\d\d)(?:(?:-| to )((?:19|20)?\d\d))?", level_key(label))
-    if found is None:
-        return None
-    first, last = int(found[1]), found[2] or found[1]
-    return Band(first, (int(last) if len(last) == 4 else first + (int(last) - first) % 100) + 1)
 
 
 def _refuse_duplicates(data: Dataset, strata: Sequence[str], parts: pd.DataFrame, live: Mask) -> None:
@@ -167,3 +159,11 @@ def error_from_limits(data: Dataset, value: Floats, lower: str, upper: str, per:
     require_at_most(data, lower, "lower", low, value, "the lower limit is above the estimate.")
     require_at_most(data, upper, "upper", value, high, "the upper limit is below the estimate.")
     return (high - low) / (2 * 1.959964), high
+
+
+def require_plausible(data: Dataset, column: str, role: str, rate: Floats, remedies: Sequence[Answer] = ()) -> None:
+    """A yearly rate can pass 1 in a tiny cell, but not in most of a table."""
+    if 2 * np.count_nonzero(rate > 1) > np.count_nonzero(rate > 0):
+        advice = "Check what the rate is per." if role == "rate" else "Check the columns' roles, and their units."
+        problem = f"this gives more than one event for each person in each year. {advice}"
+        raise data.error(column, rate > 1, problem, role, remedies)

@@ -3,18 +3,25 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
-from obverse.engine.analyses.risk.inputs.grouped import amounts, error_from_limits, require_at_most
-from obverse.engine.analyses.risk.inputs.overlaps import deduplicated_denominators, refuse_excess, refuse_unnamed_totals
-from obverse.engine.analyses.risk.inputs.scale import checked_per, require_plausible
+from obverse.engine.analyses.risk.inputs.grouped import amounts, error_from_limits, require_at_most, require_plausible
+from obverse.engine.analyses.risk.inputs.overlaps import deduplicated_denominators
 from obverse.engine.analyses.risk.inputs.strata import Pooling, Strata
+from obverse.engine.analyses.risk.inputs.totals import confirm_totals, refuse_excess
 from obverse.engine.analyses.risk.settings import Incidence
+from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import figure
 from obverse.engine.tables.ages import is_unstated
+from obverse.engine.tables.checking.units import checked_per
+from obverse.engine.tables.dataset import Dataset
 
 WITHHELD = "incidence withheld or absent in its source"
 NO_CASES = "no cases recorded"
+USUAL_RATES = (1e-8, 0.05)
+"""A year, for the median group. All cancers together reach 0.03 in the oldest men."""
 # The exact upper 95% limit for a Poisson count of zero.
 _ZERO_COUNT_LIMIT = -np.log(0.025)
 
@@ -59,6 +66,20 @@ def read_incidence(source: Incidence, pooling: Pooling, strata: Strata) -> Evide
     return _from_rates(source, pooling, strata)
 
 
+def _require_usual(data: Dataset, source: Incidence, column: str, role: str, rate: Floats) -> None:
+    """Where no heading gives the unit, only the size of the rates can show that it is wrong."""
+    usual = float(np.median(rate[rate > 0])) if (rate > 0).any() else USUAL_RATES[0]
+    if USUAL_RATES[0] <= usual <= USUAL_RATES[1]:
+        return
+    if role == "rate":
+        remedies = [data.answer(f"Per {per:,}", {"per": per}) for per in (1, 1000, 100_000) if per != source.per]
+    else:
+        remedies = [data.answer(f"{column} is in thousands", {"multiply": {**source.multiply, column: 1000}})]
+    require_plausible(data, column, role, rate, remedies)
+    problem = f"this gives about {figure(1e5 * usual)} cases per 100,000 people a year. Is the unit right?"
+    data.confirm("unusual rates", data.error(column, rate > 0, problem, role), "The rates are right", remedies)
+
+
 def _from_counts(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence:
     table, stratum, column = pooling.table, pooling.stratum, source.count or ""
     data, count = table.data, amounts(table.data, column, "count")
@@ -75,17 +96,21 @@ def _from_counts(source: Incidence, pooling: Pooling, strata: Strata) -> Evidenc
             size = np.where(size > 0, count / size * checked_per(data, source.rate, source.per), np.nan)
     if source.people:
         require_at_most(data, column, "count", count, size, f"there are more cases than '{denominator}'.")
-    require_plausible(data, denominator, role, count / np.where(size > 0, size, np.nan))
+    if not source.people:
+        _require_usual(data, source, denominator, role, count / np.where(size > 0, size, np.nan))
     # Cases of unknown age or race come from the population of the other rows, and have none of their own.
     placed = stratum >= 0
     for labels in map(data.labels, table.pooled):
         placed &= ~labels.isin([label for label in labels.categories if is_unstated(label)])
-    require_at_most(data, denominator, role, count * (placed & (size == 0)), 0, "it is zero, yet there are cases.")
+    # An open band of ages may have all its population in its first row.
+    across_ages = table.parts.drop(columns=list(table.bands)).assign(**{" ": stratum})
+    nobody = pd.Series(size).groupby([across_ages[name] for name in across_ages]).transform("sum").to_numpy() == 0
+    open_ended = np.any([[bool(band and np.isinf(band.upper)) for band in own] for own in table.bands.values()], axis=0)
+    empty = placed & (size == 0) & (nobody | ~open_ended)
+    require_at_most(data, denominator, role, np.where(empty, count, 0), 0, "it is zero, yet there are cases.")
     refuse_excess(table, stratum, count, column)
-    refuse_unnamed_totals(table, stratum, size, subtotals=False)
-    if source.rate:
-        pooling.require_single_rows(strata, source.rate, "rate", "counts and person-years")
-    size = pooling.add(deduplicated_denominators(table, stratum, size, source.same_people))
+    confirm_totals(table, stratum, source, count, size)
+    size = pooling.add(deduplicated_denominators(table, stratum, size, source.same_people, rounded=bool(source.rate)))
     size[size == 0] = np.nan
     count, censored = pooling.add(count), pooling.censored(column, count, size, source.withheld_below)
     estimate = count / size
@@ -98,7 +123,7 @@ def _from_rates(source: Incidence, pooling: Pooling, strata: Strata) -> Evidence
     stated = amounts(data, column, "rate")
     per = checked_per(data, column, source.per)
     rate = stated / per
-    require_plausible(data, column, "rate", rate)
+    _require_usual(data, source, column, "rate", rate)
     pooling.require_single_rows(strata, column, "rate", "counts and person-years")
     se = upper = np.full(len(data), np.nan)
     if source.se:

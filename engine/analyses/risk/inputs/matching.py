@@ -1,7 +1,6 @@
 """The sources' levels side by side, with matches to suggest. A suggestion is used only once the user confirms it."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,20 +18,8 @@ from obverse.engine.analyses.risk.inputs.stratifier import (
 from obverse.engine.base.wording import listed
 from obverse.engine.tables.ages import Band, band_of
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.tables.levels import is_total, level_key
-from obverse.engine.tables.settings import Level
-
-_SAME = {
-    "male": r"m|males|men|man|boys?",
-    "female": r"f|females|women|woman|girls?",
-    "black": r"(black )?(or )?african americans?|blacks",
-    "white": r"whites|caucasian",
-    "hispanic": r"hispanic (or )?latin[oax]|latin[oax]s?|mexican american|other hispanic|hispanics",
-}
-_QUALIFIERS = re.compile(
-    r"\b(non ?hispanic|not hispanic( or latino)?|nh|all races|any race|includes hispanic|alone|only|stage)\b"
-)
-_NEGATIONS = {"non", "not", "no", "never", "un", "without", "former", "ex"}
+from obverse.engine.tables.guessing.spellings import suggest
+from obverse.engine.tables.levels import is_total
 
 
 @dataclass(frozen=True)
@@ -121,37 +108,3 @@ def _spelt(labels: list[str], stratifier: Stratifier) -> str:
         ends = [band for band in bands if band]
         return Band(min(ends).lower, max(band.upper for band in ends)).label
     return listed(labels, 4)
-
-
-def suggest(label: str, levels: Sequence[str]) -> str | None:
-    """The one level that a label seems to mean. Codes such as 1 and 2 mean different things in each source."""
-    words = _words(label)
-    if not words or all(word.isdigit() for word in words):
-        return None
-    known = {level: other for level in levels if (other := _words(level))}
-    alike = [level for level, other in known.items() if other == words] or [
-        level
-        for level, other in known.items()
-        if (other <= words or words <= other) and not _changes_meaning(other ^ words)
-    ]
-    found = [level for level in alike if level_key(level) == level_key(label)] or alike
-    return found[0] if len(found) == 1 else None
-
-
-def _words(label: str) -> frozenset[str]:
-    text = " ".join(re.findall(r"[^\W_]+|[+<>]", level_key(label)))
-    text = " ".join(_QUALIFIERS.sub(" ", text).split()) or text
-    return frozenset(next((word for word, same in _SAME.items() if re.fullmatch(same, text)), text).split())
-
-
-def _changes_meaning(extra: frozenset[str]) -> bool:
-    return bool(extra & _NEGATIONS) or any(not word.isalpha() for word in extra)
-
-
-def with_match(recode: Mapping[str, Sequence[Level]], label: str, level: str) -> dict[str, list[Level]]:
-    """A column's recoding, with a label, or whatever was recoded to it, now going to another level."""
-    groups: dict[str, list[Level]] = {
-        new: [values] if isinstance(values, Level) else list(values) for new, values in recode.items()
-    }
-    moved = groups.pop(label, None) or [label]
-    return {**groups, level: [*groups.get(level, []), *moved]}

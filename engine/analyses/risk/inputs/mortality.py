@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.inputs.grouped import amounts, read_groups
-from obverse.engine.analyses.risk.inputs.scale import checked_per, require_plausible
+from obverse.engine.analyses.risk.inputs.grouped import amounts, read_groups, require_plausible
 from obverse.engine.analyses.risk.inputs.strata import Strata
 from obverse.engine.analyses.risk.inputs.stratifier import Stratifier
 from obverse.engine.analyses.risk.settings import Mortality
 from obverse.engine.base.errors import InputError
+from obverse.engine.tables.checking.units import checked_per
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import is_total
 

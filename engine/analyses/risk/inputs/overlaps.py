@@ -6,12 +6,10 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from obverse.engine.analyses.risk.inputs.grouped import GroupedTable
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
-from obverse.engine.base.wording import quoted
 from obverse.engine.tables.levels import is_total, level_key
 from obverse.engine.tables.ranges import code_spans, share_values
 
@@ -25,9 +23,6 @@ _PEOPLE = re.compile(
 )
 _SUBTOTAL = re.compile(r"\W(sub-?)?total\W?$", re.IGNORECASE)
 _NEARLY_EQUAL = 0.95
-_MOST_COMBINED = 12
-_FEWEST_TO_TELL = 30
-"""With fewer cases, a level could equal the sum of the others by chance."""
 _RACES = re.compile(r"white|black|asian|pacific|indian|(?:any|all) races?")
 
 
@@ -78,67 +73,27 @@ def _share_people(one: tuple[str, str], other: tuple[str, str]) -> bool:
     return origins != {"yes", "no"} and one != other and (one[0] == other[0] or not one[0] or not other[0])
 
 
-def refuse_excess(table: GroupedTable, stratum: Codes, count: Floats, column: str) -> None:
-    """Levels that add up to more than the table's own total must overlap."""
-    refuse_unnamed_totals(table, stratum, count, subtotals=True)
-    for name in table.pooled:
-        labels = table.data.as_written(name).labels()
-        total = labels.isin([label for label in labels.categories if is_total(label)])
-        if not total.any():
-            continue
-        group = table.parts.drop(columns=name).pipe(_groups)
-        added = np.bincount(group, np.where(stratum >= 0, np.nan_to_num(count), 0))
-        stated = pd.Series(np.where(total, count, np.nan)).groupby(group).max().to_numpy()
-        # A total may leave some cases out, as 'all sites but skin' does, but not this many.
-        excess = added > 1.25 * stated + 1
-        if excess.sum() > np.count_nonzero(added * stated > 0) / 2:
-            first = int(excess.argmax())
-            problem = (
-                f"pooled over '{name}', these rows add up to {added[first]:,.0f}, but their total is "
-                f"{stated[first]:,.0f}. Some levels of '{name}' include others: keep the total, or levels that do not."
-            )
-            raise table.data.error(column, (group == first) & (stratum >= 0), problem, "keep")
+def deduplicated_denominators(
+    table: GroupedTable, stratum: Codes, size: Floats, same_people: bool | None, rounded: bool
+) -> Floats:
+    """The denominators, with 0 for each row that only repeats the people of another, as a second site does.
 
-
-def refuse_unnamed_totals(table: GroupedTable, stratum: Codes, amount: Floats, subtotals: bool) -> None:
-    """Whatever it is called, a level that equals the sum of the others in every group is their total.
-
-    With `subtotals`, so is one that equals the sum of only some.
+    Those that were worked out from `rounded` rates are equal if they nearly are.
     """
-    for name in table.pooled:
-        labels = table.data.as_written(name).labels()
-        rows = (stratum >= 0) & (labels.codes >= 0) & (amount > 0)
-        used, level = np.unique(labels.codes[rows], return_inverse=True)
-        if not 2 < len(used) <= _MOST_COMPARED:
-            continue
-        group = _groups(table.parts[rows].drop(columns=name))
-        cells = sparse.csr_array((amount[rows], (level, group)))
-        sums, chosen = cells.sum(axis=1), 1 - np.eye(len(used))
-        if subtotals and len(used) <= _MOST_COMBINED and len(np.unique(stratum[rows])) > 3:
-            chosen = (np.arange(2 ** len(used))[:, None] >> np.arange(len(used)) & 1).astype(float)
-        hopeful = np.isclose((chosen @ sums)[:, None], sums, rtol=1e-9) & (chosen == 0) & (sums >= _FEWEST_TO_TELL)
-        for parts, whole in np.argwhere(hopeful & (chosen.sum(axis=1) > 1)[:, None]):
-            if np.allclose(chosen[parts] @ cells, cells[[whole]].toarray(), rtol=1e-9):
-                label, others = labels.categories[used[whole]], labels.categories[used[chosen[parts] > 0]]
-                problem = f"'{label}' is the sum of {quoted(others)}, so adding them would count cases twice."
-                raise table.data.error(name, rows & (labels == label), f"{problem} Keep either it or them.", "keep")
-
-
-def deduplicated_denominators(table: GroupedTable, stratum: Codes, size: Floats, same_people: bool | None) -> Floats:
-    """The denominators, with 0 for each row that only repeats the people of another, as a second site does."""
     rows = np.flatnonzero(stratum >= 0)
     parts, sizes = table.parts.iloc[rows], pd.Series(size[rows])
     likeness = {}
     for name in table.parts.columns.difference(list(table.spans)):
         # Nobody is at risk in a row such as the cervix in men, so it says nothing of who the others are.
-        alike = sizes.where(sizes > 0).groupby([stratum[rows], _groups(parts.drop(columns=name))])
+        alike = sizes.where(sizes > 0).groupby([stratum[rows], group_numbers(parts.drop(columns=name))])
         several = alike.agg(["count", "min", "max"]).query("count > 1")
         if len(several):
-            likeness[name] = float((several["min"] / several["max"]).quantile(0.5, "lower"))
+            ratio = float((several["min"] / several["max"]).quantile(0.5, "lower"))
+            likeness[name] = 1 if rounded and ratio > _NEARLY_EQUAL else ratio
     shared = _dividing_cases(table, likeness, same_people)
     if not shared:
         return size
-    people = sizes.groupby([stratum[rows], _groups(parts.drop(columns=shared))])
+    people = sizes.groupby([stratum[rows], group_numbers(parts.drop(columns=shared))])
     once = size.copy()
     once[rows] = np.where(people.cumcount() == 0, people.transform("max"), 0)
     return once
@@ -170,13 +125,17 @@ def _dividing_cases(table: GroupedTable, likeness: dict[str, float], stated: boo
             f"'{key}' to true if they are the same people, as with two cancer sites, or to false if they are others, "
             "as with two regions.",
             key,
+            answers=[
+                table.data.answer("The same people", {"same_people": True}),
+                table.data.answer("Other people", {"same_people": False}),
+            ],
         )
     # Where the setting can only be about a column that we guessed otherwise, the user knows better.
     overruled = stated is not None and not doubtful and stated not in guesses.values()
     return [name for name, guess in guesses.items() if (stated if guess is None or overruled else guess)]
 
 
-def _groups(parts: pd.DataFrame) -> Codes:
+def group_numbers(parts: pd.DataFrame) -> Codes:
     if not parts.shape[1]:
         return np.zeros(len(parts), np.int64)
     return np.asarray(parts.groupby(list(parts.columns)).ngroup(), np.int64)

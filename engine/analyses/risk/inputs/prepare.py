@@ -16,6 +16,7 @@ from obverse.engine.analyses.risk.inputs.prevalence import (
     prevalence_from_records,
     prevalence_from_table,
 )
+from obverse.engine.analyses.risk.inputs.sources import SECTIONS, read_tables
 from obverse.engine.analyses.risk.inputs.strata import Pooling, Strata, find_strata, pool_rows
 from obverse.engine.analyses.risk.inputs.stratifier import Stratifier, is_banded
 from obverse.engine.analyses.risk.settings import RiskStudy
@@ -24,11 +25,7 @@ from obverse.engine.base.task import Task
 from obverse.engine.study.study import Study
 from obverse.engine.tables.ages import is_age
 from obverse.engine.tables.dataset import Dataset, FlowStep
-from obverse.engine.tables.guessing.repeats import refuse_frequencies, without_repeats
 from obverse.engine.tables.levels import level_key
-from obverse.engine.tables.load import load_records, load_table
-
-SECTIONS = ("cases", "incidence", "prevalence")
 
 
 @dataclass(frozen=True)
@@ -59,23 +56,13 @@ class Prepared:
 
 def read_sources(study: Study, task: Task) -> Prepared:
     settings = cast(RiskStudy, study.settings)
-    records = settings.prevalence.exposure is not None
-    loaders = {"cases": load_records, "incidence": load_table, "prevalence": load_records if records else load_table}
-    loaders |= {"mortality": load_table, "profiles": load_records}
-    sources = {key: source for key in loaders if (source := getattr(settings, key))}
-    data = {key: loaders[key](sources[key], study.folder, task, key) for key in sources}
-    data["cases"] = without_repeats(data["cases"])
-    refuse_frequencies(data["cases"])
-    return match(settings, data, task)
+    return match(settings, read_tables(settings, study.folder, task), task)
 
 
 def match(settings: RiskStudy, data: dict[str, Dataset], task: Task) -> Prepared:
     records, main = settings.prevalence.exposure is not None, [data[key] for key in SECTIONS]
     task.report("Matching the strata")
     names = settings.strata
-    for dataset in main:
-        for name in names:
-            dataset.find(name, "columns")
     status = exposure_status(data["cases"], settings.cases)
     banded = [name for name in names if is_banded(name, [dataset.labels(name) for dataset in main])]
 

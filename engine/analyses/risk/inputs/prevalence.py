@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNKNOWN, exposure_status
 from obverse.engine.analyses.risk.inputs.grouped import amounts, error_from_limits, require_at_most
-from obverse.engine.analyses.risk.inputs.overlaps import refuse_excess
-from obverse.engine.analyses.risk.inputs.scale import checked_per
 from obverse.engine.analyses.risk.inputs.strata import Pooling, Strata, place
 from obverse.engine.analyses.risk.inputs.stratifier import overlap, read_bands
+from obverse.engine.analyses.risk.inputs.totals import confirm_totals, refuse_excess
 from obverse.engine.analyses.risk.settings import Design, Prevalence
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import counted, figure
 from obverse.engine.stats.survey import estimate_domains
 from obverse.engine.tables.ages import Band
+from obverse.engine.tables.checking.units import checked_per
 from obverse.engine.tables.dataset import Dataset, FlowStep
 
 ABSENT = "no prevalence for this group"
@@ -154,6 +154,7 @@ def prevalence_from_table(source: Prevalence, pooling: Pooling, strata: Strata) 
         problem = f"more people are positive than '{source.tested}', which makes a prevalence above 1."
         require_at_most(data, source.positive, "positive", positive, tested, problem)
         refuse_excess(pooling.table, pooling.stratum, positive, source.positive)
+        confirm_totals(pooling.table, pooling.stratum, source, positive, tested)
     pooled_positive, pooled_tested = pooling.add(positive), pooling.add(tested)
     stated_se = None
     if source.proportion:

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.nhanes import meaning
-from obverse.engine.analyses.risk.inputs.scale import named_per
+from obverse.engine.analyses.risk.inputs.weights import survey_weights
 from obverse.engine.tables.ages import looks_like_date
+from obverse.engine.tables.checking.units import unit_of
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.tables.guessing.answers import NO, YES
+from obverse.engine.tables.guessing.identifiers import guess_person
 from obverse.engine.tables.guessing.names import IDENTIFIER, is_named, only_named
+from obverse.engine.tables.guessing.spellings import NO, YES
 from obverse.engine.tables.levels import level_key
 
 MOST_GUESSED_LEVELS = 12
@@ -42,7 +44,7 @@ _STRATIFIERS = {
 }
 _COUNT = r"(new |incident |number of |n )?(cases|events)|(case )?count|numbers?"
 _PERSON_YEARS = r"(person|woman|women) ?(years|yrs)( at risk)?|py|pyrs?|pyears"
-_POPULATION = r"pop|population( at risk| size)?"
+_POPULATION = r"(pop|population( at risk| size)?)( (in )?(thousands|millions|1? ?000s?))?"
 _PEOPLE = r"people|persons|(number |n )?at risk|followed"
 _RATE = r"(.* )?(rate|asr|incidence)( per .*)?"
 _SE = r"(.* )?(se|stderr|std err(or)?|standard error)( .*)?"
@@ -52,7 +54,7 @@ _POSITIVE = r"(n |number )?(positives?|pos|exposed|infected)"
 _TESTED = r"(n |number )?(tested|examined|sampled)|n|total|sample size"
 _PROPORTION = r"(weighted )?(prevalence|proportion|percent|percentage|estimate)( percent)?"
 _DESIGN = {
-    "weight": [r"wtmec\w*", r"(survey|sample|sampling|final|person) ?(weight|wt)|pweight", r"weight"],
+    "weight": [r"weight"],
     "stratum": [r"sdmvstra", r"(design |survey |sampling )?strat(um|a)"],
     "cluster": [r"sdmvpsu", r"psu|cluster"],
 }
@@ -61,7 +63,7 @@ _DESIGN = {
 def guess_cases(data: Dataset) -> dict[str, Any]:
     roles = _guess_exposure(data)
     covariates = [name for name in data.columns if name != roles.get("exposure") and _is_covariate(data, name)]
-    return roles | ({"covariates": covariates} if covariates else {})
+    return roles | guess_person(data) | ({"covariates": covariates} if covariates else {})
 
 
 def guess_incidence(data: Dataset) -> dict[str, Any]:
@@ -90,7 +92,7 @@ def guess_incidence(data: Dataset) -> dict[str, Any]:
 def _stated_per(data: Dataset, rate: str) -> dict[str, int]:
     """Only the file can say what a rate is per; a wrong guess would scale every risk."""
     notes = (re.search(r"(?i)rates (?:are )?per:? (1[0,]*0)\b", note) for note in data.notes)
-    per = named_per(data, rate) or next((int(found[1].replace(",", "")) for found in notes if found), None)
+    per = unit_of(data, rate).per or next((int(found[1].replace(",", "")) for found in notes if found), None)
     return {"per": per} if per else {}
 
 
@@ -111,7 +113,7 @@ def guess_prevalence(data: Dataset) -> dict[str, Any]:
     counts = {"positive": positive, "tested": tested} if positive and tested else {}
     errors = _guess_errors(data)
     if (proportion := _amount(data, _PROPORTION)) and (errors or not counts):
-        per = {"per": named} if (named := named_per(data, proportion)) and not data.is_percent(proportion) else {}
+        per = {"per": named} if (named := unit_of(data, proportion).per) and not data.is_percent(proportion) else {}
         return {"proportion": proportion, **per, **errors, **counts}
     if counts:
         return counts
@@ -120,9 +122,17 @@ def guess_prevalence(data: Dataset) -> dict[str, Any]:
         for role, patterns in _DESIGN.items()
         if (column := next(filter(None, (only_named(data.columns, pattern) for pattern in patterns)), None))
     }
-    if is_named("weight", design.get("design.weight", "")) and len(design) == 1:
+    if list(design) == ["design.weight"]:
         design = {}  # on its own it may as well be body weight
-    return _guess_exposure(data) | design
+    roles = _guess_exposure(data)
+    return roles | guess_person(data) | design | guess_weight(data, roles.get("exposure"))
+
+
+def guess_weight(data: Dataset, exposure: str | None) -> dict[str, str]:
+    """Which weight is right depends on who was asked about the exposure."""
+    answered = ~data.labels(exposure).isna() if exposure else np.ones(len(data), bool)
+    weights = survey_weights(data, answered)
+    return {"design.weight": weights[0]} if len(weights) == 1 else {}
 
 
 def guess_mortality(data: Dataset) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from obverse.engine.base.wording import figure, listed, suggestion
 from obverse.engine.stats.bart.problem import Targets
 from obverse.engine.tables.ages import Band, band_of
 from obverse.engine.tables.levels import level_key
-from obverse.engine.tables.settings import Level
+from obverse.engine.tables.reading import Level
 
 ANSWERED = (*RISKS, "relative_risk")
 MOST_AVERAGED = 256

@@ -4,7 +4,8 @@ import numpy as np
 
 from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
 from obverse.engine.analyses.risk.inputs.incidence import is_age_adjusted
-from obverse.engine.analyses.risk.inputs.prepare import SECTIONS, Prepared
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.sources import SECTIONS
 from obverse.engine.analyses.risk.model.estimates import CONSTRAINED_ABOVE, RISKS, Estimates
 from obverse.engine.analyses.risk.model.units import risk_unit
 from obverse.engine.base.wording import counted, listed
@@ -131,7 +132,9 @@ def _source_lines(prepared: Prepared) -> list[str]:
     incidence, prevalence = settings.incidence, settings.prevalence
     rates = "age-adjusted yearly rates" if is_age_adjusted(incidence) else "crude yearly rates"
     if prevalence.exposure:
-        prevalence_kind = "survey records with their design" if prevalence.design else "records, unweighted"
+        prevalence_kind = (
+            f"survey records with their {prevalence.design.in_words}" if prevalence.design else "records, unweighted"
+        )
     else:
         prevalence_kind = "a table of proportions" if prevalence.proportion else "a table of counts"
     kinds = {

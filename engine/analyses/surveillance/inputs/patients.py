@@ -8,30 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from obverse.engine.analyses.surveillance.cohort_settings import MONTHS_IN, Curve, Patients
-from obverse.engine.analyses.surveillance.inputs.roles import named_unit
-from obverse.engine.base.arrays import Floats
-from obverse.engine.base.errors import InputError
+from obverse.engine.analyses.surveillance.inputs.times import TIME_ROLES, read_times, require_curve_unit
+from obverse.engine.base.arrays import Floats, Mask
+from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import quoted
 from obverse.engine.stats.survival.guyot import Inconsistent, reconstruct
+from obverse.engine.tables.checking.losses import blank_in, lacking, review_losses
+from obverse.engine.tables.checking.people import one_row_each, require_single_people
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.guessing.answers import yes_or_no
-from obverse.engine.tables.guessing.repeats import without_repeats
+from obverse.engine.tables.guessing.names import is_named
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.load import load_records, load_table
 from obverse.engine.tables.preparing.steps import keep_rows
 
 LOCOREGIONAL, DISTANT, UNTYPED, NONE = range(4)
 NO_FOLLOW_UP = "No follow-up time or outcome"
-LONGEST_MONTHS, SOON_MONTHS = 1200, 6
+SOON_MONTHS = 6
 FEWEST_TO_TELL = 10
 MOST_WHO_RECUR = 0.8
 """In one way. A column with times for more than this share is taken to have them for the censored too."""
+_OF_RECURRENCES = ("first_event", "had_locoregional", "had_distant")
+_OTHER_TIME = r".*(follow|contact|last|fu|censor|death|died).*"
+_DEATH = r"death|died|dead"
 _EVENTS = {
     LOCOREGIONAL: r"(loco.?regional|local|regional|lrr?)( (recurrence|failure|relapse))?",
     DISTANT: r"distant( (recurrence|failure|relapse|metastas[ie]s))?|metastas[ie]s|dm",
     UNTYPED: r"recurrence|relapse|failure",
-    NONE: r"death|died|dead|censored|alive|none|no event",
+    NONE: rf"{_DEATH}|censored|alive|none|no event",
 }
 
 
@@ -95,17 +100,28 @@ class FollowUp:
 
 
 def read_patients(source: Patients, folder: Path, key: str, task: Task) -> FollowUp:
-    data = filtered = without_repeats(load_records(source, folder, task, key))
-    known = ~np.isnan(_months(data, source, "time") + yes_or_no(data, source.died, "died"))
+    data = load_records(source, folder, task, key)
+    roles = {role: getattr(source, role) for role in ("died", "start", *TIME_ROLES, *_OF_RECURRENCES)}
+    require_single_people(data, roles.values())
+    filtered, months = read_times(one_row_each(data, source, roles.values()), source)
+    vital = yes_or_no(filtered, source.died, "died")
+    known = ~np.isnan(months["time"] + vital)
     if not known.any():
         raise InputError(f"No patient in {data.name} has both '{source.time}' and '{source.died}'.", f"{key}.time")
-    data = keep_rows(data, np.flatnonzero(known), NO_FOLLOW_UP)
-    time, died = _months(data, source, "time"), yes_or_no(data, source.died, "died") == 1
+    losses = [
+        blank_in(filtered, source.time, "time", np.isnan(months["time"]), remedies=_other_times(filtered, source)),
+        blank_in(filtered, source.died, "died", np.isnan(vital)),
+        *lacking(filtered, {role: [roles[role]] for role in (*TIME_ROLES[1:], *_OF_RECURRENCES)}),
+    ]
+    data = keep_rows(review_losses(filtered, losses, source.died), np.flatnonzero(known), NO_FOLLOW_UP)
+    months = {role: times[known] for role, times in months.items()}
+    time, died = months["time"], vital[known] == 1
+    _require_deaths(data, source, died)
     if not source.has_recurrences:
         return FollowUp(time, died, source.restricted, data=data, filtered=filtered)
     if source.first_event:
         role, kind = "first_event_time", _first_events(data, source.first_event)
-        seen_free = _months(data, source, role)
+        seen_free = months[role]
         if (unnamed := data.labels(source.first_event).isna() & (seen_free < time - 1e-9)).any():
             problem = "an event before the end of follow-up has no kind. Name it, or leave these patients out."
             raise data.error(source.first_event, unnamed, problem, "first_event")
@@ -113,7 +129,7 @@ def read_patients(source: Patients, folder: Path, key: str, task: Task) -> Follo
         if (undated := (kind != NONE) & np.isnan(onset)).any():
             raise data.error(source.first_event_time or "", undated, "a recurrence has no time.", role)
     else:
-        times = {kind: _months(data, source, f"{kind}_time") for kind in ("locoregional", "distant")}
+        times = {kind: months[f"{kind}_time"] for kind in ("locoregional", "distant")}
         local, distant = (_onsets(data, source, *own) for own in times.items())
         seen_free = np.fmin(times["locoregional"], times["distant"])
         onset = np.fmin(local, distant)
@@ -131,19 +147,37 @@ def read_patients(source: Patients, folder: Path, key: str, task: Task) -> Follo
     return FollowUp(time, died, source.restricted, kind, free_time, data, filtered)
 
 
-def _months(data: Dataset, source: Patients, role: str) -> Floats:
-    if (column := getattr(source, role)) is None:
-        return np.full(len(data), np.nan)
-    times = data.numbers(column, role)
-    if (negative := times < 0).any():
-        raise data.error(column, negative, f"the time {times[negative][0]:g} is negative.", role)
-    if (named := named_unit(column)) not in (None, source.unit):
-        problem = f"'{column}' seems to be in {named}, but times are taken to be in {source.unit}."
-        raise InputError(f"{problem} Set the unit, or rename the column.", data.field("unit"))
-    if (endless := times * MONTHS_IN[source.unit] > LONGEST_MONTHS).any():
-        problem = f"{times[endless][0]:g} {source.unit} is over 100 years. Check the unit, and blank any code for none."
-        raise data.error(column, endless, problem, "unit")
-    return times * MONTHS_IN[source.unit]
+def _other_times(data: Dataset, source: Patients) -> list[Answer]:
+    """Many exports have one column of times for the dead, and another for the living."""
+    found, stated = data.column(source.time), source.stated("derive") or {}
+    blank, answers = found.blank_cells[found.codes], []
+    for name, other in data.by_name.items() if blank.any() else ():
+        alike = (other.is_date, other.is_number) == (found.is_date, found.is_number) and is_named(_OTHER_TIME, name)
+        if alike and name != data.find(source.died) and np.mean(~other.blank_cells[other.codes][blank]) > 0.8:
+            merged = f"{source.time} or {name}"
+            changes = {"derive": {**stated, merged: {"first_of": [source.time, name]}}, "time": merged}
+            answers.append(data.answer(f"Where it is blank, use {name}", changes))
+    return answers[:3]
+
+
+def _require_deaths(data: Dataset, source: Patients, died: Mask) -> None:
+    """Registries code vital status either way round, which its heading or the first events can show."""
+    labels, recode = data.labels(source.died), source.stated("recode") or {}
+    swapped = {"alive": list(labels[died].unique()), "dead": list(labels[~died].unique())}
+    remedies = []
+    if not data.is_recoded(source.died):
+        remedies.append(data.answer("It is the other way round", {"recode": {**recode, source.died: swapped}}))
+    in_words = any(re.search(f"{_DEATH}|deceased|alive|living", level_key(label)) for label in labels.categories)
+    contradicted, problem = np.zeros(len(data), bool), ""
+    if source.first_event:
+        events = data.labels(source.first_event, "first_event")
+        contradicted = ~died & events.isin([one for one in events.categories if re.fullmatch(_DEATH, level_key(one))])
+        problem = f"these patients are alive here, but their '{source.first_event}' is death."
+    if not (contradicted.any() or in_words) and is_named(r"(is )?(alive|living|survived|censor\w*|cnsr)", source.died):
+        contradicted, problem = died, "these patients count as dead, though the heading suggests that they are alive."
+    if contradicted.any():
+        error = data.error(source.died, contradicted, problem, "died")
+        data.confirm(f"deaths in {source.died}", error, f"{source.died} is right as it is", remedies)
 
 
 def _onsets(data: Dataset, source: Patients, kind: str, times: Floats) -> Floats:
@@ -206,6 +240,8 @@ def rebuild(curve: Curve, folder: Path, key: str, task: Task) -> ReconstructedCu
     points, data = np.array(curve.points, float), None
     if (table := curve.table) is not None:
         data = load_table(table, folder, task, f"{key}.table")
+        data = review_losses(data, ())
+        require_curve_unit(data, curve, table.time, key)
         points = np.column_stack([data.numbers(table.time, "time"), data.numbers(table.survival, "survival")])
         points = points[np.isfinite(points).all(axis=1)]
     points = points * [MONTHS_IN[curve.unit], 0.01 if points[:, 1].max(initial=0) > 1.5 else 1]

@@ -4,12 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from obverse.engine.analyses.surveillance.cohort_settings import MONTHS_IN
 from obverse.engine.base.errors import InputError
+from obverse.engine.tables.checking.units import unit_of
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.tables.guessing.names import is_named, only_named
+from obverse.engine.tables.guessing.identifiers import guess_person
+from obverse.engine.tables.guessing.names import is_named, named_roles
 
-_TIME = r"(months?|days?|weeks?|years?|time)"
+_TIME = r"(months?|days?|weeks?|years?|yrs|time)"
+START = (
+    r"(date of )?(surgery|operation|op|resection|(treatment|tx|rt|radiotherapy) (end|completion)|end of treatment)"
+    r"( date)?"
+)
+_LAST_SEEN = r"(date of )?last (contact|follow ?up|fu|seen|visit)( date)?"
 _ROLES = {
     "time": rf"((survival|follow ?up|fu|os) )?{_TIME}|futime|{_TIME} (to death|of follow ?up)",
     "died": r"died|dead|death|(vital|survival|os) status( recode.*)?|status",
@@ -22,20 +28,22 @@ _ROLES = {
 }
 
 
-def named_unit(column: str) -> str | None:
-    """The one unit of time that a heading names. In 'os_5_year', that is only how far it runs."""
-    units = [unit for unit in MONTHS_IN if is_named(rf"(.*\D )?({unit}( .*)?|{unit}?)", column)]
-    return units[0] if len(units) == 1 else None
-
-
 def guess_patients(data: Dataset) -> dict[str, Any]:
-    roles = {role: name for role, pattern in _ROLES.items() if (name := only_named(data.columns, pattern))}
+    columns = [name for name in data.columns if not _is_calendar_year(data, name)]
+    roles = named_roles(columns, _ROLES)
+    dated = named_roles(columns, {"time": _LAST_SEEN, "start": START})
+    if "time" not in roles and "time" in dated and data.column(dated["time"]).is_date:
+        roles |= dated
     first_event = {"first_event", "first_event_time"}
     unwanted = {"locoregional_time", "distant_time"} if first_event <= roles.keys() else first_event
     kept = {role: name for role, name in roles.items() if role not in unwanted}
     kept = {role: name for role, name in kept.items() if not role.startswith("had_") or f"{role[4:]}_time" in kept}
-    unit = named_unit(roles.get("time", ""))
-    return kept | ({"unit": unit} if unit not in (None, "months") else {})
+    unit = unit_of(data, roles["time"]).time if "time" in roles else None
+    return kept | guess_person(data) | ({"unit": unit} if unit not in (None, "months") else {})
+
+
+def _is_calendar_year(data: Dataset, name: str) -> bool:
+    return is_named(r".*\b(years?|yrs)\b.*", name) and np.nanmin(data.column(name).cells.number, initial=np.inf) >= 1900
 
 
 def curve_arms(data: Dataset) -> dict[str, list[list[float]]]:

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from obverse.engine.analyses.risk.inputs.matching import suggest, with_match
+from obverse.engine.tables.guessing.spellings import suggest, with_match
 from support.small_risk import INCIDENCE, PREVALENCE, SmallStudy, estimates, small_cases
 
 FINE = """age,sex,count,years
