@@ -1,6 +1,6 @@
 """A column as codes into its distinct cells, worked out only when it is first used."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,6 +28,8 @@ from obverse.engine.tables.reading import Level
 
 BLANK = "(blank)"
 """How a study names missing cells, wherever it lists levels."""
+NO_ROW = 0
+"""In place of a row number, where a joined file has no partner for a row."""
 
 type Positions = NDArray[np.integer]
 type Coded = tuple[Positions, Cells]
@@ -41,10 +43,13 @@ class Origin:
     file: Positions
     row: Positions
     section: str = ""
-    """What precedes these files' reading options in the study: 'join.' for joined ones."""
+    """What precedes these files' reading options in the study: 'join.' or 'join.0.' for joined ones."""
 
     def take(self, positions: Positions) -> "Origin":
-        return Origin(self.files, self.file[positions], self.row[positions], self.section)
+        """A position of -1 stands in no row."""
+        rows = self.row[positions]
+        rows[positions < 0] = NO_ROW
+        return Origin(self.files, self.file[positions], rows, self.section)
 
     @staticmethod
     def stack(parts: "Sequence[Origin]") -> "Origin":
@@ -167,9 +172,9 @@ class Column:
     def find(self, level: Level) -> NDArray[np.bool_]:
         """Which distinct cells a level from the study names."""
         key = level_key(level)
-        if key == BLANK:
-            return self.blank_cells
         found = np.array(pc.equal(self.keys, key).fill_null(False), dtype=bool)
+        if key == BLANK:
+            return found | self.blank_cells  # a pivot table writes its blanks that very way
         if not found.any():
             found = np.array(pc.equal(self._written_keys, key), dtype=bool)
         if not found.any() and not isinstance(level, str | bool) and self.stated_type != "text":
@@ -201,13 +206,6 @@ class Column:
         cells = replace(self.cells, number=self.cells.number * factor)
         return Column(self.heading, self.origin, lambda: (self.codes, cells), self.stated_type, self.before_recoding)
 
-    def recode(self, groups: Mapping[str, Sequence[Level]]) -> "Column":
-        home = np.full(len(self.cells.kind), -1)
-        for position, levels in enumerate(groups.values()):
-            for level in levels:
-                home[self.find(level)] = position
-        return self.regroup(home, list(groups))
-
     def regroup(self, home: Positions, levels: list[str]) -> "Column":
         """`home` is each distinct cell's place among the new levels, or -1 where it stays as it is."""
         target = np.where(home < 0, np.arange(len(home)), len(home) + home)
@@ -235,8 +233,35 @@ class Column:
         return Column(first.heading, origin, coded, first.stated_type, None, first.description)
 
 
+def coded_levels(chosen: Positions, levels: Sequence[Level]) -> Coded:
+    """Each row holds the level at its place."""
+    texts = pa.array([str(level) for level in levels]).dictionary_encode()
+    return _in_use(texts.indices.to_numpy()[chosen], _stated(texts.dictionary.to_pylist()))
+
+
+def coded_numbers(numbers: NDArray[np.float64], withheld: NDArray[np.bool_] | None = None) -> Coded:
+    """NaN is blank, but in the `withheld` rows."""
+    codes, distinct = pd.factorize(numbers + 0.0)  # the sum makes -0 into 0
+    kind, days = np.full(len(distinct), Kind.NUMBER, np.int8), np.full(len(distinct), "NaT", "datetime64[D]")
+    codes[codes < 0] = len(distinct)
+    if withheld is not None:
+        codes[withheld] = len(distinct) + 1
+    return _in_use(codes, Cells.chain([Cells(number_text(distinct), kind, distinct, days), _stated(["", "Withheld"])]))
+
+
+def coded_choice(columns: Sequence[Column], chosen: Positions) -> Coded:
+    """Each row holds its cell of the column at its place."""
+    codes, first = np.empty(len(chosen), np.int64), 0
+    for place, column in enumerate(columns):
+        rows = chosen == place
+        codes[rows] = first + column.codes[rows].astype(np.int64)
+        first += len(column.cells.kind)
+    return _in_use(codes, Cells.chain([column.cells for column in columns]))
+
+
 def _stated(levels: list[str]) -> Cells:
-    return read_cells(pa.array(levels, pa.large_string()), ".", None)
+    texts = ["" if level_key(level) == BLANK else level for level in levels]
+    return read_cells(pa.array(texts, pa.large_string()), ".", None)
 
 
 def numbered(values: pa.Array) -> Positions:
@@ -251,5 +276,7 @@ def _in_use(codes: Positions, cells: Cells) -> Coded:
 
 def row_numbers(rows: Positions) -> str:
     """'row 4', or 'rows 4, 9 and 12', cut short when there are many."""
+    if (absent := rows == NO_ROW).any():
+        return "the rows that it lacks" if absent.all() else f"{row_numbers(rows[~absent])}, and rows that it lacks"
     shown = [str(row) for row in rows[:6]] if len(rows) <= 6 else [*map(str, rows[:5]), f"{len(rows) - 5:,} more"]
     return f"{'row' if len(rows) == 1 else 'rows'} {listed(shown)}"

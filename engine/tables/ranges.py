@@ -54,13 +54,21 @@ def parse_ranges(texts: Sequence[object]) -> list[Range]:
     return ranges
 
 
+def scale_of(text: object) -> Scale | None:
+    """None for what is no range."""
+    try:
+        return parse_ranges([text])[0].scale
+    except ValueError:
+        return None
+
+
 def parse_range(text: str) -> Range | None:
     text = level_key(text).replace(" ", "").replace("≥", ">=").replace("≤", "<=")
     for scale, (first, second) in _VALUES.items():
-        found = re.fullmatch(rf"(>=?|<=?)?({first})(?:(?:-|to|\.\.)({second})|(\+))?", text)
-        if found is None or (found[1] and (found[3] or found[4])):
+        found = re.fullmatch(rf"(>=?|<=?)?({first})(?:(?:-|to|\.\.)(<)?({second})|(\+))?", text)
+        if found is None or (found[1] and (found[4] or found[5])):
             continue
-        sign, low, high = found[1] or (">=" if found[4] else ""), found[2], found[3] or found[2]
+        sign, low, high = found[1] or (">=" if found[5] else "to <" if found[3] else ""), found[2], found[4] or found[2]
         if scale == "code" and high[0].isdigit():
             high = low[0] + high
         try:
@@ -73,7 +81,7 @@ def parse_range(text: str) -> Range | None:
 
 def _between(sign: str, low: Span, high: Span) -> Span:
     by_sign = {">=": (low[0], math.inf), ">": (low[1], math.inf), "<=": (-math.inf, low[1]), "<": (-math.inf, low[0])}
-    return by_sign.get(sign, (low[0], high[1]))
+    return by_sign.get(sign, (low[0], high[0] if sign == "to <" else high[1]))
 
 
 def _point(scale: Scale, text: str, whole: bool) -> Span:

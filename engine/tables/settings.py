@@ -76,7 +76,7 @@ class Source(Shaping):
     recode: dict[str, dict[str, Levels]] = Field(
         default_factory=dict,
         title="Recode",
-        description="For a column, each new level with the values that it gathers. Other values stay as they are.",
+        description="For a column, each new level with the values or ranges that it gathers. Other values stay.",
     )
     bands: dict[str, Annotated[tuple[float, ...], BeforeValidator(several)]] = Field(
         default_factory=dict,

@@ -52,6 +52,8 @@ def join(table: Dataset, other: Dataset, how: Join, key: str) -> tuple[Dataset, 
             "Spell them alike in both files.",
             table.field(f"{key}.on"),
         )
+    if how.unmatched == "keep" and len(paired) < len(table):
+        notes.append(f"{other.name} has no partner for {counted(len(table) - len(paired), 'row')}, kept with blanks.")
     if unused := len(other) - np.count_nonzero(np.bincount(partners[paired])):
         notes.append(f"{counted(int(unused), 'row')} of {other.name} had no partner in {table.name}.")
 
@@ -86,7 +88,7 @@ def _refuse_repeats(other: Dataset, identity: Positions, on: Sequence[str]) -> N
         value = ", ".join(str(other.labels(name)[first]) for name in on)
         problem = (
             f"'{value}' occurs more than once, so the join would multiply rows. The joined table needs one row for "
-            f"each value of {quoted(on)}: join on more columns, or swap the two tables."
+            f"each value of {quoted(on)}: join on more columns, turn it from long to wide, or swap the two tables."
         )
         raise other.error(on[0], identity == identity[first], problem, "on")
 

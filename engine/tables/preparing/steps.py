@@ -10,10 +10,11 @@ from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import listed, quoted
 from obverse.engine.tables.ages import Band, parse_band
 from obverse.engine.tables.cells import Kind
-from obverse.engine.tables.column import Column, Origin, Positions
+from obverse.engine.tables.column import BLANK, Column, Origin, Positions
 from obverse.engine.tables.dataset import Dataset, FlowStep
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.limits import check_shape
+from obverse.engine.tables.preparing.selection import partly_inside, select, unseen_note
 from obverse.engine.tables.reading import Level
 
 
@@ -91,9 +92,28 @@ def rename(table: Dataset, names: Mapping[str, str]) -> Dataset:
 
 
 def recode(table: Dataset, name: str, groups: Mapping[str, Sequence[Level]]) -> Dataset:
+    """`groups` gives each new level the levels and ranges that it gathers."""
     name = table.find(name, "recode")
-    notes = unseen_levels(table, name, [level for levels in groups.values() for level in levels], "recode")
-    return replace(table, by_name={**table.by_name, name: table.column(name).recode(groups)}, notes=table.notes + notes)
+    column, new_levels = table.column(name), list(groups)
+    selections = [select(table, name, values) for values in groups.values()]
+    home = np.full(len(column.cells.kind), -1)
+    for place, selection in enumerate(selections):
+        if (claimed := selection.inside & (home >= 0)).any():
+            other = home[claimed.argmax()]
+            rows = (claimed & (home == other))[column.codes]
+            values = quoted(
+                label or BLANK for label in column.cell_labels().filter(claimed & (home == other)).to_pylist()
+            )
+            problem = (
+                f"{values} would be both '{new_levels[other]}' and '{new_levels[place]}'. Give each one new level."
+            )
+            raise table.error(name, rows, problem, "recode")
+        home[selection.inside] = place
+    for selection in selections:
+        if (undecided := selection.across & (home < 0)).any():
+            raise partly_inside(table, name, selection, undecided[column.codes], "recode")
+    notes = unseen_note(table, name, [value for selection in selections for value in selection.unseen], "recode")
+    return replace(table.with_column(name, column.regroup(home, new_levels)), notes=table.notes + notes)
 
 
 def cut(table: Dataset, name: str, starts: Sequence[float]) -> Dataset:
@@ -155,4 +175,4 @@ def unseen_levels(table: Dataset, name: str, levels: Sequence[Level], step: str)
     """A listed level that never occurs may be misspelt."""
     columns = table.column(name), table.as_written(name)
     unseen = [level for level in levels if not any(column.find(level).any() for column in columns)]
-    return (f"'{step}' lists {quoted(unseen)} for '{name}', which no row of {table.name} has.",) if unseen else ()
+    return unseen_note(table, name, unseen, step)
