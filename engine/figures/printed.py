@@ -129,6 +129,12 @@ class _Labels:
     slanted: bool = False
 
 
+def _panel_title(title: str, room: float) -> list[str]:
+    """Titles differ at their ends, so those that need over three lines lose their middles."""
+    lines = [shortened(line, room, "bold") for line in wrapped(title, room, "bold")]
+    return lines if len(lines) <= 3 else [f"{lines[0]}…", *lines[-2:]]
+
+
 class _Page:
     def __init__(self, width_mm: float, height_mm: float) -> None:
         self.width, self.height = width_mm * POINTS_PER_MM, height_mm * POINTS_PER_MM
@@ -201,9 +207,12 @@ class _Page:
         margin = max(gutter(panel) for panel in scene.panels if panel.column == 0)
         between = max((gutter(panel) for panel in scene.panels if panel.column > 0), default=0)
         width = max((right - left - margin - between * (columns - 1)) / columns, size)
-        x_labels = [self._x_labels(panel.x, width) for panel in scene.panels]
+        x_labels = [
+            self._x_labels(panel.x, width, left + margin + panel.column * (width + between)) for panel in scene.panels
+        ]
         foot = max(labels.depth for labels in x_labels) + 0.9 * size
-        head = (1.9 if any(panel.title for panel in scene.panels) else 0.3) * size
+        titles = [_panel_title(panel.title, width / size) for panel in scene.panels]
+        head = (0.7 + 1.2 * max(map(len, titles)) if any(titles) else 0.3) * size
         height = max((top - bottom - (1.6 * size if scene.x_title else 0)) / rows - foot - head, size)
         grid = figure.add_gridspec(rows, columns)
         figure.subplots_adjust(
@@ -214,7 +223,7 @@ class _Page:
             wspace=between / width,
             hspace=(head + foot) / height,
         )
-        for panel, labels in zip(scene.panels, x_labels, strict=True):
+        for panel, labels, title in zip(scene.panels, x_labels, titles, strict=True):
             # A panel without y labels is read by its neighbour's, so a change of limits must move them both.
             shares_y = (panel.row, panel.column) in sharing
             axes = figure.add_subplot(grid[panel.row, panel.column], sharey=figure.axes[-1] if shares_y else None)
@@ -226,8 +235,11 @@ class _Page:
             # Where the labels' places are not given, matplotlib measures every tick label again to find them.
             axes.xaxis.set_label_coords(0.5, 0, offset_copy(axes.transAxes, figure, y=-foot, units="points"))
             axes.yaxis.set_label_coords(0, 0.5, offset_copy(axes.transAxes, figure, x=-gutter(panel), units="points"))
-            axes.set_title(shortened(panel.title, width / size, "bold"))
+            axes.set_title("\n".join(title))
             draw_shapes(axes, panel, scene.keys, size)
+        for panel, axes in zip(scene.panels, figure.axes, strict=True):
+            if panel.y.ticks and not panel.y.named:  # as usual, limits then follow whatever the user adds or rescales
+                axes.set_autoscaley_on(True)
         self._axis_titles(figure, scene.x_title, "\n".join(y_title), bottom)
 
     def _axis_titles(self, figure: Figure, x_title: str, y_title: str, bottom: float) -> None:
@@ -255,7 +267,7 @@ class _Page:
         else:
             set_number_ticks(axes.yaxis, scale, height / (1.1 * self.size))
 
-    def _x_labels(self, scale: Scale, width: float) -> _Labels:
+    def _x_labels(self, scale: Scale, width: float, left: float) -> _Labels:
         """Labels that would touch are wrapped or, failing that, slanted and thinned out."""
         size, texts = SMALL * self.size, [text for _, text in scale.ticks]
         apart = np.diff([place for place, _ in scale.ticks]).min(initial=scale.high - scale.low)
@@ -267,5 +279,10 @@ class _Page:
         if all(len(lines) <= 3 and all(text_width(line) <= room for line in lines) for lines in broken):
             return _Labels(["\n".join(lines) for lines in broken], 1.2 * size * max(map(len, broken)))
         longest, stride = min(widest, 0.22 * self.height / size), math.ceil(1.5 / (room + 0.5))
-        shown = [shortened(text, longest) if place % stride == 0 else "" for place, text in enumerate(texts)]
+        to_edge = [
+            (left + (place - scale.low) / (scale.high - scale.low) * width) / size / 0.72 for place, _ in scale.ticks
+        ]
+        shown = [
+            shortened(text, min(longest, to_edge[at] - 1)) if at % stride == 0 else "" for at, text in enumerate(texts)
+        ]
         return _Labels(shown, 0.72 * (longest + 1) * size, slanted=True)

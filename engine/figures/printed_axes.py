@@ -61,6 +61,8 @@ def set_number_ticks(axis: Axis, scale: Scale, room: float) -> None:
     else:
         axis.set_major_formatter(ticker.ScalarFormatter())
     axis.grid(True)
+    # Later ticks copy the first. Those that matplotlib writes, as after a change of scale, may be formulas.
+    axis.majorTicks[0].label1.set_parse_math(True)
 
 
 def _plain_number(value: float, _place: int) -> str:
@@ -87,6 +89,7 @@ def draw_shapes(axes: Axes, panel: Panel, keys: Sequence[Key], size: float) -> N
             polygons = [piece[np.isfinite(piece[:, 0])] for piece in pieces]
             artist = PolyCollection(polygons, facecolors=colour, linewidths=0, alpha=shape.opacity, zorder=2)
             axes.add_collection(artist, autolim=False)
+            axes.update_datalim(np.concatenate(polygons))
         elif isinstance(shape, Line):
             artist = axes.add_line(Line2D(x, y, **line_look(shape.style, size, shape.weight)))
         else:

@@ -71,6 +71,9 @@ def _layer_rows(chart: Chart, table: pd.DataFrame, layer: int) -> Rows:
         rows["rank"] = _ranks(table[chart.series])[shown]
     rows["series"] = words([chart.series]) if chart.series else chart.key
     rows["strip"], rows["panel"] = words([chart.panel_rows]), words(chart.panels)
+    # Numbers keep the table's order in their own panel, whatever rank another panel gave the same label.
+    in_order = np.array([panel in chart.banded_panels for panel in rows["panel"]], bool) & rows["named"]
+    rows["x"][in_order] = rows["row"][in_order]
     if chart.mark == "bar":
         rows["upper"] = pd.Series(rows["y"]).groupby([rows["strip"], rows["panel"], rows["x"]]).cumsum()
         rows["lower"] = rows["upper"] - rows["y"]

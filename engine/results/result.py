@@ -253,7 +253,7 @@ class Result(Mapping[str, pd.DataFrame]):
     def __getitem__(self, name: str) -> pd.DataFrame:
         for table in self.tables:
             if table.name == name:
-                return table.frame
+                return table.frame.copy(deep=False)  # so that a change to it changes no export
         raise KeyError(f"There is no table named {name!r}. {suggestion(str(name), self)}")
 
     def __iter__(self) -> Iterator[str]:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 class StudyResult(Result):
     """A `Result` that can also draw its figures, as `run_study` returns it."""
 
+    outdated: str = ""
+    """Where it was reopened from an earlier release's work, why it should be run again."""
+
     @classmethod
     def of(cls, result: Result) -> "StudyResult":
         return cls(**{field.name: getattr(result, field.name) for field in fields(result)})

@@ -1,11 +1,20 @@
 """Running a study of any analysis."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.study.result import StudyResult
 from obverse.engine.study.study import Study
-from obverse.engine.study.work import WorkFolder
+from obverse.engine.study.work import WorkFolder, pack_json
+
+REVISED = "revision-2"
+"""Marks a work folder whose study has been run since the corrections to format 1."""
+MOST_TRIES = 8
 
 
 def run_study(study: Study, work: WorkFolder | str | Path | None = None, task: Task | None = None) -> StudyResult:
@@ -36,13 +45,42 @@ def run_study(study: Study, work: WorkFolder | str | Path | None = None, task: T
     work = work if isinstance(work, WorkFolder) else WorkFolder(work)
     steps = study.analysis.steps
     prepared = steps.prepare(study, task)
-    return StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
+    result = StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
+    if work.path is not None and not work.has(REVISED):
+        work.save(REVISED, pack_json(True))
+    return result
 
 
 def reopen_study(study: Study, work: WorkFolder, task: Task) -> StudyResult | None:
-    """The study's result, if its fit is already stored."""
-    steps = study.analysis.steps
-    prepared = steps.prepare(study, task)
-    if not steps.is_fitted(prepared, work):
-        return None
-    return StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
+    """The study's result, if its fit is already stored.
+
+    A study that an earlier release ran without a question that is now asked opens as that release took it. Its
+    result, like one that is now read otherwise, says in `outdated` why it should be run again.
+    """
+    steps, earlier = study.analysis.steps, was_run_earlier(work)
+    for prepared, questions in islice(_as_it_was_run(study, task, earlier), MOST_TRIES):
+        if steps.is_fitted(prepared, work):
+            result = StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
+            reasons = [f"It was run without this question: {question}" for question in questions[:1]]
+            if earlier and result.provenance.corrections:
+                reasons += ["Its numbers have changed since it was run:", *dict.fromkeys(result.provenance.corrections)]
+            return replace(result, outdated=" ".join(reasons))
+    return None
+
+
+def was_run_earlier(work: WorkFolder) -> bool:
+    """Whether its fits come from a release of format 1, and the study has not been run since."""
+    return work.path is not None and any(work.path.glob("*.nc")) and not work.has(REVISED)
+
+
+def _as_it_was_run(study: Study, task: Task, earlier: bool) -> Iterator[tuple[Any, tuple[str, ...]]]:
+    """The study as prepared, under each answer that an earlier release may have assumed."""
+    try:
+        yield study.analysis.steps.prepare(study, task), ()
+    except InputError as problem:
+        assumed = [answer for answer in problem.answers if answer.assumed_before]
+        if not (earlier and assumed):
+            raise
+        for answer in assumed:
+            for prepared, questions in _as_it_was_run(study.changed(answer.changes), task, earlier):
+                yield prepared, (problem.message, *questions)

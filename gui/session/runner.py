@@ -13,12 +13,18 @@ from obverse.engine.base.task import Progress, Task
 from obverse.engine.base.wording import listed
 from obverse.engine.results.result import Result
 from obverse.engine.study.analysis import ReviewSteps
-from obverse.engine.study.run import reopen_study, run_study
+from obverse.engine.study.result import StudyResult
+from obverse.engine.study.run import reopen_study, run_study, was_run_earlier
 from obverse.engine.study.study import Study
 from obverse.engine.study.work import WorkFolder, pack_json, unpack_json
 from obverse.gui.session.background import Worker
 from obverse.gui.session.document import Document, affects_results
 from obverse.gui.session.import_lock import take_priority
+
+NOT_AS_STORED = (
+    "The stored results are outdated. Either the study changed after its last run, or this version reads its tables "
+    "otherwise than the one that ran it. Run it again."
+)
 
 
 def _changed_inputs(study: Study, work: WorkFolder) -> str:
@@ -46,6 +52,7 @@ class Runner(QObject):
         self.outdated = False
         self._document = document
         self._basis: object = None
+        self._superseded = False
         self._worker = Worker(self)
         self._worker.progressed.connect(self.progressed)
         document.changed.connect(self._compare)
@@ -76,15 +83,15 @@ class Runner(QObject):
             return
         basis = self._present_basis()
 
-        def reopen(task: Task) -> tuple[Result | None, str]:
+        def reopen(task: Task) -> tuple[StudyResult | None, str]:
             take_priority(task)
             study = build_study(values, folder)
             return reopen_study(study, work, task), _changed_inputs(study, work)
 
-        def show(found: tuple[Result | None, str]) -> None:
+        def show(found: tuple[StudyResult | None, str]) -> None:
             result, changed = found
             if result is not None:
-                self._finish(result, basis)
+                self._finish(result, basis, superseded=bool(result.outdated))
             if work.damaged:
                 work.damaged = False
                 self.noticed.emit("Some stored results were damaged. They are being made again.")
@@ -92,6 +99,10 @@ class Runner(QObject):
             elif changed:
                 advice = "Run the study again." if result is None else "The results use the new data."
                 self.noticed.emit(f"{changed} {advice}")
+            elif result is not None and result.outdated:
+                self.noticed.emit(f"These results are outdated. {result.outdated}")
+            elif result is None and was_run_earlier(work):
+                self.noticed.emit(NOT_AS_STORED)
             self.changed.emit()
 
         self._worker.start(reopen, show, lambda _: self.changed.emit())
@@ -121,12 +132,12 @@ class Runner(QObject):
             self.annotated.emit(self.result)
 
     def _compare(self) -> None:
-        self.outdated = self.result is not None and self._basis != self._present_basis()
+        self.outdated = self.result is not None and (self._superseded or self._basis != self._present_basis())
         self.changed.emit()
 
-    def _finish(self, result: Result, basis: object) -> None:
-        self.result, self._basis = result, basis
-        self.outdated = basis != self._present_basis()
+    def _finish(self, result: Result, basis: object, superseded: bool = False) -> None:
+        self.result, self._basis, self._superseded = result, basis, superseded
+        self.outdated = superseded or basis != self._present_basis()
         self.finished.emit(result)
         self._annotate()  # the review may have been edited during the run
         self.changed.emit()

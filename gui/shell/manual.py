@@ -13,6 +13,8 @@ PAGES = {
     "window": "The window",
     "tutorial": "Tutorial",
     "files": "Files",
+    "preparing": "Preparing tables",
+    "questions": "Questions",
     **{page: title for analysis in ANALYSES for page, title in analysis.manual_pages.items()},
     "export": "Export",
     "commands": "Command line",

@@ -18,6 +18,7 @@ from obverse.gui.steps.export.page import ExportPage
 from obverse.gui.steps.results.page import ResultsPage
 from obverse.gui.steps.step import Readiness, Step, top_key
 from obverse.gui.widgets.basic import Banner, ElidedLabel, column_of, label, link_button
+from obverse.gui.widgets.question import QuestionBanner
 
 SLOW_CHECK_MS = 400
 
@@ -37,6 +38,7 @@ class StudyView(QWidget):
         self.buttons = {step.title: StepButton(step.title) for step in self.steps}
         self.run_panel = RunPanel()
         self.notice, self.moved = Banner(), Banner()
+        self.question = QuestionBanner(document)
         self._name = ElidedLabel(role="heading")
         self._pages = QStackedWidget()
         self._lay_out()
@@ -98,6 +100,7 @@ class StudyView(QWidget):
         find.clicked.connect(self._relink)
         content.addWidget(self.notice)
         content.addWidget(self.moved)
+        content.addWidget(self.question)
         content.addWidget(self._pages, 1)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -189,6 +192,9 @@ class StudyView(QWidget):
             )
 
     def _show_failure(self, problem: InputError) -> None:
+        if problem.answers:
+            self.notice.show_message("The study cannot run until the question below is answered.", "fail")
+            return
         if not self.document.checking and self.document.problem is not None:
             # The earliest step that is not ready says it best: an empty study needs files before it needs strata.
             for step in self._inputs:
@@ -209,7 +215,7 @@ class StudyView(QWidget):
         if result is None:
             return Readiness("waiting", "Not run yet")
         if self.runner.outdated:
-            return Readiness("caution", "Outdated: the study has changed. Run again.")
+            return Readiness("caution", "Outdated. Run again.")
         if failed := [check.title for check in result.checks if check.status == "fail"]:
             return Readiness("caution", f"See the checks: {', '.join(failed)}")
         return Readiness("pass", "Up to date")

@@ -19,7 +19,7 @@ class StrayProblem(Banner):
         self.row.addWidget(self.remove)
 
     def show_problem(self, problem: InputError | None) -> None:
-        if problem is None:
+        if problem is None or problem.answers:  # a question stands above every page
             self.clear()
             return
         self._key = problem.field
@@ -43,7 +43,9 @@ def place_problem(page: QWidget, problem: InputError | None, kind: str = "fail")
     if problem is not None and nearest is not None and is_unknown_key(nearest.document, problem.field):
         nearest = None
     for field in fields:
-        if problem is not None and field is nearest:
+        if problem is not None and field is nearest and problem.answers:
+            field.message.show_message("See the question at the top.", "caution")
+        elif problem is not None and field is nearest:
             # The engine names the study file's key; beside its field, the title says it better.
             field.message.show_message(problem.message.replace(f"'{field.key}' is", f"{field.info.title} is", 1), kind)
         else:

@@ -11,7 +11,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from obverse import engine
-from support.small_risk import SmallStudy
+from support.small_risk import SmallStudy, small_cases
 
 pytestmark = pytest.mark.slow
 
@@ -89,3 +89,31 @@ def test_a_notebooks_own_style_changes_no_export(result, tmp_path):
     with matplotlib.rc_context({"savefig.bbox": "tight", "axes.grid": True, "lines.marker": "x"}):
         engine.export_result(result, tmp_path / "styled", settings)
     assert (tmp_path / "plain" / "risk.svg").read_bytes() == (tmp_path / "styled" / "risk.svg").read_bytes()
+
+
+def test_a_change_to_a_table_does_not_reach_the_result(result):
+    before, risk = result["risk"]["median"].max(), result["risk"]
+    risk["median"] *= 100
+    assert result["risk"]["median"].max() == before
+
+
+def test_a_change_of_scale_finds_its_own_limits_and_labels(result):
+    axes = result.plot("risk_exposed").axes[0]
+    axes.set_yscale("log")
+    assert 0.1 < axes.get_ylim()[0] < axes.get_ylim()[1]
+    assert all(label.get_parse_math() for label in axes.get_yticklabels())
+
+
+def test_covariates_keep_their_own_bands_and_order(tmp_path):
+    cases, random = small_cases(1500), np.random.default_rng(1)
+    packs = random.uniform(0, 30, len(cases))
+    cases = cases.assign(packs=pd.cut(packs, [0, 5, 10, 20, 200]), weight=random.uniform(0, 100, len(cases)))
+    cases["hpv"] = np.where(random.random(len(cases)) < np.where(packs <= 10, 0.9, 0.3), "P", "N")
+    result = SmallStudy(tmp_path, {"cases.covariates": ["packs", "weight"]}, cases).run()
+    planted = 0.6 * np.sqrt(1 / 3 * 2 / 3)
+    assert result["importance"].set_index("covariate")["median"]["packs"] == pytest.approx(planted, abs=0.03)
+    assert list(result["dependence"].query("covariate == 'packs'")["level"]) == ["1-5", "6-10", "11-20", "21-200"]
+    for axes in result.plot("dependence").axes:
+        if axes.get_title() in ("age", "weight"):
+            shown = [float(label.get_text()) for label in axes.get_xticklabels()]
+            assert shown == sorted(shown)

@@ -1,6 +1,7 @@
 """Tables of people: nobody counts twice, nobody is dropped on a guess, and a row is not a group."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,8 @@ def one_row_each(
     column = source.id or _repeating_identifier(data, used)
     if source.which_row == "each" or column is None or (person := _people(data, column, within)) is None:
         return data
+    if linked and data.unfiltered is None:  # so that other tables' rows about those who go are not taken for strays
+        data = replace(data, unfiltered=(data, np.arange(len(data))))
     if source.which_row in ("first", "last"):
         order = _order(data, source.order_by, person, last=source.which_row == "last")
         return _without(data, _duplicated(person, order), OTHER_ROW)
@@ -121,8 +124,6 @@ def _repeating_identifier(data: Dataset, used: Sequence[str]) -> str | None:
     if not used or len(data) * len(others) > MOST_CELLS_SEARCHED:
         return None
     pattern = _patterns(data, used)
-    if np.sum((np.bincount(pattern) / len(data)) ** 2) > 0.5:  # they would agree by chance
-        return None
     for name in others:
         found = data.column(name)
         few = len(found.cells.kind) < max(2 * _FEWEST_TO_TELL, len(data) / _MOST_ROWS_EACH)
@@ -130,7 +131,15 @@ def _repeating_identifier(data: Dataset, used: Sequence[str]) -> str | None:
             continue
         rows = np.bincount(person)
         recurs = np.sum(rows > 1) >= max(_FEWEST_TO_TELL, np.sum(rows > 0) / 10)
-        if recurs and np.array_equal(_duplicated(person), _duplicated(person * len(data) + pattern)):
+        repeated = pattern[rows[person] > 1]
+        by_chance = np.sum((np.bincount(repeated) / len(repeated)) ** 2) > 0.5
+        filled = found.blank_cells[found.codes].mean() < 0.05
+        if (
+            recurs
+            and filled
+            and not by_chance
+            and np.array_equal(_duplicated(person), _duplicated(person * len(data) + pattern))
+        ):
             return name
     return None
 

@@ -39,9 +39,9 @@ class Unit:
 
 
 def unit_of(data: Dataset, column: str) -> Unit:
-    """From the name that the study gives the column, or else its heading, or else what the file says of it."""
+    """From its heading, or else the name that the study gives it, or else what the file says of it."""
     found = data.column(column)
-    said = [unit_in(text) for text in (column, found.heading, found.description)]
+    said = [unit_in(text) for text in (found.heading, column, found.description)]
     per = next((one.per for one in said if one.per), None)
     # A workbook stores the cell that it shows as 12.5% as 0.125.
     if per == 100 and "sheet" in data.how_read and np.nanmax(found.cells.number, initial=0) <= 1:
@@ -85,11 +85,13 @@ def in_units(data: Dataset, source: Source, roles: Mapping[str, str | None]) -> 
     for column, role in {column: role for role, column in roles.items() if column}.items():
         unit = unit_of(data, data.find(column, role))
         factor: float = unit.multiplier or 1
-        if role == "person_years" and unit.time and re.search(r"person|time|follow|risk", words_of(column)):
+        names = words_of(f"{column} {data.column(column).heading}")
+        if role == "person_years" and unit.time and re.search(r"person|time|follow|risk", names):
             factor *= DAYS_IN[unit.time] / DAYS_IN["years"]
         if (factor := stated.get(level_key(column), factor)) != 1:
             by_heading = level_key(column) not in stated
-            text = f"'{column}' of {data.name} was multiplied by {factor:,.6g}{', as its heading says' if by_heading else ''}."
+            why = "its heading" if by_heading else "the study"
+            text = f"'{column}' of {data.name} was multiplied by {factor:,.6g}, as {why} says."
             data = data.with_column(column, data.column(column).multiplied(factor))
             data = data.with_remark(Remark(text, corrects=by_heading))
     return data

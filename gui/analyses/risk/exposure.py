@@ -5,10 +5,11 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from obverse.engine.analyses.risk.inputs.roles import guess_levels
+from obverse.engine.analyses.risk.inputs.roles import guess_levels, guess_weight
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted
-from obverse.engine.tables.column import Column
+from obverse.engine.tables.ages import is_unstated
+from obverse.engine.tables.column import BLANK, Column
 from obverse.gui.session.document import Document
 from obverse.gui.session.sources import as_list
 from obverse.gui.steps.data.levels import ListedLevel, list_levels
@@ -35,6 +36,15 @@ class ExposureField(ColumnField):
                 )
             levels = guess_levels(data, value) if data is not None and value and data.has(value) else {}
             self.document.update({f"{section}.{status}": levels.get(status) for status in STATUSES}, guess=True)
+            weight = f"{section}.design.weight"
+            undecided = self.document.get(weight) is None or weight in self.document.guessed
+            if section == "prevalence" and undecided and data is not None and value and data.has(value):
+                suited = guess_weight(data, value).get("design.weight")
+                self.document.update({weight: suited} if suited else {}, guess=True)
+
+
+def _status_if_unlisted(level: ListedLevel) -> str | None:
+    return "unknown" if level.label == BLANK or is_unstated(level.label) else None
 
 
 class LevelsField(Field):
@@ -62,10 +72,12 @@ class LevelsField(Field):
             self._lay_out(column)
         for level in self._levels or []:
             entries = [(status.capitalize(), status) for status in STATUSES]
-            self.choices[level.label].offer(entries, self._status(level))
+            self.choices[level.label].offer(entries, self._status(level) or _status_if_unlisted(level))
 
     def unfinished(self) -> InputError | None:
-        if left := [level.label for level in self._levels or [] if self._status(level) is None]:
+        if left := [
+            level.label for level in self._levels or [] if not (self._status(level) or _status_if_unlisted(level))
+        ]:
             return Unfinished(f"Say whether {quoted(left, last='or')} means exposed, unexposed or unknown.", self.key)
         return None
 
@@ -92,10 +104,6 @@ class LevelsField(Field):
             choice.setMinimumWidth(130)
             choice.activated.connect(lambda _, level=level, choice=choice: self._assign(level, choice.value()))
             self._add_row(row, level.label, level.rows, choice)
-        if blanks := len(column.codes) - sum(level.rows for level in self._levels):
-            always = label("Unknown", "muted")
-            always.setContentsMargins(8, 4, 0, 4)
-            self._add_row(len(self._levels), "(blank)", blanks, always)
 
     def _add_row(self, row: int, name: str, rows: int, editor: QWidget) -> None:
         self._rows.addWidget(ElidedLabel(name), row, 0)

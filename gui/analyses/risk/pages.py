@@ -25,15 +25,15 @@ ERRORS = ("se", "lower", "upper")
 POOLING = ("pool", "same_people", "withheld_below")
 DESIGN = ("design.weight", "design.stratum", "design.cluster")
 
-CASES = [Layout("One row for each case", ("exposure",), (*STATUSES, "covariates"))]
+CASES = [Layout("One row for each case", ("exposure",), (*STATUSES, "covariates", "id", "count"))]
 INCIDENCE = [
     Layout("Cases and person-years", ("count", "person_years"), POOLING),
     Layout("Cases among people followed", ("count", "people"), POOLING),
     Layout("Rates", ("rate", "per"), (*ERRORS, "age_adjusted")),
-    Layout("Cases and crude rates", ("count", "rate", "per")),
+    Layout("Cases and crude rates", ("count", "rate", "per"), POOLING),
 ]
 PREVALENCE = [
-    Layout("Survey records, one row for each person", ("exposure",), (*STATUSES, *DESIGN)),
+    Layout("Survey records, one row for each person", ("exposure",), (*STATUSES, *DESIGN, "id", "count")),
     Layout("Numbers positive and tested", ("positive", "tested"), ("pool", "withheld_below")),
     Layout("Proportions or percentages", ("proportion",), ("per", *ERRORS, "positive", "tested")),
 ]
@@ -92,7 +92,7 @@ def _match_readiness(document: Document, data: DataPage) -> Readiness:
 def _cases(document: Document) -> SourcePanel:
     covariates = ChecklistField(document, "cases.covariates", lambda: _possible_covariates(document))
     covariates.add_note(covariates.help())
-    fields = [*_exposure_fields(document, "cases"), covariates]
+    fields = [*_exposure_fields(document, "cases"), covariates, *_column_fields(document, "cases", ("id", "count"))]
     tab = RolesTab(document, "cases", CASES, fields, roles.guess_cases)
     return SourcePanel(document, tab, ("period", "credit", "definition"))
 
@@ -117,6 +117,7 @@ def _prevalence(document: Document) -> SourcePanel:
     fields = [
         *_exposure_fields(document, "prevalence"),
         *design,
+        *_column_fields(document, "prevalence", ("id", "count")),
         ColumnField(document, "prevalence.proportion"),
         NumberField(document, "prevalence.per"),
         *_column_fields(document, "prevalence", (*ERRORS, "positive", "tested")),

@@ -36,13 +36,14 @@ USES = ("", *PATIENTS, *CURVES)
 def _patients(document: Document, section: str) -> SourcePanel:
     options = ("multipliers", "method", "may_rise") if section.endswith("calibrate") else ()
     always, rest = ("time", "died"), ("unit", *options)
+    optional = ("start", "id", *rest)
     layouts = [
-        Layout("With each patient's first event", (*always, "first_event", "first_event_time"), rest),
-        Layout("With a time for each kind of recurrence", always, (*BY_KIND, *rest)),
+        Layout("With each patient's first event", (*always, "first_event", "first_event_time"), optional),
+        Layout("With a time for each kind of recurrence", always, (*BY_KIND, *optional)),
     ]
     if not section.endswith("estimate"):
-        layouts.insert(0, Layout("Survival only", always, rest))
-    columns = (*always, "first_event", "first_event_time", *BY_KIND)
+        layouts.insert(0, Layout("Survival only", always, optional))
+    columns = (*always, "first_event", "first_event_time", *BY_KIND, "start", "id")
     fields = [
         *(ColumnField(document, f"{section}.{name}") for name in columns),
         *((FlagField if name == "may_rise" else choice_field)(document, f"{section}.{name}") for name in rest),

@@ -13,7 +13,7 @@ from obverse.gui.session.background import Worker
 from obverse.gui.session.document import Document
 from obverse.gui.session.sources import as_list
 from obverse.gui.widgets.basic import Banner, Choice, label, link_button
-from obverse.gui.widgets.form import ChecklistField, Field, ListField, section_of
+from obverse.gui.widgets.form import ChecklistField, Field, ListField, choices, describe, section_of
 
 MOST_LEVELS = 40
 
@@ -30,6 +30,22 @@ class ColumnField(ListField):
     def display(self, value: Any) -> None:
         data = self.document.datasets.get(self._section)
         super().display(data.find(value) if data is not None and isinstance(value, str) and data.has(value) else value)
+
+
+class RepeatsField(ListField):
+    """Which of a person's rows counts. It shows once that has been answered, so that the answer can be changed."""
+
+    def __init__(self, document: Document, section: str) -> None:
+        options = choices(describe(document, f"{section}.which_row"))
+        entries = [("Ask", None), *((title, value) for value, (title, _) in options.items())]
+        super().__init__(document, f"{section}.which_row", lambda: entries)
+
+
+class AcceptedField(ChecklistField):
+    """The questions that were answered by going on. Unticking one has it asked again."""
+
+    def __init__(self, document: Document, section: str) -> None:
+        super().__init__(document, f"{section}.accept", list)
 
 
 class LevelsField(ChecklistField):
@@ -77,6 +93,11 @@ class RolesTab(QWidget):
     ) -> None:
         super().__init__()
         self.document, self.section = document, section
+        self._answers: list[Field] = [AcceptedField(document, section)]
+        self._order: Field | None = None
+        if describe(document, f"{section}.which_row") is not None:
+            self._order = ColumnField(document, f"{section}.order_by")
+            self._answers[:0] = [RepeatsField(document, section), self._order]
         self._layouts, self._layout, self._guess = layouts, layouts[0], guess
         self._fields = {field.key.removeprefix(f"{section}."): field for field in fields}
         self._roles = list(dict.fromkeys(role for layout in layouts for role in layout.roles))
@@ -96,7 +117,7 @@ class RolesTab(QWidget):
             column.addWidget(label("What the table holds"))
             column.addWidget(self.layout_choice)
             column.addSpacing(4)
-        for field in fields:
+        for field in (*fields, *self._answers):
             column.addWidget(field)
         if not fields:
             column.addWidget(label("This table's columns need no roles.", "muted"))
@@ -157,6 +178,9 @@ class RolesTab(QWidget):
         self.layout_choice.offer([(layout.title, layout) for layout in self._layouts], self._layout)
         for role, field in self._fields.items():
             field.setVisible(role in self._layout.roles or role in stated)
+        for field in self._answers:
+            ordered = field is self._order and self._value("which_row") in ("first", "last")
+            field.setVisible(ordered or self.document.get(field.key) is not None)
         if self.guessed():
             self.guesses.show_message("Please check the guessed roles.", "caution")
         else:

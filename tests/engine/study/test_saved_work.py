@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from obverse.engine import ExportSettings, InputError, Task, WorkFolder, export_result, load_study
+from obverse.engine import ExportSettings, InputError, Task, WorkFolder, export_result, load_study, run_study
 from obverse.engine.cli import commands
 from obverse.engine.cli.verify import verify
 from obverse.engine.study.run import reopen_study
@@ -30,10 +30,30 @@ def reopened(path):
 @pytest.mark.parametrize("name", ["risk", "surveillance", "late_effects", "imaging"])
 def test_a_format_1_study_reopens_on_its_results(tmp_path, name):
     path = copied(name, tmp_path)
+    assert reopened(path).outdated == ""
     found = next(table for table in reopened(path).tables if len(table.frame)).frame.to_csv(index=False)
     pd.testing.assert_frame_equal(
         pd.read_csv(io.StringIO(found)), pd.read_csv(path.with_name("expected.csv")), rtol=1e-6
     )
+
+
+@pytest.mark.slow
+def test_a_format_1_study_that_is_now_read_otherwise_opens_as_outdated_until_it_is_run(tmp_path):
+    path = copied("risk", tmp_path)
+    rates = pd.read_csv(path.with_name("rates.csv")).rename(columns={"years": "years (thousands)"})
+    rates.to_csv(path.with_name("rates.csv"), index=False)
+    load_study(path).changed({"incidence.person_years": "years (thousands)"}).save(path)
+    assert "multiplied by 1,000" in reopened(path).outdated
+    run_study(load_study(path), work_folder(path))
+    assert reopened(path).outdated == ""
+
+
+@pytest.mark.slow
+def test_a_format_1_study_that_now_has_a_question_opens_on_its_results_as_outdated(tmp_path):
+    path = copied("risk", tmp_path)
+    before, cases = reopened(path)["risk"], pd.read_csv(path.with_name("registry.csv"))
+    cases.assign(patient_id=cases.index // 2, tumour=cases.index).to_csv(path.with_name("registry.csv"), index=False)
+    assert "several rows" in reopened(path).outdated and reopened(path)["risk"].equals(before)
 
 
 KILLED = """

@@ -13,10 +13,10 @@ from obverse.engine.analyses.late_effects.inputs.codes import codes_in
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR, RowFlow, day_of, read_days
 from obverse.engine.analyses.late_effects.settings import LateEffectsStudy, Persons
 from obverse.engine.base.arrays import Floats, Mask
-from obverse.engine.base.errors import InputError
+from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import quoted
 from obverse.engine.tables.ages import OLDEST, is_unstated
-from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.dataset import Dataset, Loss
 from obverse.engine.tables.guessing.answers import answer, listed_class, yes_or_no
 from obverse.engine.tables.guessing.identifiers import identifiers, look_up
 from obverse.engine.tables.levels import level_key
@@ -120,8 +120,9 @@ def read_people(
     row_flow.set_aside(leaves - birth > OLDEST * YEAR, f"Followed beyond age {OLDEST}", column=source.end)
     row_flow.set_aside(leaves <= entry, "No follow-up after entry", fault=False)
     if unsure is not None:
-        asked = "unknown" in settings.exposures.model_fields_set
-        row_flow.set_aside(np.isin(np.arange(len(data)), unsure), UNSURE, column=None if asked else source.id)
+        row_flow.set_aside(np.isin(np.arange(len(data)), unsure), UNSURE)
+        if "unknown" not in settings.exposures.model_fields_set:
+            row_flow.losses.append(_unsure_loss(data, source.id, unsure))
         if not (row_flow.used & ~control).any():
             problem = "Every survivor has some exposure that is unknown. Leave out its column, or count it as absent."
             raise InputError(problem, "exposures.unknown")
@@ -143,6 +144,20 @@ def read_people(
         row_flow,
         known,
         np.append(np.arange(len(rows)), np.full(len(everyone), -1)),
+    )
+
+
+def _unsure_loss(data: Dataset, column: str, rows: NDArray[np.int64]) -> Loss:
+    key, cause = "exposures.unknown", "an exposure of theirs, or its timing, is unknown"
+    return Loss(
+        key,
+        cause,
+        data,
+        np.isin(np.arange(len(data)), rows),
+        column,
+        "file",
+        remedies=[Answer("Count them as unexposed", {key: "absent"})],
+        acceptance=Answer("Leave them out", {key: "leave out"}, assumed_before=True),
     )
 
 

@@ -49,7 +49,7 @@ class RowFlow:
         """With the `column` that is at fault, the rows count as a loss that the study did not ask for."""
         if len(chosen := np.flatnonzero(rows & self.used)):
             if column is not None:
-                cause = f"of this fault: {reason[0].lower()}{reason[1:]}"
+                cause = f"they are faulty ({reason[0].lower()}{reason[1:]})"
                 self.losses.append(Loss(reason.lower(), cause, self.data, rows & self.used, column, "file"))
             self.reasons[reason], self.used[chosen] = chosen, False
             if fault:

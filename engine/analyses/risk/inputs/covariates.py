@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -53,6 +53,8 @@ class Covariate:
     typical: int = 0
     """The commonest level, or the median's bin."""
     has_missing: bool = False
+    bands: tuple[str, ...] = ()
+    """Each bin's name, where the cases give the number in bands."""
 
     @property
     def cuts(self) -> list[int]:
@@ -146,6 +148,8 @@ def read_covariates(
         if name in banded or (name not in strata and _is_amount(data, name)):
             covariate, numbers[name] = _numeric(data, name)
             own = covariate.bin(numbers[name])
+            if name not in strata:
+                covariate = replace(covariate, bands=_band_names(data, name, covariate))
         else:
             covariate, own = _categorical(data, name)
         covariates.append(covariate)
@@ -211,6 +215,14 @@ def _numeric(data: Dataset, name: str) -> tuple[Covariate, Floats]:
     span = (float(ends.min()), float(ends.max()))
     covariate = Covariate(name, (), tuple(between.tolist()), span, typical, len(known) < len(values))
     return covariate, np.where(np.isfinite(values), values, np.nan)
+
+
+def _band_names(data: Dataset, name: str, covariate: Covariate) -> tuple[str, ...]:
+    labels = [] if data.is_number(name) else data.labels(name).categories
+    bands = sorted({band for band in map(band_of, labels) if band}, key=middle)
+    wide = sum(band.upper - band.lower > 1 for band in bands)
+    one_each = len(bands) == len(covariate.cut_points) + 1
+    return tuple(band.label for band in bands) if one_each and 2 * wide >= len(bands) else ()
 
 
 def _categorical(data: Dataset, name: str) -> tuple[Covariate, Codes]:

@@ -41,7 +41,7 @@ def refuse_excess(table: GroupedTable, stratum: Codes, count: Floats, column: st
 
 
 def confirm_totals(table: GroupedTable, stratum: Codes, source: Source, count: Floats, size: Floats) -> None:
-    """Ask about a level that is, or nearly is, the sum of others with which it would be added, whatever it is called."""
+    """Ask about a level of any name that is, or nearly is, the sum of others with which it would be added."""
     data = table.data
     for name in table.parts.columns.difference(list(table.spans)):
         labels = data.as_written(name).labels()

@@ -106,6 +106,8 @@ def _levels(prepared: Prepared, counts: RiskCounts, covariate: Covariate) -> Ite
     level = cases.table.patterns[cases.table.pattern, cases.table.index(covariate.name)]
     if covariate.levels:
         labels = list(covariate.levels)
+    elif covariate.bands:
+        labels, level = [*covariate.bands, MISSING], np.where(level < 0, len(covariate.bands), level)
     else:
         labels, level = _ranges(covariate, level, cases.table.numbers[covariate.name])
     restricted = prepared.settings.cases.restricted

@@ -56,8 +56,8 @@ def _sources(prepared: Prepared) -> str:
     design = known = ""
     if settings.prevalence.design:
         design = (
-            f"Prevalence was estimated with the survey's {settings.prevalence.design.in_words}, and given the effective sample "
-            "size of Korn and Graubard 1998, capped at the number of respondents. "
+            f"Prevalence was estimated with the survey's {settings.prevalence.design.in_words}, and given the "
+            "effective sample size of Korn and Graubard 1998, capped at the number of respondents. "
         )
     fixed = [name for name, one in (("r", prepared.incidence), ("q", survey)) if one.fixed.any()]
     if fixed:

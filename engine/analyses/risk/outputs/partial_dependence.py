@@ -93,10 +93,10 @@ def _grid(covariate: Covariate, codes: Codes, cases: Codes) -> tuple[list[str] |
     """The values to set it to, their codes, and the cases that each stands for. None is one person's, or rare."""
     known = codes >= 0
     held = np.bincount(codes[known], cases[known])
-    if covariate.levels:
+    if names := covariate.levels or covariate.bands:
         common = np.sort([code for code in np.argsort(-held, kind="stable")[:MOST_LEVELS] if held[code] >= FEW_CASES])
         common = common.astype(np.int64) if len(common) > 1 else np.zeros(0, np.int64)
-        return [covariate.levels[code] for code in common], common, held[common]
+        return [names[code] for code in common], common, held[common]
     below, ends = np.cumsum(held), np.array([covariate.span[0], *covariate.cut_points, covariate.span[1]])
     margin = max(FEW_CASES, 0.01 * below[-1])
     low, high = np.searchsorted(below, [margin, below[-1] - margin]).clip(max=len(held) - 1)

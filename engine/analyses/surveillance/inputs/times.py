@@ -58,11 +58,8 @@ def _unit(data: Dataset, source: Patients, columns: Mapping[str, str], role: str
     unit, column = named[role], columns[role]
     if unit is None or unit == source.unit or data.accepts(f"unit of {column}"):
         return source.unit
-    if "unit" in source.model_fields_set:
-        disputed = role == "time"
-    else:
-        disputed = None in named.values()
-    if disputed:
+    stated = "unit" in source.model_fields_set
+    if (stated and role == "time") or (not stated and None in named.values()):
         problem = f"'{column}' seems to be in {unit}, but times are taken to be in {source.unit}."
         remedy = data.answer(f"Times are in {unit}", {"unit": unit})
         error = InputError(problem, data.field("unit"))

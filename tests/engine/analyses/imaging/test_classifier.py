@@ -179,7 +179,7 @@ def test_a_saved_model_scores_new_patients(tmp_path):
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (pd.concat([table(), table().head(1)]), "several rows"),
+        (pd.concat([table(), table().head(1).assign(a=9)]), "several rows"),
         (table(12), "at least 7 of each"),
         (table().replace({"label": {0: 2}}), "Choose which"),
         (
@@ -239,3 +239,10 @@ def test_a_model_knows_its_own_patients_after_rounding(tmp_path):
     write_model(run_study(study(table(), tmp_path))["model"], tmp_path / "model.csv")
     checks = run_study(study(table().round(6), tmp_path, model={"file": "model.csv"})).checks
     assert {check.title: check.status for check in checks}["New patients"] == "fail"
+
+
+def test_a_feature_that_ends_in_id_is_no_identifier(tmp_path):
+    frame = table().assign(original_glcm_Id=lambda own: own["a"] / 7, scan_id=lambda own: own.index * 37 % 1009)
+    own = study(frame, tmp_path)
+    names = own.analysis.steps.prepare(own, Task()).features.columns
+    assert "original_glcm_Id" in names and "scan_id" not in names

@@ -93,7 +93,9 @@ def test_a_column_of_years_is_not_one_of_doses(tmp_path, year):
 def test_a_survivor_whose_exposure_is_unknown_is_not_unexposed(tmp_path, yes, no, unknown):
     known = IDS % 4 > 0
     wide = pd.DataFrame({"id": IDS, "RT": pd.Series(np.where(TREATED, yes, no), dtype=object).where(known, unknown)})
-    result = run(tmp_path, wide, exposures__blank="unknown")
+    with pytest.raises(InputError, match=r"225 rows \(25%\) would be left out"):
+        run(tmp_path, wide, exposures__blank="unknown")
+    result = run(tmp_path, wide, exposures__blank="unknown", exposures__unknown="leave out")
     assert links(result) == counted(known)
     assert (result["set_aside"]["problem"] == "An exposure, or its timing, is unknown").sum() == PEOPLE // 4
     assert links(run(tmp_path, wide, exposures__blank="unknown", exposures__unknown="absent")) == counted(
@@ -139,7 +141,9 @@ def test_people_are_not_at_risk_of_their_own_first_cancer(tmp_path):
 
 def test_rows_that_differ_in_the_first_cancer_are_not_duplicates(tmp_path):
     persons = pd.concat([PERSONS.assign(first="C81"), PERSONS[:100].assign(first="C50")])
-    assert links(run(tmp_path, LONG, persons, persons__primary="first")) == counted(IDS > 100)
+    assert links(run(tmp_path, LONG, persons, persons__primary="first", persons__which_row="none")) == counted(
+        IDS > 100
+    )
 
 
 def test_a_sex_that_is_not_understood_loses_no_diagnoses(tmp_path):

@@ -8,6 +8,7 @@ from obverse.engine.analyses.catalogue import find_analysis
 from obverse.engine.analyses.examples import example_study
 from obverse.engine.analyses.late_effects.inputs.codes import among, icd10_categories
 from obverse.engine.disclosure.release import release
+from support.questions import answered
 from support.simulated_registry import EXAMPLE_LINKS, example_plan, registry
 
 
@@ -70,11 +71,11 @@ def test_faulty_rows_are_counted_and_shown(tmp_path, small):
         *([person.id, day] for day in ("1901-01-01", "2050-01-01", "soon")),
     ]
     small.events = events
-    result = run_study(small.study(tmp_path))
+    result = run_study(answered(small.study(tmp_path), "rows 4 and 1803: .* several rows", "Leave these people out"))
+    assert flow(result, "Persons")["Duplicate of an earlier row"] == 1
+    assert flow(result, "Persons")["Duplicate identifier, with other details"] == 2
     assert set(map(tuple, result["set_aside"].to_numpy())) == {
         ("persons.csv", 7, "Unreadable birth date"),
-        ("persons.csv", 1802, "Duplicate of an earlier row"),
-        *(("persons.csv", row, "Duplicate identifier, with other details") for row in (4, 1803)),
         ("events.csv", 2, "Unknown identifier"),
         ("events.csv", 3, "Dated before birth"),
         ("events.csv", 4, "Dated after exit"),
@@ -227,3 +228,8 @@ def test_small_counts_and_single_times_do_not_leave(tmp_path, small):
     ):
         assert not counts.between(1, 10).any()
     assert not [table.name for table in release(whole).result.tables if table.name.endswith("_steps")]
+
+
+def test_the_dead_are_not_lost_with_their_blank_end_dates(tmp_path, small):
+    small.persons = small.persons.assign(exit=small.persons["exit"].mask(small.persons["died"] == 1))
+    answered(small.study(tmp_path), "no end date. That is 100% of those where 'died' is '1'", "Leave them out")

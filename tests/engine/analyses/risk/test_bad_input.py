@@ -28,7 +28,7 @@ FAULTS = {
     "percentages taken as proportions": (
         {"prevalence": {"file": "survey.csv", "proportion": "Prevalence (%)"}},
         {"prevalence": "age,sex,Prevalence (%)\n40-59,Male,0.8\n60-79,Male,0.7\n40-59,Female,0.2\n60-79,Female,0.3\n"},
-        ["survey.csv", "heading says per 100,", "per = 100"],
+        ["survey.csv", "heading says per 100,", "study says per 1."],
     ),
     "proportions that their counts contradict": (
         {"prevalence": {"file": "survey.csv", "proportion": "p", "per": 100, "positive": "k", "tested": "n"}},

@@ -149,7 +149,7 @@ def test_a_site_of_one_sex_does_not_double_the_other_sex(tmp_path):
         ({"Tonsil": (30, 900), "Tongue": (10, 899)}, "different populations"),
         ({"C09": (30, 900), "C01": (10, 899)}, "different populations"),
         ({"Tonsil": (30, 900), "Tongue": (10, 900), "Pharynx": (40, 900), "Anus": (7, 900)}, "'Pharynx' is the sum"),
-        ({"North": (30, 900), "South": (10, 400), "Sweden": (41, 1300)}, "'Sweden' is the sum"),
+        ({"North": (30, 900), "South": (10, 400), "Sweden": (41, 1300)}, "'Sweden' is about the sum"),
     ],
 )
 def test_doubtful_sites_are_not_added(tmp_path, levels, cause):
@@ -169,7 +169,9 @@ def test_an_age_of_999_is_unknown_and_not_old(tmp_path):
 def test_a_case_that_is_listed_twice_counts_once(tmp_path):
     cases = small_cases().assign(patient_id=range(600), registry_id=1)
     twice = pd.concat([cases, cases.query("hpv == 'P'"), cases[:1].assign(age=79)])
-    found = SmallStudy(tmp_path, cases=twice).prepare().cases.by_group
+    found = (
+        SmallStudy(tmp_path, {"cases.id": "patient_id", "cases.which_row": "distinct"}, twice).prepare().cases.by_group
+    )
     assert found.sum() == 601
 
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from obverse.engine.analyses.risk.inputs import roles
-from obverse.engine.analyses.risk.inputs.scale import named_per
 from obverse.engine.base.task import Task
+from obverse.engine.tables.checking.units import unit_of
 from obverse.engine.tables.load import load_table, read_table
 from obverse.engine.tables.settings import Source
 from support.shared import shared_file
@@ -53,6 +53,7 @@ def test_a_cohort_is_told_from_person_years():
 def test_nhanes_gets_its_design_and_the_meanings_in_its_codebook():
     survey = shared("nhanes/ORHPV_G.xpt", join={"file": "nhanes/DEMO_G.xpt", "on": "SEQN"})
     assert roles.guess_prevalence(survey) == {
+        "id": "SEQN",
         "exposure": "ORXHPV",
         "exposed": [1],
         "unexposed": [2],
@@ -138,10 +139,10 @@ def test_strata_leave_out_identifiers_and_columns_with_roles(table):
         ("Rate per 10^5", None),
         ("Rate per 100,000py", None),
         ("Rate per 100,000¹", None),
-        ("Rate per 1 lakh", None),
+        ("Rate per 1 lakh", 100_000),
     ],
 )
 def test_a_heading_gives_its_scale_only_if_all_of_it_is_understood(tmp_path, heading, per):
     (file := tmp_path / "rates.csv").write_text(f'sex,"{heading}"\nMale,1.5\nFemale,2.5\n', encoding="utf-8")
     data = read_table(file)
-    assert named_per(data, data.columns[1]) == per
+    assert unit_of(data, data.columns[1]).per == per

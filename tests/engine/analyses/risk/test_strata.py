@@ -79,7 +79,7 @@ def test_partly_covered_and_missed_bands(tmp_path):
 
 def test_a_level_that_no_case_has_gets_no_number(tmp_path):
     cases = small_cases().replace({"Female": "F"})
-    result = SmallStudy(tmp_path, cases=cases).run()
+    result = SmallStudy(tmp_path, {"cases.accept": "spellings of sex"}, cases).run()
     assert estimates(result, "risk_exposed")["median"].isna().to_dict() == {key: "Female" in key for key in EXPECTED}
     assert result["cases_outside"]["cases"].sum() == (cases["sex"] == "F").sum()
 

@@ -165,7 +165,7 @@ def test_days_are_not_taken_for_months(tmp_path, column, cause):
     with pytest.raises(InputError, match=cause):
         run(
             tmp_path,
-            {"cohort.0.calibrate": SURVIVAL | {"time": column}},
+            {"cohort.0.calibrate": SURVIVAL | {"time": column, "unit": "months"}},
             PEOPLE.assign(**{column: PEOPLE["months"] * 30}),
         )
 
