@@ -17,7 +17,7 @@ from obverse.gui.widgets.basic import Banner, label, plain_caption, primary_butt
 from obverse.gui.widgets.table_view import TableView
 
 if TYPE_CHECKING:
-    from obverse.engine.analyses.risk.inputs.matching import Comparison
+    from obverse.engine.analyses.risk.stratification.matching import Comparison
     from obverse.engine.results.result import Table
     from obverse.engine.tables.dataset import Dataset
 
@@ -117,9 +117,9 @@ class MatchPage(QWidget):
 
 
 def _overview(names: list[str], datasets: "dict[str, Dataset]", prepared: Any, task: Task) -> _Overview:
-    from obverse.engine.analyses.risk.inputs.matching import compare_levels
     from obverse.engine.analyses.risk.model.counts import RiskCounts
     from obverse.engine.analyses.risk.outputs.source_tables import source_tables
+    from obverse.engine.analyses.risk.stratification.matching import compare_levels
     from obverse.engine.results.flow import flow_table
 
     known = {one.name: one for one in prepared.strata.by} if prepared else {}

@@ -15,7 +15,7 @@ from obverse.gui.widgets.basic import Banner, Choice, primary_button, status_ico
 from obverse.gui.widgets.theme import colour
 
 if TYPE_CHECKING:
-    from obverse.engine.analyses.risk.inputs.matching import Comparison, Found, UnmatchedLevel
+    from obverse.engine.analyses.risk.stratification.matching import Comparison, Found, UnmatchedLevel
 
 MOST_ROWS = 150
 

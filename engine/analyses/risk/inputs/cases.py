@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.covariates import CovariateTable, distinct_rows, systematic_sample
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED
-from obverse.engine.analyses.risk.inputs.strata import Strata, place
-from obverse.engine.analyses.risk.inputs.stratifier import middle
+from obverse.engine.analyses.risk.stratification.strata import Strata, place
+from obverse.engine.analyses.risk.stratification.stratifier import middle
 from obverse.engine.base.arrays import Codes
 from obverse.engine.stats.bart.problem import Cells, Targets
 from obverse.engine.tables.dataset import Dataset

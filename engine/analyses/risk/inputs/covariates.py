@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.inputs.stratifier import MISSING, is_banded, middle, read_bands
+from obverse.engine.analyses.risk.stratification.stratifier import MISSING, is_banded, middle, read_bands
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import figure, suggestion

@@ -6,11 +6,16 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
-from obverse.engine.analyses.risk.inputs.grouped import amounts, error_from_limits, require_at_most, require_plausible
-from obverse.engine.analyses.risk.inputs.overlaps import deduplicated_denominators
-from obverse.engine.analyses.risk.inputs.strata import Pooling, Strata
-from obverse.engine.analyses.risk.inputs.totals import confirm_totals, refuse_excess
 from obverse.engine.analyses.risk.settings import Incidence
+from obverse.engine.analyses.risk.stratification.grouped import (
+    amounts,
+    error_from_limits,
+    require_at_most,
+    require_plausible,
+)
+from obverse.engine.analyses.risk.stratification.overlaps import deduplicated_denominators
+from obverse.engine.analyses.risk.stratification.strata import Pooling, Strata
+from obverse.engine.analyses.risk.stratification.totals import confirm_totals, refuse_excess
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import figure

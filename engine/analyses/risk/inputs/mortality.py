@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.inputs.grouped import amounts, read_groups, require_plausible
-from obverse.engine.analyses.risk.inputs.strata import Strata
-from obverse.engine.analyses.risk.inputs.stratifier import Stratifier
 from obverse.engine.analyses.risk.settings import Mortality
+from obverse.engine.analyses.risk.stratification.grouped import amounts, read_groups, require_plausible
+from obverse.engine.analyses.risk.stratification.strata import Strata
+from obverse.engine.analyses.risk.stratification.stratifier import Stratifier
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.checking.units import checked_per
 from obverse.engine.tables.dataset import Dataset

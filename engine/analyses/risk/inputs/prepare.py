@@ -9,7 +9,6 @@ from obverse.engine.analyses.risk.inputs.cases import CaseFile, StratumTargets, 
 from obverse.engine.analyses.risk.inputs.covariates import Covariate, CovariateTable, as_number, read_covariates
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
 from obverse.engine.analyses.risk.inputs.exposure import exposure_status
-from obverse.engine.analyses.risk.inputs.grouped import read_groups
 from obverse.engine.analyses.risk.inputs.incidence import NO_CASES, read_incidence
 from obverse.engine.analyses.risk.inputs.prevalence import (
     PrevalenceEstimates,
@@ -17,9 +16,10 @@ from obverse.engine.analyses.risk.inputs.prevalence import (
     prevalence_from_table,
 )
 from obverse.engine.analyses.risk.inputs.sources import SECTIONS, read_tables
-from obverse.engine.analyses.risk.inputs.strata import Pooling, Strata, find_strata, pool_rows
-from obverse.engine.analyses.risk.inputs.stratifier import Stratifier, is_banded
 from obverse.engine.analyses.risk.settings import RiskStudy
+from obverse.engine.analyses.risk.stratification.grouped import read_groups
+from obverse.engine.analyses.risk.stratification.strata import Pooling, Strata, find_strata, pool_rows
+from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, is_banded
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.study.study import Study

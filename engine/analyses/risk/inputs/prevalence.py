@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNKNOWN, exposure_status
-from obverse.engine.analyses.risk.inputs.grouped import amounts, error_from_limits, require_at_most
-from obverse.engine.analyses.risk.inputs.strata import Pooling, Strata, place
-from obverse.engine.analyses.risk.inputs.stratifier import overlap, read_bands
-from obverse.engine.analyses.risk.inputs.totals import confirm_totals, refuse_excess
 from obverse.engine.analyses.risk.settings import Design, Prevalence
+from obverse.engine.analyses.risk.stratification.grouped import amounts, error_from_limits, require_at_most
+from obverse.engine.analyses.risk.stratification.strata import Pooling, Strata, place
+from obverse.engine.analyses.risk.stratification.stratifier import overlap, read_bands
+from obverse.engine.analyses.risk.stratification.totals import confirm_totals, refuse_excess
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import counted, figure

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.nhanes import meaning
 from obverse.engine.analyses.risk.inputs.weights import survey_weights
+from obverse.engine.analyses.risk.stratification.nhanes import meaning
 from obverse.engine.tables.ages import looks_like_date
 from obverse.engine.tables.checking.units import unit_of
 from obverse.engine.tables.dataset import Dataset

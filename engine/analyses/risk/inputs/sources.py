@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from obverse.engine.analyses.risk.inputs.exposure import blank_exposures
-from obverse.engine.analyses.risk.inputs.periods import in_shared_periods, with_open_top
 from obverse.engine.analyses.risk.inputs.weights import require_weight
 from obverse.engine.analyses.risk.settings import Cases, Design, Prevalence, RiskSource, RiskStudy
+from obverse.engine.analyses.risk.stratification.periods import in_shared_periods, with_open_top
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import quoted
 from obverse.engine.tables.ages import is_age

@@ -8,7 +8,6 @@ import numpy as np
 
 from obverse.engine.analyses.risk.inputs.covariates import as_number, distinct_rows, systematic_sample
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.inputs.stratifier import Stratifier
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.estimates import RISKS, Estimates, estimate
 from obverse.engine.analyses.risk.model.fit import Trees
@@ -17,6 +16,7 @@ from obverse.engine.analyses.risk.model.misclassification import correct_misclas
 from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure, shift_odds
 from obverse.engine.analyses.risk.model.smoothed import Smoothed
 from obverse.engine.analyses.risk.model.units import Unit, risk_unit
+from obverse.engine.analyses.risk.stratification.stratifier import Stratifier
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import figure, listed, suggestion

@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.inputs.strata import Strata
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.inversion import (
@@ -19,6 +18,7 @@ from obverse.engine.analyses.risk.model.inversion import (
     invert,
 )
 from obverse.engine.analyses.risk.model.marks import Mark
+from obverse.engine.analyses.risk.stratification.strata import Strata
 from obverse.engine.base.arrays import Floats
 from obverse.engine.results.result import Column, Counts, Draws, Kind, Table
 from obverse.engine.results.summaries import LOWER, UPPER, central_interval, interval_columns

@@ -14,8 +14,8 @@ from obverse.engine.analyses.risk.inputs.cases import tally
 from obverse.engine.analyses.risk.inputs.covariates import Covariate
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED, UNKNOWN
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.inputs.stratifier import MISSING
 from obverse.engine.analyses.risk.model.counts import RiskCounts, Split, add_splits, enter_split, equate_splits
+from obverse.engine.analyses.risk.stratification.stratifier import MISSING
 from obverse.engine.base.arrays import Codes
 from obverse.engine.results.result import Ledger
 from obverse.engine.tables.levels import level_key

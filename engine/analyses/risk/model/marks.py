@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.inputs.stratifier import Stratifier, years_in
 from obverse.engine.analyses.risk.model.counts import RiskCounts, enter_split
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
+from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, years_in
 from obverse.engine.base.arrays import Floats
 from obverse.engine.results.result import Counts
 from obverse.engine.tables.ages import Band, band_of

@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.inputs.stratifier import Stratifier
 from obverse.engine.analyses.risk.model.units import risk_unit
+from obverse.engine.analyses.risk.stratification.stratifier import Stratifier
 from obverse.engine.base.wording import listed
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.tables.ages import is_age

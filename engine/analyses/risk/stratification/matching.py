@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.nhanes import meaning
-from obverse.engine.analyses.risk.inputs.stratifier import (
+from obverse.engine.analyses.risk.stratification.nhanes import meaning
+from obverse.engine.analyses.risk.stratification.stratifier import (
     MISSING,
     Stratifier,
     common_bands,

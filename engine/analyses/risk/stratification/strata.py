@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.inputs.grouped import GroupedTable
-from obverse.engine.analyses.risk.inputs.overlaps import refuse_overlaps
-from obverse.engine.analyses.risk.inputs.stratifier import Stratifier, common_bands, read_bands, years_in
+from obverse.engine.analyses.risk.stratification.grouped import GroupedTable
+from obverse.engine.analyses.risk.stratification.overlaps import refuse_overlaps
+from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, common_bands, read_bands, years_in
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted

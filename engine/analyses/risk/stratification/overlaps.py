@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.grouped import GroupedTable
+from obverse.engine.analyses.risk.stratification.grouped import GroupedTable
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.levels import is_total, level_key

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.grouped import GroupedTable
-from obverse.engine.analyses.risk.inputs.overlaps import group_numbers
+from obverse.engine.analyses.risk.stratification.grouped import GroupedTable
+from obverse.engine.analyses.risk.stratification.overlaps import group_numbers
 from obverse.engine.base.arrays import Codes, Floats, Mask
 from obverse.engine.base.wording import quoted
 from obverse.engine.tables.levels import is_total

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.stratifier import common_bands, without_subtotals
+from obverse.engine.analyses.risk.stratification.stratifier import common_bands, without_subtotals
 from obverse.engine.tables.ages import Band, band_of
 from obverse.engine.tables.column import Column
 from obverse.engine.tables.dataset import Dataset, Remark

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.inputs.periods import calendar_span
-from obverse.engine.analyses.risk.inputs.stratifier import overlap, read_bands, without_subtotals
+from obverse.engine.analyses.risk.stratification.periods import calendar_span
+from obverse.engine.analyses.risk.stratification.stratifier import overlap, read_bands, without_subtotals
 from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import listed, quoted
