@@ -16,7 +16,7 @@ from obverse.engine.analyses.risk.stratification.totals import confirm_totals, r
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import counted, figure
-from obverse.engine.stats.survey import estimate_domains
+from obverse.engine.stats.survey import DomainEstimates, estimate_domains
 from obverse.engine.tables.ages import Band
 from obverse.engine.tables.checking.units import checked_per
 from obverse.engine.tables.dataset import Dataset, FlowStep
@@ -35,6 +35,8 @@ class PrevalenceEstimates:
     people: int | None = None
     """Survey records with a known exposure and a weight, in a stratum or not."""
     notes: tuple[str, ...] = ()
+    design: DomainEstimates | None = None
+    """The design-based estimates with their covariance, wherever a survey design is used."""
 
 
 def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -> PrevalenceEstimates:
@@ -69,6 +71,7 @@ def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -
     gap = tuple("" if number else ABSENT for number in tested)
 
     notes: tuple[str, ...] = ()
+    found = None
     if design.weight or design.stratum or design.cluster:
         # People who were filtered out stay in the design, or their clusters would be missing from every error.
         everyone, kept = data.unfiltered or (data, np.arange(len(data)))
@@ -113,7 +116,7 @@ def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -
         FlowStep("No survey weight", int(np.sum(known & ~usable))),
         FlowStep("Outside every stratum", int(np.sum(usable & (domain < 0)))),
     )
-    return PrevalenceEstimates(evidence, se, covered, losses, int(usable.sum()), notes)
+    return PrevalenceEstimates(evidence, se, covered, losses, int(usable.sum()), notes, found)
 
 
 def _design_codes(
