@@ -127,7 +127,7 @@ def estimate_domains(
         int(np.sum(clusters == 1)),
         covariance,
         kish,
-        np.maximum(by_domain(np.bincount(pair) ** 2.0, pair_domain) / np.maximum(tested, 1), 1),
+        np.maximum(by_domain(np.bincount(pair).astype(float) ** 2, pair_domain) / np.maximum(tested, 1), 1),
     )
 
 

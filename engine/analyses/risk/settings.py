@@ -102,10 +102,84 @@ class Design(Settings):
     weight: str | None = Field(None, title="Weight", description="The column of survey weights.")
     stratum: str | None = Field(None, title="Design stratum", description="The column of sampling strata.")
     cluster: str | None = Field(None, title="Cluster", description="The column of primary sampling units.")
+    replicates: Names = Field(
+        (), title="Replicate weights", description="Their columns. They take the place of strata and clusters."
+    )
+    method: Literal["JK1", "BRR", "Fay", "SDR", "bootstrap"] | None = Field(
+        None,
+        title="Replication",
+        description="How the replicate weights were made, as the survey's documentation says.",
+        json_schema_extra=choices(
+            {
+                "JK1": ("Jackknife (JK1)", "For a paired jackknife (JK2), set the scale to 1."),
+                "BRR": ("Balanced repeated replication (BRR)", ""),
+                "Fay": ("Fay's BRR", "It needs rho."),
+                "SDR": ("Successive differences (SDR)", "As in the ACS and the CPS."),
+                "bootstrap": ("Bootstrap", ""),
+            }
+        ),
+    )
+    rho: float | None = Field(None, ge=0, lt=1, title="Fay's rho", description="Fay's coefficient, such as 0.5.")
+    scale: float | None = Field(
+        None,
+        gt=0,
+        title="Scale",
+        description="What multiplies the replicates' sum of squared deviations, where it is not the method's own.",
+    )
+    mse: bool = Field(
+        False,
+        title="Deviations from the full estimate",
+        description="Otherwise they are from the replicates' mean, as in R's survey package.",
+    )
+    multipliers: bool = Field(
+        False,
+        title="Replicates are multipliers",
+        description="The columns hold factors of the weight, rather than whole weights.",
+    )
+
+    @model_validator(mode="after")
+    def _replicates_are_whole(self) -> Self:
+        if not self.replicates and (self.method or self.scale or self.rho is not None):
+            raise ValueError("'method', 'rho' and 'scale' need 'replicates', the columns of replicate weights.")
+        if len(self.replicates) == 1 or len({name.casefold() for name in self.replicates}) < len(self.replicates):
+            raise ValueError("'replicates' must list every column of replicate weights, each once.")
+        if self.rho is not None and self.method not in (None, "Fay"):
+            raise ValueError("'rho' is only for the method Fay.")
+        return self
+
+    def __bool__(self) -> bool:
+        """A design that names no column is none."""
+        return bool(self.weight or self.stratum or self.cluster or self.replicates)
+
+    @property
+    def variance_scale(self) -> float:
+        """What multiplies the replicates' sum of squared deviations."""
+        number = len(self.replicates)
+        own = {
+            "JK1": (number - 1) / number,
+            "BRR": 1 / number,
+            "Fay": 1 / (number * (1 - (self.rho or 0)) ** 2),
+            "SDR": 4 / number,
+            "bootstrap": 1 / (number - 1),
+        }
+        return self.scale or own[self.method or ""]
 
     @property
     def in_words(self) -> str:
         """What of the design is really used."""
+        if self.replicates:
+            kind = {
+                "JK1": "jackknife" if self.scale else "JK1 jackknife",
+                "BRR": "balanced repeated replication",
+                "Fay": "Fay's method" if self.scale else f"Fay's method with rho {self.rho}",
+                "SDR": "successive differences",
+                "bootstrap": "bootstrap",
+            }[self.method or ""]
+            centre = "the full estimate" if self.mse else "their mean"
+            return (
+                f"weights and {len(self.replicates)} replicate weights ({kind}; squared deviations from {centre}, "
+                f"scaled by {self.variance_scale:.4g})"
+            )
         parts = {"weights": self.weight, "strata": self.stratum, "clusters": self.cluster}
         return listed(part for part, column in parts.items() if column) + ("" if self.weight else " (unweighted)")
 
@@ -180,13 +254,20 @@ class RiskStudy(StudySettings):
     profile: dict[str, Level] = Field(
         {},
         title="Profile",
-        description="Covariates to hold at one value, such as married, rather than average over the cases.",
+        description="Covariates to hold at one value, such as married. This assumes that incidence and prevalence "
+        "do not depend on them.",
+    )
+    pool_prevalence: bool = Field(
+        True,
+        title="Pool the prevalence",
+        description="Let each stratum's prevalence borrow from like strata, and the case model lean on it. Without "
+        "this, single strata are still covered, but totals come out too high and effects can be invented.",
     )
     smooth: bool = Field(
         False,
         title="Smooth",
-        description="Let incidence and prevalence borrow from nearby ages and like groups, for sparse strata and "
-        "year-by-year curves. Withheld counts enter as censored.",
+        description="Pool the incidence too, fill in withheld or absent strata, and give year-by-year curves. "
+        "Withheld counts enter as censored.",
     )
     standard: Literal["study", "world", "europe", "us"] = Field(
         "study",
@@ -236,6 +317,10 @@ class RiskStudy(StudySettings):
         title="Profiles",
         description="New profiles to give risks for: a row each, with a column for each stratifier.",
     )
+
+    @property
+    def pooled(self) -> bool:
+        return self.pool_prevalence and self.method != "published"
 
     @field_validator("strata")
     @classmethod

@@ -1,10 +1,12 @@
 """The steps of a risk study."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from PySide6.QtCore import QObject
 
 from obverse.engine.analyses.risk.inputs import roles
+from obverse.engine.analyses.risk.inputs.replicates import numbered_runs, run_in_words
 from obverse.engine.base.wording import listed
 from obverse.engine.tables.levels import level_key
 from obverse.gui.analyses.risk.calculator import CalculatorTab
@@ -19,11 +21,12 @@ from obverse.gui.steps.data.roles import ColumnField, Layout, RolesTab, columns
 from obverse.gui.steps.data.source import SourcePanel
 from obverse.gui.steps.settings_page import SettingsPage
 from obverse.gui.steps.step import Readiness, Step, top_key
-from obverse.gui.widgets.form import ChecklistField, Field, FlagField, ListField, NumberField
+from obverse.gui.widgets.form import ChecklistField, Field, FlagField, ListField, NumberField, choice_field
 
 ERRORS = ("se", "lower", "upper")
 POOLING = ("pool", "same_people", "withheld_below")
 DESIGN = ("design.weight", "design.stratum", "design.cluster")
+REPLICATION = ("design.rho", "design.scale", "design.mse", "design.multipliers")
 
 CASES = [Layout("One row for each case", ("exposure",), (*STATUSES, "covariates", "id", "count"))]
 INCIDENCE = [
@@ -36,6 +39,11 @@ PREVALENCE = [
     Layout("Survey records, one row for each person", ("exposure",), (*STATUSES, *DESIGN, "id", "count")),
     Layout("Numbers positive and tested", ("positive", "tested"), ("pool", "withheld_below")),
     Layout("Proportions or percentages", ("proportion",), ("per", *ERRORS, "positive", "tested")),
+    Layout(
+        "Survey records with replicate weights",
+        ("exposure", "design.weight", "design.replicates", "design.method"),
+        (*STATUSES, *REPLICATION, "id", "count"),
+    ),
 ]
 
 
@@ -117,6 +125,7 @@ def _prevalence(document: Document) -> SourcePanel:
     fields = [
         *_exposure_fields(document, "prevalence"),
         *design,
+        *_replicate_fields(document),
         *_column_fields(document, "prevalence", ("id", "count")),
         ColumnField(document, "prevalence.proportion"),
         NumberField(document, "prevalence.per"),
@@ -126,6 +135,37 @@ def _prevalence(document: Document) -> SourcePanel:
     ]
     tab = RolesTab(document, "prevalence", PREVALENCE, fields, roles.guess_prevalence)
     return SourcePanel(document, tab, ("period", "credit", "definition"))
+
+
+class ReplicatesField(ListField):
+    """Offers each run of numbered columns as a whole, since a survey may have 160 replicates."""
+
+    def __init__(self, document: Document) -> None:
+        key = "prevalence.design.replicates"
+
+        def entries() -> list[tuple[str, Any]]:
+            runs, chosen = numbered_runs(columns(document, "prevalence")), as_list(document.get(key))
+            if chosen and chosen not in runs:
+                runs.append(chosen)
+            return [("—", ()), *((f"{run_in_words(run)} ({len(run)})", run) for run in runs)]
+
+        super().__init__(document, key, entries)
+
+    def store(self, value: Any) -> None:
+        """How they were made means nothing without them."""
+        cleared = () if value else ("design.method", *REPLICATION)
+        self.document.update({self.key: value or None, **{f"prevalence.{role}": None for role in cleared}})
+
+
+def _replicate_fields(document: Document) -> list[Field]:
+    method = choice_field(document, "prevalence.design.method")
+    method.add_note("The survey's documentation says which. For a paired jackknife (JK2), choose JK1 with scale 1.")
+    return [
+        ReplicatesField(document),
+        method,
+        *(NumberField(document, f"prevalence.design.{name}") for name in ("rho", "scale")),
+        *(FlagField(document, f"prevalence.design.{name}") for name in ("mse", "multipliers")),
+    ]
 
 
 def _mortality(document: Document) -> SourcePanel:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNKNOWN, exposure_status
+from obverse.engine.analyses.risk.inputs.replicates import replicate_weights
 from obverse.engine.analyses.risk.settings import Design, Prevalence
 from obverse.engine.analyses.risk.stratification.grouped import amounts, error_from_limits, require_at_most
 from obverse.engine.analyses.risk.stratification.strata import Pooling, Strata, place
@@ -16,7 +17,7 @@ from obverse.engine.analyses.risk.stratification.totals import confirm_totals, r
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import counted, figure
-from obverse.engine.stats.survey import DomainEstimates, estimate_domains
+from obverse.engine.stats.survey import DomainEstimates, estimate_domains, replicate_domains
 from obverse.engine.tables.ages import Band
 from obverse.engine.tables.checking.units import checked_per
 from obverse.engine.tables.dataset import Dataset, FlowStep
@@ -72,7 +73,19 @@ def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -
 
     notes: tuple[str, ...] = ()
     found = None
-    if design.weight or design.stratum or design.cluster:
+    if design.replicates:
+        inside = domain >= 0
+        found = replicate_domains(
+            domain[inside],
+            len(strata),
+            status[inside] == EXPOSED,
+            weight[inside],
+            replicate_weights(data, design, weight, inside),
+            design.variance_scale,
+            design.mse,
+        )
+        evidence, se = Evidence(found.proportion, found.effective_size, positive, tested, gap), found.se
+    elif design:
         # People who were filtered out stay in the design, or their clusters would be missing from every error.
         everyone, kept = data.unfiltered or (data, np.arange(len(data)))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from obverse.engine.analyses.risk.inputs.replicates import replicate_sets
 from obverse.engine.analyses.risk.inputs.weights import survey_weights
 from obverse.engine.analyses.risk.stratification.nhanes import meaning
 from obverse.engine.tables.ages import looks_like_date
@@ -122,10 +123,14 @@ def guess_prevalence(data: Dataset) -> dict[str, Any]:
         for role, patterns in _DESIGN.items()
         if (column := next(filter(None, (only_named(data.columns, pattern) for pattern in patterns)), None))
     }
+    roles = _guess_exposure(data) | guess_person(data)
+    suited = guess_weight(data, roles.get("exposure"))
+    weight = (design | suited).get("design.weight")
+    if sets := replicate_sets(data, weight if weight and data.is_number(weight) else None):
+        return roles | ({"design.weight": weight} if weight else {}) | {"design.replicates": sets[0]}
     if list(design) == ["design.weight"]:
         design = {}  # on its own it may as well be body weight
-    roles = _guess_exposure(data)
-    return roles | guess_person(data) | design | guess_weight(data, roles.get("exposure"))
+    return roles | design | suited
 
 
 def guess_weight(data: Dataset, exposure: str | None) -> dict[str, str]:

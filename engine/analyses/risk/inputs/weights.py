@@ -3,6 +3,7 @@
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN, exposure_status
+from obverse.engine.analyses.risk.inputs.replicates import numbered_runs, own_weights
 from obverse.engine.analyses.risk.settings import Design, Prevalence
 from obverse.engine.base.arrays import Mask
 from obverse.engine.base.errors import InputError
@@ -22,10 +23,12 @@ def survey_weights(data: Dataset, answered: Mask) -> list[str]:
     NHANES has a weight for the interview, for the examination and for each subsample. The right one is that of the
     narrowest sample which still holds everyone who answered.
     """
-    numbers = [name for name in data.columns if is_named(f"{_NHANES}|{_OTHERS}", name) and data.is_number(name)]
+    replicates = {name for run in numbered_runs(data.columns) for name in run}
+    named = [name for name in data.columns if is_named(f"{_NHANES}|{_OTHERS}", name) and name not in replicates]
+    numbers = [name for name in named if data.is_number(name)]
     nhanes = {name: data.numbers(name) for name in numbers if is_named(_NHANES, name)}
     if not nhanes:
-        return [name for name in numbers if is_named(_OTHERS, name)]
+        return list(dict.fromkeys([*numbers, *own_weights(data)]))
     # A subsample's file gives a weight of 0 to some who were measured, but the examination's gives it to none.
     breadth = {name: _BREADTH.get(name[:5].upper(), 0) for name in nhanes}
     holding = [
