@@ -12,9 +12,23 @@ from obverse.engine.tables.ages import is_unstated
 from obverse.engine.tables.checking.losses import blank_in
 from obverse.engine.tables.column import BLANK
 from obverse.engine.tables.dataset import Dataset, Loss
+from obverse.engine.tables.guessing.names import is_named
 from obverse.engine.tables.levels import level_key
 
 EXPOSED, UNEXPOSED, UNKNOWN = 0, 1, 2
+_NOT_KNOWN = (
+    r"(.* )?(unk|unknown|missing|blank|n a|na|nk|dk|refus\w*|declined|pending|equivocal|borderline|invalid|failed"
+    r"|in(determinate|adequate|conclusive|sufficient)|un(tested|sure|certain|clear|specified|determined|stated"
+    r"|recorded|available|satisfactory|evaluable)|(don t|do not|dont) know|prefer not|skipped|no (answer|response|data"
+    r"|result|test|sample|specimen|information|record)s?|not (known|tested|done|stated|recorded|reported|available"
+    r"|applicable|asked|answered|assessed|ascertained|evaluated|evaluable|performed|documented|collected|measured"
+    r"|determined|specified|sure|in (universe|chart)))( .*)?|nd|nt|niu|u|"
+)
+
+
+def means_unknown(label: str) -> bool:
+    """Whether a level says that nobody knows, rather than naming a third kind of person."""
+    return is_unstated(label) or (label not in ("+", "-") and is_named(_NOT_KNOWN, label))
 
 
 def exposure_status(data: Dataset, source: ExposureSource) -> NDArray[np.int8]:

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from obverse.engine.analyses.risk.inputs.comparison.filters import compare_filters
+from obverse.engine.analyses.risk.inputs.comparison.levels import compare_levels
+from obverse.engine.analyses.risk.inputs.comparison.years import compare_periods, read_periods
 from obverse.engine.analyses.risk.inputs.exposure import blank_exposures
+from obverse.engine.analyses.risk.inputs.replicates import require_replicates
 from obverse.engine.analyses.risk.inputs.weights import require_weight
 from obverse.engine.analyses.risk.settings import Cases, Design, Prevalence, RiskSource, RiskStudy
 from obverse.engine.analyses.risk.stratification.periods import in_shared_periods, with_open_top
@@ -13,7 +17,7 @@ from obverse.engine.tables.ages import is_age
 from obverse.engine.tables.checking.losses import blank_in, lacking, review_losses
 from obverse.engine.tables.checking.people import one_row_each, require_single_people
 from obverse.engine.tables.checking.units import in_units
-from obverse.engine.tables.dataset import Dataset, Loss
+from obverse.engine.tables.dataset import Dataset, Loss, Remark
 from obverse.engine.tables.guessing.spellings import look_alikes, with_match
 from obverse.engine.tables.levels import is_total, level_key
 from obverse.engine.tables.load import load_records, load_table
@@ -44,11 +48,27 @@ def read_tables(settings: RiskStudy, folder: Path, task: Task) -> dict[str, Data
             data = in_shared_periods(data, name, ("incidence",) if records else ("incidence", "prevalence"))
     for key in SECTIONS:
         data[key] = _reviewed(data, getattr(settings, key), settings.strata, key)
+    if records:
+        data["prevalence"] = require_replicates(data["prevalence"], survey.design or Design())
+    for remark in _compared(settings, data):
+        data["cases"] = data["cases"].with_remark(remark)
     if settings.mortality:
         data["mortality"] = review_losses(_groups(settings.mortality, folder, task, "mortality"), ())
     if settings.profiles:
         data["profiles"] = load_records(settings.profiles, folder, task, "profiles")
     return data
+
+
+def _compared(settings: RiskStudy, data: dict[str, Dataset]) -> list[Remark]:
+    """Ask where the sources seem to differ in their exposure, their people or their years."""
+    remarks, periods = compare_levels(settings, data), read_periods(settings, data)
+    looked_at = {key: [period.column] if (period := periods.get(key)) and period.column else [] for key in SECTIONS}
+    for key in SECTIONS:
+        if exposure := getattr(getattr(settings, key), "exposure", None):
+            looked_at[key].append(exposure)
+    remarks += compare_filters(settings, data, looked_at)
+    compare_periods(settings, data, periods)
+    return remarks
 
 
 def _people(source: Cases | Prevalence, strata: Sequence[str], folder: Path, task: Task, key: str) -> Dataset:

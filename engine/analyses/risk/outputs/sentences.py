@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from obverse.engine.analyses.risk.inputs.comparison.years import period_concerns, read_periods
 from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
 from obverse.engine.analyses.risk.inputs.incidence import is_age_adjusted
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
@@ -83,7 +84,6 @@ def evidence_check(estimates: Estimates) -> Check:
 
 def sources_check(prepared: Prepared) -> Check:
     settings = prepared.settings
-    periods = {key: period for key in SECTIONS if (period := getattr(settings, key).period)}
     definitions = [settings.cases.definition, settings.prevalence.definition]
     concerns = []
     fixed = [
@@ -98,8 +98,7 @@ def sources_check(prepared: Prepared) -> Check:
             else "No count or error was given"
         )
         concerns.append(f"The bands leave out the uncertainty of the {listed(fixed)}. {why}.")
-    if len({level_key(period).replace("–", "-") for period in periods.values()}) > 1:
-        concerns.append(f"The periods differ: {listed(f'{key} {period}' for key, period in periods.items())}.")
+    concerns += period_concerns(settings, read_periods(settings, prepared.data))
     if all(definitions) and level_key(definitions[0]) != level_key(definitions[1]):
         concerns.append("Exposure is defined differently in the cases and the survey.")
     if is_age_adjusted(settings.incidence):
@@ -132,9 +131,8 @@ def _source_lines(prepared: Prepared) -> list[str]:
     incidence, prevalence = settings.incidence, settings.prevalence
     rates = "age-adjusted yearly rates" if is_age_adjusted(incidence) else "crude yearly rates"
     if prevalence.exposure:
-        prevalence_kind = (
-            f"survey records with their {prevalence.design.in_words}" if prevalence.design else "records, unweighted"
-        )
+        design = None if settings.method == "published" else prevalence.design
+        prevalence_kind = f"survey records with their {design.in_words}" if design else "records, unweighted"
     else:
         prevalence_kind = "a table of proportions" if prevalence.proportion else "a table of counts"
     kinds = {
@@ -142,12 +140,13 @@ def _source_lines(prepared: Prepared) -> list[str]:
         "incidence": rates if incidence.rate else f"counts with {'people' if incidence.people else 'person-years'}",
         "prevalence": prevalence_kind,
     }
-    lines = []
+    lines, periods = [], read_periods(settings, prepared.data)
     for key in SECTIONS:
-        source = getattr(settings, key)
+        source, period = getattr(settings, key), periods.get(key)
+        read_from = f", as read from '{period.column}'" if period and period.column else ""
         parts = [
             f"{key.capitalize()}: {'simulated; ' if source.simulated else ''}{kinds[key]}",
-            f"period {source.period or 'not stated'}",
+            f"period {period.in_words if period else 'not stated'}{read_from}",
         ]
         if key != "incidence":
             parts.append(

@@ -1,0 +1,1 @@
+"""Whether the three sources describe the same people, years and exposure."""
