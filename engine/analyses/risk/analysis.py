@@ -1,31 +1,22 @@
 """The steps of the risk analysis: prepare, fit, summarise."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from obverse.engine.analyses.risk.checks.agreement import check_agreement
 from obverse.engine.analyses.risk.checks.convergence import check_convergence
 from obverse.engine.analyses.risk.checks.discrimination import check_discrimination
-from obverse.engine.analyses.risk.inputs.prepare import Prepared, match, read_sources
-from obverse.engine.analyses.risk.model import fit as bart
+from obverse.engine.analyses.risk.inputs.prepare import Prepared, read_sources
 from obverse.engine.analyses.risk.model.calculator import ANSWERED, Calculator
-from obverse.engine.analyses.risk.model.counts import RiskCounts
-from obverse.engine.analyses.risk.model.draws import SourceDraws, draw_sources
+from obverse.engine.analyses.risk.model.draws import draw_sources
 from obverse.engine.analyses.risk.model.estimates import Estimates, estimate, risk_table, stored_draws
-from obverse.engine.analyses.risk.model.inversion import PREVALENCE, SHARE
+from obverse.engine.analyses.risk.model.inversion import SHARE
 from obverse.engine.analyses.risk.model.level_counts import case_levels
-from obverse.engine.analyses.risk.model.marks import BORROWED, borrowed_effects, stratum_marks
-from obverse.engine.analyses.risk.model.misclassification import correct_misclassification
-from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure, impute_missing_exposure
+from obverse.engine.analyses.risk.model.marks import stratum_marks
 from obverse.engine.analyses.risk.model.smoothed import (
-    Smoothed,
     check_smoothing,
-    fit_smooth,
-    is_smoothed,
     set_up_smoothing,
-    with_smoothing,
 )
+from obverse.engine.analyses.risk.model.stages import Fits, Stages, compared, fit, is_fitted, shares_of, stages_of
 from obverse.engine.analyses.risk.options import MOST_SWEEPS
 from obverse.engine.analyses.risk.outputs import sentences
 from obverse.engine.analyses.risk.outputs.charts import risk_charts
@@ -42,26 +33,15 @@ from obverse.engine.analyses.risk.outputs.summary import summary_table
 from obverse.engine.analyses.risk.outputs.tipping_points import tipping_points
 from obverse.engine.analyses.risk.outputs.uncertainty import uncertainty_part
 from obverse.engine.analyses.risk.outputs.yearly import BY_YEAR, smoothed_part
-from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.results.flow import flow_table, inputs_check
 from obverse.engine.results.provenance import describe
 from obverse.engine.results.result import Offer, Result
 from obverse.engine.results.summaries import Part
-from obverse.engine.stats.bart.problem import Posterior
 from obverse.engine.study.study import Study
-from obverse.engine.study.work import WorkFolder
 
-
-@dataclass(frozen=True)
-class Fits:
-    """The slow part of the analysis: BART, and the smoothing and second opinion where the study asks for them."""
-
-    main: bart.Fit
-    smoothed: Smoothed | None
-    second: Posterior | None
-    """pymc-bart's, for comparison."""
+__all__ = ["fit", "is_fitted", "prepare", "summarise"]
 
 
 def prepare(study: Study, task: Task) -> Prepared:
@@ -90,8 +70,7 @@ def prepare(study: Study, task: Task) -> Prepared:
     cumulative_ages(prepared)
     reference_levels(prepared)
     standard_population(prepared)
-    if settings.smooth:
-        set_up_smoothing(prepared)
+    set_up_smoothing(prepared.everyone)
     if settings.profiles is not None:
         if settings.model.sampler != "gibbs":
             raise InputError("New profiles need the Gibbs sampler, whose trees are kept.", "model.sampler")
@@ -100,82 +79,10 @@ def prepare(study: Study, task: Task) -> Prepared:
     return prepared
 
 
-def _by_pymc_bart(prepared: Prepared) -> Prepared:
-    model = prepared.settings.model.model_copy(update={"sampler": "pymc-bart"})
-    return replace(prepared, settings=prepared.settings.model_copy(update={"model": model}))
-
-
-def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
-    return (
-        bart.is_fitted(prepared, work)
-        and (not prepared.settings.smooth or is_smoothed(prepared, work))
-        and ("pymc-bart" not in prepared.settings.compare or bart.is_fitted(_by_pymc_bart(prepared), work))
-    )
-
-
-def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fits:
-    """Fit probit BART to the cases' exposure, with the smoothing and pymc-bart fits that the study asks for.
-
-    Parameters
-    ----------
-    prepared : Prepared
-        From `prepare`.
-    work : WorkFolder
-        Fits that it holds are reused or continued, and new ones are saved to it.
-    task : Task
-        For progress and cancellation.
-
-    Returns
-    -------
-    Fits
-        The posteriors, converged or not.
-
-    References
-    ----------
-    Chipman, George and McCulloch 2010, Ann Appl Stat 4:266-298, doi:10.1214/09-AOAS285.
-    """
-    return Fits(
-        bart.fit(prepared, work, task),
-        fit_smooth(prepared, work, task) if prepared.settings.smooth else None,
-        bart.sample(_by_pymc_bart(prepared), work, task) if "pymc-bart" in prepared.settings.compare else None,
-    )
-
-
-@dataclass(frozen=True)
-class _Stages:
-    """The sources' draws on their way to the inversion."""
-
-    prepared: Prepared
-    raw: SourceDraws
-    smoothed: SourceDraws
-    missing_exposure: MissingExposure | None
-
-    def adjusted(self, sources: SourceDraws) -> SourceDraws:
-        settings = self.prepared.settings
-        if self.missing_exposure is not None and settings.unknown_odds != 1:
-            sources = self.missing_exposure.shifted(sources, settings.unknown_odds, slice(None))
-        return correct_misclassification(sources, settings)
-
-
-def _by_target(posterior: Posterior) -> Floats:
-    return posterior.shares.reshape(-1, posterior.shares.shape[2]).T
-
-
-def _stages(prepared: Prepared, fits: Fits, counts: RiskCounts) -> _Stages:
-    marks = stratum_marks(prepared, counts)
-    raw = draw_sources(prepared, _by_target(fits.main.posterior), counts, marks)
-    smoothed = raw if fits.smoothed is None else with_smoothing(prepared, raw, fits.smoothed)
-    for sources in [raw] if smoothed is raw else [raw, smoothed]:
-        for stratum in np.flatnonzero(borrowed_effects(prepared, sources.values[SHARE], sources.values[PREVALENCE])):
-            if all(mark.source != SHARE for mark in sources.marks[stratum]):
-                sources.marks[stratum].insert(0, BORROWED)
-    return _Stages(prepared, raw, smoothed, impute_missing_exposure(prepared, fits.main.trees))
-
-
 def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
     """Invert the three sources into risks, draw by draw, and derive every table, figure and check.
 
-    The draws are smoothed, shifted for missing exposure and corrected for misclassification, in that order and as far
+    The draws are pooled, shifted for missing exposure and corrected for misclassification, in that order and as far
     as the study asks, before they are inverted.
 
     Parameters
@@ -198,47 +105,52 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
     """
     task.report("Inverting")
     settings, posterior, trees = prepared.settings, fits.main.posterior, fits.main.trees
-    counts = RiskCounts(prepared)
-    stages, levels = _stages(prepared, fits, counts), case_levels(prepared, counts)
-    sources = stages.adjusted(stages.smoothed)
-    estimates = estimate(prepared, sources)
-    calculator = Calculator(prepared, trees, stages.smoothed, fits.smoothed, stages.missing_exposure) if trees else None
+    of_everyone, stages = stages_of(prepared, fits)
+    everyone, counts = of_everyone.prepared, of_everyone.counts
+    levels, sources = case_levels(everyone, counts), stages.adjusted(stages.pooled)
+    estimates = totalled = estimate(prepared, sources)
+    if everyone is not prepared:
+        totalled = estimate(everyone, of_everyone.adjusted(of_everyone.pooled))
+    calculator = Calculator(prepared, trees, stages.pooled, fits.smoothed, stages.missing_exposure) if trees else None
     task.check()
-    parts = [
-        Part([risk_table(prepared, estimates, counts), findings_table(prepared, estimates)], risk_charts(prepared))
-    ]
-    if fits.smoothed is not None:
+    main = [risk_table(prepared, estimates, stages.counts), findings_table(prepared, estimates)]
+    parts = [Part(main, risk_charts(prepared))]
+    if settings.smooth:
         parts.append(smoothed_part(prepared, calculator, estimate(prepared, stages.adjusted(stages.raw), BY_YEAR)))
-    parts += [part(prepared, estimates) for part in (cumulative_part, standardisation_part, contrasts_part)]
+    parts += [
+        cumulative_part(prepared, estimates),
+        standardisation_part(everyone, totalled),
+        contrasts_part(prepared, estimates),
+    ]
     if calculator is not None and settings.profiles is not None:
         parts.append(score_profiles(calculator, task))
     task.check()
     parts.append(uncertainty_part(prepared, sources, estimates))
     if stages.missing_exposure is not None:
-        parts.append(tipping_points(prepared, stages.missing_exposure, stages.smoothed, estimates, counts))
-    parts.append(comparison_part(prepared, estimates, _other_analyses(stages, fits, counts, task)))
+        parts.append(tipping_points(prepared, stages.missing_exposure, stages.pooled, estimates, stages.counts))
+    parts.append(comparison_part(prepared, estimates, _other_analyses(stages, fits, task)))
     if trees is not None:
-        parts.append(partial_dependence_part(prepared, trees, counts))
+        parts.append(partial_dependence_part(everyone, trees, counts))
     task.check()
-    held_out = check_discrimination(prepared, fits.main.holdout, counts)
-    convergence_tables, trace, convergence = check_convergence(prepared, posterior, counts)
+    held_out = check_discrimination(everyone, fits.main.holdout, counts)
+    convergence_tables, trace, convergence = check_convergence(everyone, posterior, counts)
     sample = sample_table(levels, counts.ledger.values)
     whole = Part.join(
         [
             *parts,
-            Part([sample, *source_tables(prepared, counts), flow_table(counts.flow)]),
-            check_agreement(prepared, posterior, counts, levels),
-            Part(checks=[convergence, *([check_smoothing(fits.smoothed)] if fits.smoothed else [])]),
+            Part([sample, *source_tables(everyone, counts), flow_table(counts.flow)]),
+            check_agreement(everyone, posterior, counts, levels),
+            Part(checks=[convergence, *check_smoothing(fits.smoothed)]),
             Part(held_out.tables, held_out.charts, checks=[held_out.check]),
-            Part([*convergence_tables, summary_table(prepared, fits.main, counts, held_out.counts)], [trace]),
-            Part(checks=[sentences.evidence_check(estimates), sentences.sources_check(prepared)]),
+            Part([*convergence_tables, summary_table(everyone, fits.main, counts, held_out.counts)], [trace]),
+            Part(checks=[sentences.evidence_check(estimates), sentences.sources_check(everyone)]),
             Part(checks=[inputs_check(prepared.data.values())]),
         ]
     )
     can_continue = trees is not None and not posterior.converged and settings.model.max_sweeps < MOST_SWEEPS
-    used_pymc_bart = trees is None or fits.second is not None
+    used_pymc_bart = trees is None or "pymc-bart" in fits.others
     libraries = ["arviz-stats", "scikit-learn", "numba"]
-    if settings.smooth or used_pymc_bart:
+    if settings.model.smoother == "pymc" or used_pymc_bart:
         libraries.append("pymc")
     if used_pymc_bart:
         libraries.append("pymc-bart")
@@ -259,17 +171,16 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
     )
 
 
-def _other_analyses(stages: _Stages, fits: Fits, counts: RiskCounts, task: Task) -> dict[str, Estimates]:
+def _other_analyses(stages: Stages, fits: Fits, task: Task) -> dict[str, Estimates]:
     prepared, settings, others = stages.prepared, stages.prepared.settings, {}
     if settings.unknown_odds != 1 or not (settings.case_test.perfect and settings.survey_test.perfect):
-        others["Uncorrected"] = stages.smoothed
-    if "published" in settings.compare and fits.main.trees is not None:
-        published = match(settings.model_copy(update={"method": "published"}), prepared.data, task)
-        shares = fits.main.trees.shares(published.shares.targets, keep=True)
-        others["As published (bands too narrow)"] = draw_sources(published, shares, counts, stages.raw.marks)
-    if fits.second is not None:
-        share = np.full_like(stages.raw.values[SHARE], np.nan)
-        second = _by_target(fits.second)
-        share[prepared.shares.stratum] = second[:, np.linspace(0, second.shape[1] - 1, share.shape[1]).astype(int)]
-        others["pymc-bart"] = stages.adjusted(stages.smoothed.with_values(SHARE, share))
+        others["Uncorrected"] = stages.pooled
+    for name, other in compared(prepared, task).items():
+        share = shares_of(other, fits.others[name])
+        if name == "published":
+            marks = stratum_marks(other, stages.counts)
+            others["As published (bands too narrow)"] = draw_sources(other, share, stages.counts, marks)
+        else:
+            draws = np.linspace(0, share.shape[1] - 1, stages.raw.values[SHARE].shape[1]).astype(int)
+            others[name] = stages.adjusted(stages.pooled.with_values(SHARE, share[:, draws]))
     return {name: estimate(prepared, sources, ANSWERED) for name, sources in others.items()}

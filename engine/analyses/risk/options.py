@@ -25,6 +25,17 @@ class Model(Settings):
             }
         ),
     )
+    smoother: Literal["obverse", "pymc"] = Field(
+        "obverse",
+        title="Smoother",
+        description="The program that pools the prevalence, and smooths.",
+        json_schema_extra=choices(
+            {
+                "obverse": ("Obverse", "Fast, and keeps a survey's correlation between strata."),
+                "pymc": ("PyMC", "A second opinion with a prior of its own, for 4 to 300 strata. It takes minutes."),
+            }
+        ),
+    )
     trees: int = Field(50, ge=1, le=500, title="Trees", description="How many trees are summed.")
     shrinkage: float = Field(
         2.0, ge=0.25, le=10, title="Shrinkage (k)", description="Higher values pull groups towards the overall share."

@@ -25,6 +25,10 @@ SLOTS = 208
 """Room for the leaves of one group of trees. Not a power of two, so that matrix rows fall in different cache sets."""
 LOG_REACH, LOG_STEPS = 38, 128
 """log Φ is read from this many cubic pieces per unit, out to ±LOG_REACH. Its error stays below 1e-11."""
+SLOPE, ROUGHNESS, BEYOND_GROUPS = -2, -1, 3
+"""An array of effects has one for each group, a zero for places in none, and then these two."""
+SLOPE_MEAN, SLOPE_SD, ROUGHNESS_SCALE = 1.0, 0.5, 0.1
+"""The slope's prior is normal, and the roughness's half of Student's t with 3 degrees of freedom."""
 
 
 class Prior(NamedTuple):
@@ -66,6 +70,10 @@ class Likelihood(NamedTuple):
     unexposed: Floats
     log_cdf: Floats
     """Piece by falling power by outcome: log Φ(f), then log Φ(-f)."""
+    group: Ints
+    """By place; the number of groups where it is empty."""
+    lean: Floats
+    lean_variance: Floats
 
 
 class Chain(NamedTuple):
@@ -77,7 +85,8 @@ class Chain(NamedTuple):
     values: Floats
     """Tree by node; only leaves have one."""
     fit: Floats
-    """The offset plus the sum of trees, by place."""
+    """The offset, the sum of trees and the group's effect, by place."""
+    effects: Floats
     random: Bits
 
 
@@ -176,9 +185,11 @@ class Trial(NamedTuple):
     word_linear: Floats
     shared: Floats
     """By word, and zero between uses."""
+    by_group: Floats
+    """Five rows of scratch for the groups' effects."""
 
     @classmethod
-    def empty(cls, trees: int, words: int) -> Self:
+    def empty(cls, trees: int, words: int, groups: int) -> Self:
         """With room for all of a chain's trees.
 
         Parameters
@@ -187,6 +198,8 @@ class Trial(NamedTuple):
             The number of trees.
         words : int
             The number of 64-cell words.
+        groups : int
+            The number of groups that have an effect.
 
         Returns
         -------
@@ -196,7 +209,7 @@ class Trial(NamedTuple):
         order, sizes = np.zeros((2, trees), np.int64)
         rules, slots = np.zeros((2, trees, MAX_NODES), np.int64)
         fit, linear = _aligned(2, words * WORD)
-        return cls(order, rules, sizes, slots, fit, linear, *np.zeros((2, words)))
+        return cls(order, rules, sizes, slots, fit, linear, *np.zeros((2, words)), np.zeros((5, groups + 1)))
 
 
 class Forests(NamedTuple):
@@ -207,6 +220,8 @@ class Forests(NamedTuple):
     """By node, and 0 where it is not a leaf."""
     starts: Ints
     """Each draw's first node; then the number of nodes."""
+    effects: NDArray[np.float32]
+    """By draw."""
 
 
 def _aligned(rows: int, columns: int) -> Floats:

@@ -1,13 +1,29 @@
 """A set of chains: starting them, warming them up, advancing them, and putting them away."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
 from obverse.engine.base.arrays import Floats, Ints
 from obverse.engine.base.task import Progress
-from obverse.engine.stats.bart.arrays import LEAF, MAX_NODES, Chain, Exchange, Forests, Leaves, Prior, Shape, Trial
+from obverse.engine.stats.bart.arrays import (
+    BEYOND_GROUPS,
+    LEAF,
+    MAX_NODES,
+    ROUGHNESS,
+    ROUGHNESS_SCALE,
+    SLOPE,
+    SLOPE_MEAN,
+    Chain,
+    Exchange,
+    Forests,
+    Leaves,
+    Prior,
+    Shape,
+    Trial,
+)
 from obverse.engine.stats.bart.kernels import run_sweeps
 from obverse.engine.stats.bart.normal_approximation import (
     NormalApproximation,
@@ -89,6 +105,8 @@ class Chains:
         self._fit = np.full((options.chains, len(self._cells.tested)), probit_offset(cells))
         self._random = np.random.SeedSequence(options.seed).generate_state(options.chains, np.uint64)[:, None]
         self._groups = 1
+        self._effects = np.zeros((options.chains, cells.groups + BEYOND_GROUPS))
+        self._effects[:, SLOPE], self._effects[:, ROUGHNESS] = SLOPE_MEAN, ROUGHNESS_SCALE
 
     def state(self) -> dict[str, np.ndarray]:
         """Everything that `restore` needs for the chains to go on exactly as they would have.
@@ -104,6 +122,7 @@ class Chains:
             "chain_sizes": self._sizes,
             "chain_values": self._values,
             "chain_fit": self._fit,
+            "chain_effects": self._effects,
             "chain_random": self._random.view(np.int64),
             "groups": np.array([self._groups]),
             "stand_in": self._approximation,
@@ -120,6 +139,7 @@ class Chains:
         self._rules, self._sizes = stored["chain_rules"].copy(), stored["chain_sizes"].copy()
         self._values, self._fit = stored["chain_values"].copy(), stored["chain_fit"].copy()
         self._random = stored["chain_random"].copy().view(np.uint64)
+        self._effects = stored.get("chain_effects", self._effects).copy()
         self._groups = int(stored["groups"][0])
         self._adopt(stored["stand_in"])
 
@@ -198,21 +218,31 @@ class Chains:
         fit[self._places] = self._fit[index]
         # Chains write to their generators all the time, so these must not share a cache line.
         random = np.repeat(self._random[index], 16)
-        chain = Chain(self._rules[index], self._sizes[index], self._values[index], fit, random)
-        scratch = Shape.empty(), Leaves.empty(words), Exchange.empty(words), Trial.empty(trees, words)
+        chain = Chain(
+            self._rules[index], self._sizes[index], self._values[index], fit, self._effects[index].copy(), random
+        )
+        scratch = (
+            Shape.empty(),
+            Leaves.empty(words),
+            Exchange.empty(words),
+            Trial.empty(trees, words, self._cells.groups),
+        )
+        effects = np.empty((draws, len(chain.effects)), np.float32)
         room = draws * trees * MAX_NODES
-        kept = Forests(np.empty(room, np.int32), np.empty(room, np.float32), np.zeros(draws + 1, np.int64))
+        kept = Forests(np.empty(room, np.int32), np.empty(room, np.float32), np.zeros(draws + 1, np.int64), effects)
         accepted = run_sweeps(
             self._prior, self._likelihood, chain, scratch, self._groups, MOVES, exact, keep, kept, self._workers.stop
         )
         self._fit[index], self._random[index] = fit[self._places], random[0]
+        self._effects[index] = chain.effects
         nodes = kept.starts[-1]
-        return Forests(kept.rules[:nodes].copy(), kept.values[:nodes].copy(), kept.starts), accepted
+        return Forests(kept.rules[:nodes].copy(), kept.values[:nodes].copy(), kept.starts, effects), accepted
 
 
 def _informative(cells: Cells) -> Cells:
     """The cells with tested cases. With none, one empty cell, so that no array is empty."""
     used = cells.tested > 0
     if not used.any():
-        return Cells(np.zeros((1, len(cells.cuts)), np.uint8), cells.cuts, np.zeros(1, np.int64), np.zeros(1, np.int64))
+        nobody, bins = np.zeros(1, np.int64), np.zeros((1, len(cells.cuts)), np.uint8)
+        return replace(cells, bins=bins, tested=nobody, exposed=nobody, group=None if cells.group is None else nobody)
     return cells if used.all() else cells.only(used)

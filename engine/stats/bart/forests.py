@@ -19,7 +19,7 @@ BLOCK = 32
 
 
 class Predictor:
-    """Evaluates Φ(offset + sum of trees) at some rows of covariates, and averages the rows into targets.
+    """Evaluates Φ(offset + sum of trees + group effect) at some rows of covariates, and averages the rows into targets.
 
     Parameters
     ----------
@@ -29,14 +29,19 @@ class Predictor:
         The number of cut points in each column, as in the fit.
     offset : float
         The fit's offset, on the probit scale.
+    groups : int
+        The number of groups that have an effect in the fit.
     task : Task
         Checked for cancellation.
     """
 
-    def __init__(self, targets: Targets, cuts: Ints, offset: float, task: Task) -> None:
+    def __init__(self, targets: Targets, cuts: Ints, offset: float, groups: int, task: Task) -> None:
         self.rows, self.count, self._offset = len(targets.bins), targets.count, offset
         words = -(-self.rows // WORD)
         left = sent_left(targets.bins, np.minimum(np.arange(words * WORD), self.rows - 1), cuts, task)
+        group = np.full(self.rows, groups, np.uint32)
+        if groups and targets.group is not None:
+            group[targets.group >= 0] = targets.group[targets.group >= 0]
         block = targets.row // (BLOCK * WORD)
         order = np.lexsort((targets.target, block))
         bounds = np.searchsorted(block[order], np.arange(-(-words // BLOCK) + 1))
@@ -47,6 +52,7 @@ class Predictor:
             self._blocks.append(
                 (
                     np.ascontiguousarray(left[:, word : word + BLOCK]),
+                    group[word * WORD : (word + BLOCK) * WORD],
                     target.astype(np.int64),
                     np.append(starts, len(entries)),
                     (targets.row[entries] - word * WORD).astype(np.uint32),
@@ -96,6 +102,7 @@ def _predict(
     offset: float,
     table: Floats,
     left: Bits,
+    group: np.ndarray,
     target: Ints,
     starts: Ints,
     row: np.ndarray,
@@ -132,8 +139,9 @@ def _predict(
                         part[bit + 32] += value if high & mask else np.float32(0)
                 inside = waiting[depth]
                 depth = max(depth - 1, 0)
+        effects = forests.effects[draws[index]]
         for at in range(len(sums)):
-            position = (min(max(fit[at], -REACH), REACH) + REACH) * STEPS
+            position = (min(max(fit[at] + effects[group[at]], -REACH), REACH) + REACH) * STEPS
             point = np.uint32(position)
             probability[at] = table[point] + (position - point) * (table[point + np.uint32(1)] - table[point])
             sums[at] += probability[at]
@@ -159,7 +167,7 @@ def join(parts: list[Forests]) -> Forests:
     """
     sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
     rules, values = np.concatenate([part.rules for part in parts]), np.concatenate([part.values for part in parts])
-    return Forests(rules, values, np.cumsum(sizes))
+    return Forests(rules, values, np.cumsum(sizes), np.concatenate([part.effects for part in parts]))
 
 
 def count_splits(forests: Forests, cuts: Ints) -> Ints:

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from obverse.engine.base.arrays import Arrays, Floats, Ints
 from obverse.engine.base.task import Progress, Task
-from obverse.engine.stats.bart.arrays import Forests
+from obverse.engine.stats.bart.arrays import BEYOND_GROUPS, ROUGHNESS, SLOPE, Forests
 from obverse.engine.stats.bart.chains import Chains, probit_offset
 from obverse.engine.stats.bart.diagnostics import diagnose
 from obverse.engine.stats.bart.forests import Predictor, count_splits, join
@@ -28,7 +27,7 @@ LEG = 50
 def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored: Arrays | None = None) -> Posterior:
     """Draw from the probit BART posterior until every target has converged, or `options.max_sweeps` is reached.
 
-    A case is exposed with probability Φ(offset + sum of trees).
+    A case is exposed with probability Φ(offset + sum of trees + the effect of its group, if the cells have groups).
 
     Parameters
     ----------
@@ -65,7 +64,7 @@ def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored:
         schedule = Schedule(options.chains, options.max_sweeps - warm_up)
         run = _Run(cells, options, workers, schedule, warm_up, stored)
         monitor = _ConvergenceMonitor(
-            workers.run(lambda: Predictor(targets, cells.cuts, probit_offset(cells), task)), workers
+            workers.run(lambda: Predictor(targets, cells.cuts, probit_offset(cells), cells.groups, task)), workers
         )
         for checkpoint in schedule.checkpoints():
             run.reach(checkpoint, max(checkpoint, min(monitor.expected, options.max_sweeps - warm_up)))
@@ -91,15 +90,15 @@ def sample(cells: Cells, targets: Targets, options: Options, task: Task, stored:
     )
 
 
-def sample_briefly(cells: Cells, rows_bins: NDArray[np.uint8], options: Options, task: Task) -> Floats:
+def sample_briefly(cells: Cells, others: Cells, options: Options, task: Task) -> Floats:
     """Posterior mean probabilities from one short chain: enough to rank cases, not for intervals.
 
     Parameters
     ----------
     cells : Cells
         The cases to fit.
-    rows_bins : ndarray of uint8, shape (rows, columns)
-        The binned covariates to predict at.
+    others : Cells
+        The cells to predict at.
     options : Options
         The prior and the seed; `chains` and `max_sweeps` are ignored.
     task : Task
@@ -107,8 +106,8 @@ def sample_briefly(cells: Cells, rows_bins: NDArray[np.uint8], options: Options,
 
     Returns
     -------
-    ndarray, shape (rows,)
-        Each row's probability of exposure.
+    ndarray, shape (others,)
+        Each one's probability of exposure.
     """
     _await_kernels(task)
     with Workers(task, "Checking on held-out cases") as workers:
@@ -116,8 +115,8 @@ def sample_briefly(cells: Cells, rows_bins: NDArray[np.uint8], options: Options,
         chains.warm_up(BRIEF_WARM_UP, BRIEF_WARM_UP / (BRIEF_WARM_UP + BRIEF_DRAWS))
         (forests,) = chains.advance(np.ones(BRIEF_DRAWS, np.int64))
         nothing = np.zeros(0, np.int64)
-        rows = Targets(rows_bins, nothing, nothing, np.zeros(0), 0)
-        predictor = workers.run(lambda: Predictor(rows, cells.cuts, probit_offset(cells), task))
+        rows = Targets(others.bins, nothing, nothing, np.zeros(0), 0, others.group)
+        predictor = workers.run(lambda: Predictor(rows, cells.cuts, probit_offset(cells), cells.groups, task))
         return workers.run(lambda: predictor(forests, np.arange(BRIEF_DRAWS), task))[1] / BRIEF_DRAWS
 
 
@@ -140,8 +139,28 @@ def predict(stored: Arrays, targets: Targets, most: int | None = None) -> Floats
     """
     task, chains = Task(), _forests(stored)
     draws = np.array(stored["reported"][:: max(1, len(chains) * len(stored["reported"]) // most) if most else 1])
-    predictor = Predictor(targets, stored["cuts"], float(stored["offset"][0]), task)
+    groups = chains[0].effects.shape[1] - BEYOND_GROUPS
+    predictor = Predictor(targets, stored["cuts"], float(stored["offset"][0]), groups, task)
     return np.stack([predictor(forests, draws, task)[0] for forests in chains])
+
+
+def group_effects(stored: Arrays) -> tuple[Floats, Floats, Floats]:
+    """The reported draws of the terms beside the trees, with the chains end to end.
+
+    Parameters
+    ----------
+    stored : dict of str to ndarray
+        `Posterior.stored`, from `sample`.
+
+    Returns
+    -------
+    effects : ndarray, shape (groups, draws)
+        On the probit scale.
+    slope, roughness : ndarray, shape (draws,)
+        As `Cells` defines them.
+    """
+    draws = np.concatenate([forests.effects[stored["reported"]] for forests in _forests(stored)]).T.astype(np.float64)
+    return draws[:-BEYOND_GROUPS], draws[SLOPE], draws[ROUGHNESS]
 
 
 def split_counts(stored: Arrays, columns: int) -> Ints:
@@ -171,7 +190,7 @@ def compile_kernels() -> None:
         chains = Chains(cells, Options(trees=1, chains=1), workers)
         chains.warm_up(0, 0.0)
         (forests,) = chains.advance(one)
-    Predictor(Targets(cells.bins, one - 1, one - 1, np.ones(1), 1), cells.cuts, 0.0, task)(forests, one - 1, task)
+    Predictor(Targets(cells.bins, one - 1, one - 1, np.ones(1), 1), cells.cuts, 0.0, 0, task)(forests, one - 1, task)
     diagnose(np.zeros((1, 1, 1)))
 
 
@@ -237,6 +256,7 @@ class _Run:
             "tree_rules": forests.rules,
             "tree_values": forests.values,
             "tree_starts": forests.starts,
+            "tree_effects": forests.effects,
         }
 
 
@@ -295,7 +315,12 @@ def _forests(stored: Arrays) -> list[Forests]:
     draws = (len(starts) - 1) // chains
     rules, values = (np.require(stored[name], requirements=("C", "W")) for name in ("tree_rules", "tree_values"))
     bounds = [starts[chain * draws : (chain + 1) * draws + 1] for chain in range(chains)]
-    return [Forests(rules[own[0] : own[-1]], values[own[0] : own[-1]], own - own[0]) for own in bounds]
+    # Fits of format 1 have no effects.
+    effects = stored.get("tree_effects", np.zeros((chains * draws, BEYOND_GROUPS), np.float32))
+    return [
+        Forests(rules[own[0] : own[-1]], values[own[0] : own[-1]], own - own[0], own_effects)
+        for own, own_effects in zip(bounds, np.split(np.require(effects, requirements=("C", "W")), chains), strict=True)
+    ]
 
 
 def _posterior(stored: Arrays) -> Posterior:

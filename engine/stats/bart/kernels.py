@@ -18,6 +18,11 @@ from obverse.engine.stats.bart.arrays import (
     LOG_REACH,
     LOG_STEPS,
     MAX_NODES,
+    ROUGHNESS,
+    ROUGHNESS_SCALE,
+    SLOPE,
+    SLOPE_MEAN,
+    SLOPE_SD,
     SLOTS,
     WORD,
     Bits,
@@ -33,6 +38,8 @@ from obverse.engine.stats.bart.arrays import (
 
 REGROW, SHIFT, SWAP = 0.6, 0.2, 0.1
 """The chances of three kinds of move. The rest of the time a node draws a new rule and keeps its subtree."""
+SCALE_MOVES = 8
+"""Proposals for the slope and the roughness in each sweep."""
 
 
 @helper
@@ -43,6 +50,11 @@ def _uniform(random: Bits) -> float:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return (float((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@helper
+def _normal(random: Bits) -> float:
+    return math.sqrt(-2 * math.log(_uniform(random))) * math.cos(2 * math.pi * _uniform(random))
 
 
 @helper
@@ -397,13 +409,13 @@ def _draw_leaves(leaves: Leaves, normals: Floats, width: int, random: Bits) -> N
                     above = leaves.covariance[other]
                     row[other] = (row[other] - _dot(row, above, other)) / above[other]
             row[slot] = math.sqrt(row[slot] - _dot(row, row, slot))
-            normals[slot] = math.sqrt(-2 * math.log(_uniform(random))) * math.cos(2 * math.pi * _uniform(random))
+            normals[slot] = _normal(random)
             leaves.mean[slot] += _dot(row, normals, slot + 1)
 
 
 @helper
-def _log_importance_weight(cells: Likelihood, fit: Floats) -> float:
-    """The true log likelihood less its normal approximation."""
+def _log_importance_weight(cells: Likelihood, fit: Floats, by_place: Floats) -> float:
+    """The true log likelihood less its normal approximation: in all, and written to `by_place`."""
     total = 0.0
     for word in range(len(cells.weight)):
         half_weight = cells.weight[word] / 2
@@ -415,8 +427,104 @@ def _log_importance_weight(cells: Likelihood, fit: Floats) -> float:
             exposed = cubic[3, 0] + along * (cubic[2, 0] + along * (cubic[1, 0] + along * cubic[0, 0]))
             unexposed = cubic[3, 1] + along * (cubic[2, 1] + along * (cubic[1, 1] + along * cubic[0, 1]))
             true = cells.exposed[place] * exposed + cells.unexposed[place] * unexposed
-            total += true - value * (cells.linear[place] - half_weight * value)
+            own = true - value * (cells.linear[place] - half_weight * value)
+            by_place[place] = own
+            total += own
     return total
+
+
+@helper
+def _log_marginal_of_scales(cells: Likelihood, weight: Floats, linear: Floats, slope: float, roughness: float) -> float:
+    """Of the slope and the roughness's logarithm, with the groups' effects integrated out of the approximation."""
+    total = math.log(roughness) - 2 * math.log1p((roughness / ROUGHNESS_SCALE) ** 2 / 3)
+    total -= ((slope - SLOPE_MEAN) / SLOPE_SD) ** 2 / 2
+    for group in range(len(cells.lean)):
+        mean, variance = slope * cells.lean[group], roughness**2 + slope**2 * cells.lean_variance[group]
+        gap, gain = linear[group] - weight[group] * mean, 1 + weight[group] * variance
+        total += mean * (linear[group] + gap) / 2 + (gap * gap * variance / gain - math.log(gain)) / 2
+    return total
+
+
+@helper
+def _effect_given(cells: Likelihood, group: int, trial: Trial, slope: float, roughness: float) -> tuple[float, float]:
+    """A group's mean and standard deviation under the approximation, given the trees."""
+    weight, linear = trial.by_group[0, group], trial.by_group[1, group]
+    mean, variance = slope * cells.lean[group], roughness**2 + slope**2 * cells.lean_variance[group]
+    variance /= 1 + weight * variance
+    return mean + variance * (linear - weight * mean), math.sqrt(variance)
+
+
+@helper
+def _weigh_shift(cells: Likelihood, chain: Chain, trial: Trial, shift: Floats, by_group: Floats) -> float:
+    """The log importance weight, in all and by group, if each group's effect moved by `shift`."""
+    for place in range(len(chain.fit)):
+        trial.fit[place] = chain.fit[place] + shift[cells.group[place]]
+    total = _log_importance_weight(cells, trial.fit, trial.linear)
+    for group in range(len(by_group)):
+        by_group[group] = 0.0
+    for place in range(len(chain.fit)):
+        by_group[cells.group[place]] += trial.linear[place]
+    return total
+
+
+@helper
+def _apply_shift(cells: Likelihood, chain: Chain, shift: Floats) -> None:
+    for place in range(len(chain.fit)):
+        chain.fit[place] += shift[cells.group[place]]
+    for group in range(len(cells.lean)):
+        chain.effects[group] += shift[group]
+
+
+@helper
+def _move_effects(cells: Likelihood, chain: Chain, trial: Trial, log_weight: float, exact: bool) -> float:
+    """Move the slope and the roughness, and then each group's effect. Returns the new log importance weight.
+
+    In the first step every effect keeps its quantile under the approximation, so that it holds the scales back
+    neither where its group has many cases nor where it has few.
+    """
+    weight, linear, shift = trial.by_group[0], trial.by_group[1], trial.by_group[2]
+    present, proposed, effects, random = trial.by_group[3], trial.by_group[4], chain.effects, chain.random
+    groups = len(cells.lean)
+    for group in range(groups + 1):
+        weight[group] = linear[group] = shift[group] = 0.0
+    for place in range(len(chain.fit)):
+        group, each = cells.group[place], cells.weight[place // WORD]
+        weight[group] += each
+        linear[group] += cells.linear[place] - each * (chain.fit[place] - effects[group])
+    slope, roughness = effects[SLOPE], effects[ROUGHNESS]
+    marginal = _log_marginal_of_scales(cells, weight, linear, slope, roughness)
+    for _ in range(SCALE_MOVES):
+        step, new_slope, new_roughness = _normal(random) * math.exp(-2.5 * _uniform(random)), slope, roughness
+        if _uniform(random) < 0.5:
+            new_slope += 0.7 * step
+        else:
+            new_roughness *= math.exp(2 * step)
+        new_marginal = _log_marginal_of_scales(cells, weight, linear, new_slope, new_roughness)
+        if math.log(_uniform(random)) < new_marginal - marginal:
+            slope, roughness, marginal = new_slope, new_roughness, new_marginal
+    for group in range(groups):
+        mean, spread = _effect_given(cells, group, trial, effects[SLOPE], effects[ROUGHNESS])
+        new_mean, new_spread = _effect_given(cells, group, trial, slope, roughness)
+        shift[group] = new_mean + (effects[group] - mean) * new_spread / spread - effects[group]
+    gain = _weigh_shift(cells, chain, trial, shift, present) - log_weight
+    if not exact or math.log(_uniform(random)) < gain:
+        effects[SLOPE], effects[ROUGHNESS] = slope, roughness
+        _apply_shift(cells, chain, shift)
+    else:
+        for group in range(groups):
+            shift[group] = 0.0
+        _weigh_shift(cells, chain, trial, shift, present)
+
+    for group in range(groups):
+        mean, spread = _effect_given(cells, group, trial, effects[SLOPE], effects[ROUGHNESS])
+        shift[group] = mean + spread * _normal(random) - effects[group]
+    log_weight = _weigh_shift(cells, chain, trial, shift, proposed)
+    for group in range(groups):
+        if exact and math.log(_uniform(random)) >= proposed[group] - present[group]:
+            shift[group] = 0.0
+            log_weight += present[group] - proposed[group]
+    _apply_shift(cells, chain, shift)
+    return log_weight
 
 
 @helper
@@ -541,6 +649,8 @@ def run_sweeps(
 ) -> int:
     """Advance one chain in place. A sweep shuffles the trees into groups, and takes one step for each group.
 
+    It then moves the effects that the cells' own groups have beside the trees, if any.
+
     Parameters
     ----------
     prior : Prior
@@ -571,7 +681,7 @@ def run_sweeps(
     """
     change, trial = scratch[2], scratch[3]
     order, trees = trial.order, len(chain.sizes)
-    log_weight = _log_importance_weight(cells, chain.fit)
+    log_weight = _log_importance_weight(cells, chain.fit, trial.linear)
     accepted = draws = nodes = 0
     for sweep in range(len(keep)):
         for tree in range(trees):
@@ -584,7 +694,7 @@ def run_sweeps(
             group = order[part * trees // groups : (part + 1) * trees // groups]
             if not _move_group(prior, cells, chain, group, moves, scratch, stop):
                 continue
-            proposed = _log_importance_weight(cells, trial.fit)
+            proposed = _log_importance_weight(cells, trial.fit, trial.linear)
             if proposed - log_weight > (math.log(_uniform(chain.random)) if exact else -math.inf):
                 log_weight = proposed
                 accepted += 1
@@ -595,7 +705,11 @@ def run_sweeps(
                     for node in range(trial.sizes[tree]):
                         rule = chain.rules[tree, node] = trial.rules[tree, node]
                         chain.values[tree, node] = change.mean[trial.slots[tree, node]] if rule == LEAF else 0.0
+        if len(cells.lean):
+            log_weight = _move_effects(cells, chain, trial, log_weight, exact)
         if keep[sweep]:
+            for index in range(len(chain.effects)):
+                kept.effects[draws, index] = chain.effects[index]
             for tree in range(trees):
                 for node in range(chain.sizes[tree]):
                     kept.rules[nodes], kept.values[nodes] = chain.rules[tree, node], chain.values[tree, node]

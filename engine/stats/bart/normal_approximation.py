@@ -132,6 +132,9 @@ def pack_likelihood(
 
     word = places // WORD
     weight = np.bincount(word, approximation.curvature) / np.bincount(word)
+    group = np.full((counts + padding).sum(), cells.groups, np.int64)
+    if cells.group is not None:
+        group[places] = cells.group
     likelihood = Likelihood(
         left=sent_left(cells.bins, placed(np.arange(len(order))), cells.cuts, task),
         occupied=pack(placed(np.ones(len(order), np.bool_))),
@@ -140,5 +143,8 @@ def pack_likelihood(
         exposed=placed(cells.exposed.astype(np.float64)),
         unexposed=placed((cells.tested - cells.exposed).astype(np.float64)),
         log_cdf=_log_cdf_table(),
+        group=group,
+        lean=np.zeros(0) if cells.lean is None else cells.lean,
+        lean_variance=np.zeros(0) if cells.lean_variance is None else cells.lean_variance,
     )
     return likelihood, places

@@ -29,6 +29,13 @@ class Cells:
         Those of them who are exposed.
     weights : ndarray of int, shape (columns,), optional
         Each column's relative chance of being split on. Without them, all have the same.
+    group : ndarray of int, shape (cells,), optional
+        Each cell's group, such as its stratum. With it, group g adds an effect to the trees' sum, drawn from
+        Normal(slope · lean[g], roughness² + slope² · lean_variance[g]). The slope and the roughness are learnt.
+    lean : ndarray, shape (groups,), optional
+        What each group's effect is expected to follow, on the probit scale.
+    lean_variance : ndarray, shape (groups,), optional
+        The variance of each one's own error.
     """
 
     bins: NDArray[np.uint8]
@@ -36,6 +43,14 @@ class Cells:
     tested: NDArray[np.int64]
     exposed: NDArray[np.int64]
     weights: NDArray[np.int64] | None = None
+    group: NDArray[np.int64] | None = None
+    lean: NDArray[np.float64] | None = None
+    lean_variance: NDArray[np.float64] | None = None
+
+    @property
+    def groups(self) -> int:
+        """How many have an effect."""
+        return 0 if self.lean is None else len(self.lean)
 
     def only(self, kept: NDArray[np.bool_]) -> "Cells":
         """Some of the cells, with the same columns.
@@ -50,7 +65,8 @@ class Cells:
         Cells
             In the same order.
         """
-        return replace(self, bins=self.bins[kept], tested=self.tested[kept], exposed=self.exposed[kept])
+        group = None if self.group is None else self.group[kept]
+        return replace(self, bins=self.bins[kept], tested=self.tested[kept], exposed=self.exposed[kept], group=group)
 
 
 @dataclass(frozen=True)
@@ -67,6 +83,8 @@ class Targets:
         Its values. Each target's weights sum to 1.
     count : int
         The number of targets.
+    group : ndarray of int, shape (rows,), optional
+        The group whose effect each row takes, or -1 for none. A fit without group effects ignores it.
     """
 
     bins: NDArray[np.uint8]
@@ -74,6 +92,29 @@ class Targets:
     target: NDArray[np.int64]
     weight: NDArray[np.float64]
     count: int
+    group: NDArray[np.int64] | None = None
+
+    def followed_by(self, others: "Targets") -> "Targets":
+        """Both sets as one.
+
+        Parameters
+        ----------
+        others : Targets
+            With groups if these have them.
+
+        Returns
+        -------
+        Targets
+            With these rows and targets first.
+        """
+        return Targets(
+            np.vstack([self.bins, others.bins]),
+            np.append(self.row, others.row + len(self.bins)),
+            np.append(self.target, others.target + self.count),
+            np.append(self.weight, others.weight),
+            self.count + others.count,
+            None if self.group is None or others.group is None else np.append(self.group, others.group),
+        )
 
     def question(self, max_sweeps: int) -> NDArray[np.uint8]:
         """Name what a run was asked, so that a stored run can tell that it already holds the answer.
@@ -88,7 +129,7 @@ class Targets:
         ndarray of uint8
             The characters of a checksum of the targets and the cap.
         """
-        asked = checksum(self.bins, self.row, self.target, self.weight, int(self.count), int(max_sweeps))
+        asked = checksum(self.bins, self.row, self.target, self.weight, int(self.count), int(max_sweeps), self.group)
         return np.frombuffer(asked.encode(), np.uint8)
 
 

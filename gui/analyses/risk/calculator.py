@@ -41,13 +41,15 @@ class ProfileCard(QWidget):
             self.editors[name] = editor
             form.addRow(label(name), editor)
         self.problem, self.note = Banner(), Banner()
-        self.answers = [label(role="finding") for _ in range(3)]
+        self.answers = [label(role="finding") for _ in range(4)]
         self._shown = QWidget()
         answers = QVBoxLayout(self._shown)
         answers.setContentsMargins(0, 8, 0, 0)
         exposure = prepared.settings.exposure
         for title, answer in zip(
-            (f"With {exposure}", f"Without {exposure}", "Relative risk"), self.answers, strict=True
+            (f"With {exposure}", f"Without {exposure}", "Relative risk", "Cases who are exposed"),
+            self.answers,
+            strict=True,
         ):
             answers.addWidget(column_of(label(title, "muted"), answer, spacing=0))
         layout = QVBoxLayout(self)
@@ -70,9 +72,10 @@ class ProfileCard(QWidget):
         except InputError as problem:
             self.problem.show_message(problem.message, "fail")
         else:
-            risks = answer.exposed, answer.unexposed, answer.relative
+            risks = answer.exposed, answer.unexposed, answer.relative, answer.share
             for shown, risk in zip(self.answers, risks, strict=True):
-                shown.setText(f"{risk.words[:1].upper()}{risk.words[1:]}.")
+                words = "no estimate" if risk.words.startswith("no estimate") else risk.words  # the note says why
+                shown.setText(f"{words[:1].upper()}{words[1:]}.")
             if notes := dict.fromkeys(note for risk in risks for note in risk.note.split("; ") if note):
                 self.note.show_message(f"Take care: {'; '.join(notes)}.", "caution")
         self._shown.setVisible(not self.problem.text())
@@ -111,9 +114,9 @@ class CalculatorTab(QWidget):
             return
         settings = self._calculator.prepared.settings
         self._about.setText(
-            f"Medians and {settings.level * 100:g}% credible intervals. Within a stratum, incidence and prevalence are "
-            f"taken not to depend on the other covariates{'' if settings.smooth else ', or on exact age'}. For a whole "
-            "table of profiles, add it under Data."
+            f"Medians and {settings.level * 100:g}% credible intervals. A covariate that only the cases have gives "
+            "their exposed share and no risk, unless the study's profile holds it. For a whole table of profiles, add "
+            "it under Data."
         )
         self.cards = [ProfileCard(self._calculator) for _ in range(2)]
         for card in self.cards:

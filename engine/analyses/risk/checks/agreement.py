@@ -14,12 +14,13 @@ from obverse.engine.results.result import Cell, Check, Column, Kind, Statement, 
 from obverse.engine.results.summaries import Part
 from obverse.engine.stats.bart.problem import Posterior
 
+STRATUM = "(stratum)"
 MOST_PANELS = 8
 FAMILYWISE_ERROR = 0.01
 
 
 def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts, levels: list[CaseLevel]) -> Part:
-    """Compare the fitted and observed exposed shares of tested cases, overall and at each covariate level.
+    """Compare the fitted and observed exposed shares of tested cases, overall, by covariate level and by stratum.
 
     Observed shares get Clopper-Pearson intervals. The check warns if any two-sided exact binomial test is significant
     at FAMILYWISE_ERROR, after Bonferroni's correction.
@@ -53,6 +54,12 @@ def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts
         (one.covariate, one.label, one.tested, fitted_sums[one.covariate][one.code])
         for one in levels
         if ledger.values[one.tested.both]
+    ]
+    by_group = np.bincount(cases.group, expected, len(cases.groups))
+    rows += [
+        (STRATUM, label, counts.tested[stratum], by_group[stratum])
+        for stratum, label in enumerate(prepared.strata.labels)
+        if len(prepared.strata.by) > 1 and ledger.values[counts.tested[stratum].both]
     ]
 
     names, labels, own, sums = zip(*rows, strict=True)
@@ -91,7 +98,12 @@ def check_agreement(prepared: Prepared, posterior: Posterior, counts: RiskCounts
 
 
 def _chart(prepared: Prepared, frame: pd.DataFrame, tail_probability: NDArray[np.float64]) -> Chart:
-    worst = pd.Series(tail_probability).groupby(frame["covariate"].to_numpy()[::2]).min().drop(OVERALL, errors="ignore")
+    worst = (
+        pd.Series(tail_probability)
+        .groupby(frame["covariate"].to_numpy()[::2])
+        .min()
+        .drop([OVERALL, STRATUM], errors="ignore")
+    )
     some = f" Of {len(worst)} covariates, those that fit worst are shown." if len(worst) > MOST_PANELS else ""
     return Chart(
         "fit_check",
@@ -116,7 +128,7 @@ def _check(observed: float, fitted: float, misfits: int, levels: int) -> Check:
     verdict = (
         f"They differ by more than chance in {misfits} of {counted(levels, 'group of cases', 'groups of cases')}."
         if misfits
-        else "They agree at every covariate level."
+        else "They agree at every covariate level and in every stratum."
     )
     statement = Statement(
         f"{fitted:.1%} of tested cases are exposed in the fit and {observed:.1%} in the data. {verdict}",

@@ -1,5 +1,7 @@
 """Whether the chains agree about every reported share, and their traces."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -21,7 +23,10 @@ def least_ess(posterior: Posterior) -> float:
 def check_convergence(
     prepared: Prepared, posterior: Posterior, counts: RiskCounts
 ) -> tuple[tuple[Table, Table], Chart, Check]:
-    reported = prepared.shares.stratum
+    reported, whole = prepared.shares.stratum, posterior
+    own = slice(len(reported))  # a profile's shares follow the strata's
+    diagnosis = {name: getattr(whole, name)[own] for name in ("rhat", "ess_bulk", "ess_tail")}
+    posterior = replace(whole, shares=whole.shares[:, :, own], **diagnosis)
     frame = prepared.strata.frame.iloc[reported].reset_index(drop=True)
     frame = frame.assign(rhat=posterior.rhat, ess_bulk=posterior.ess_bulk.round(), ess_tail=posterior.ess_tail.round())
     titles = {"rhat": "R-hat", "ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS"}
@@ -40,7 +45,7 @@ def check_convergence(
         caption="Chains that have converged overlap and show no drift.",
     )
     tables = Table("convergence", "Convergence", frame, columns), _trace(prepared, posterior, counts)
-    return tables, chart, _check(prepared, posterior)
+    return tables, chart, _check(prepared, whole)
 
 
 def _trace(prepared: Prepared, posterior: Posterior, counts: RiskCounts) -> Table:

@@ -12,9 +12,10 @@ from obverse.engine.analyses.risk.inputs.covariates import CovariateTable, disti
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED
 from obverse.engine.analyses.risk.stratification.strata import Strata, place
 from obverse.engine.analyses.risk.stratification.stratifier import middle
-from obverse.engine.base.arrays import Codes
+from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.stats.bart.problem import Cells, Targets
 from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.levels import level_key
 
 MOST_BACKGROUNDS = 1024
 """Combinations of the other covariates that stand for all cases, in a stratum without its own."""
@@ -34,6 +35,29 @@ class CaseFile:
     """The strata, in order, and after them the groups of cases outside every stratum."""
     group: Codes
     """Each case's row of `groups`."""
+    effect: Codes
+    """Each group's place among the fit's effects, which no order of rows in a file changes."""
+    pattern_effect: Codes
+    """The same, for each combination of covariates."""
+
+    def targets(self, rows: Codes, row: Codes, target: Codes, weight: Floats, count: int) -> Targets:
+        """`rows` are combinations of the covariates' codes, each followed by its effect."""
+        return Targets(self.table.bins(rows[:, :-1]), row, target, weight, count, rows[:, -1].copy())
+
+    def effects_at(self, patterns: Codes) -> Codes:
+        """For combinations of covariates that no case need have; -1 where they are in no group."""
+        group_of = np.argsort(self.effect)[self.pattern_effect]
+        own, asked = [], []
+        for name in self.groups:
+            column, levels = self.table.index(str(name)), np.asarray(self.groups[name].cat.codes, np.int64)
+            level_of_code = np.full(max(self.table.patterns[:, column].max(), patterns[:, column].max()) + 2, -1)
+            level_of_code[self.table.patterns[:, column]] = levels[group_of]
+            own.append(levels)
+            asked.append(level_of_code[patterns[:, column]])
+        kinds, kind = distinct_rows([np.append(*pair) for pair in zip(own, asked, strict=True)])
+        effect = np.full(len(kinds), -1)
+        effect[kind[: len(self.groups)]] = self.effect
+        return effect[kind[len(self.groups) :]]
 
     @cached_property
     def by_group(self) -> Codes:
@@ -67,7 +91,14 @@ def group_cases(data: Dataset, status: NDArray[np.int8], table: CovariateTable, 
         name: pd.Categorical.from_codes(codes[:, index], placed[name].cat.categories)
         for index, name in enumerate(placed)
     }
-    return CaseFile(data, status, table, pd.DataFrame(groups), group)
+    frame = pd.DataFrame(groups)
+    keys = [
+        sorted(zip(map(level_key, frame), map(level_key, row), strict=True)) for row in frame.itertuples(index=False)
+    ]
+    effect = np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
+    pattern_effect = np.zeros(len(table.patterns), np.int64)
+    pattern_effect[table.pattern] = effect[group]
+    return CaseFile(data, status, table, frame, group, effect, pattern_effect)
 
 
 @dataclass(frozen=True)
@@ -104,7 +135,8 @@ def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], m
     table = cases.table
     columns = [table.index(one.name) for one in strata.by]
     own_levels = _stratum_codes(table, strata)
-    patterns = table.patterns.copy()
+    whole = np.column_stack([table.patterns, cases.pattern_effect])
+    patterns = whole.copy()
     patterns[:, list(fixed)] = list(fixed.values())
     described = (own_levels >= 0).all(axis=1)
     has_cases = (cases.by_group[: len(strata)].sum(axis=1) > 0) & (not midpoints)
@@ -114,7 +146,7 @@ def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], m
     rows, stratum, weight = [patterns[pairs[:, 1]]], [pairs[:, 0]], [np.bincount(pair).astype(float)]
 
     open_columns = [column for column in columns if column not in fixed]
-    patterns[:, open_columns] = 0
+    patterns[:, [*open_columns, -1]] = 0
     background, position = distinct_rows(list(patterns.T))
     frequency = np.bincount(position, cases.by_pattern.sum(axis=1))
     if len(background) > MOST_BACKGROUNDS:
@@ -123,15 +155,16 @@ def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], m
     for index in np.flatnonzero(described & ~has_cases):
         rows.append(background.copy())
         rows[-1][:, open_columns] = own_levels[index, [columns.index(column) for column in open_columns]]
+        rows[-1][:, -1] = cases.effect[index]
         stratum.append(np.full(len(background), index))
         weight.append(frequency)
 
-    distinct, row = distinct_rows(list(np.vstack([table.patterns[cases.fitted_patterns], *rows]).T))
+    distinct, row = distinct_rows(list(np.vstack([whole[cases.fitted_patterns], *rows]).T))
     reported, target = np.unique(np.concatenate(stratum), return_inverse=True)
     weights = np.concatenate(weight).astype(float)
     weights /= np.bincount(target, weights)[target]
     cells = len(cases.fitted_patterns)
-    targets = Targets(table.bins(distinct), row[cells:], target.astype(np.int64), weights, len(reported))
+    targets = cases.targets(distinct, row[cells:], target.astype(np.int64), weights, len(reported))
     return StratumTargets(targets, reported, row[:cells])
 
 

@@ -137,8 +137,13 @@ class CovariateTable:
 
 
 def read_covariates(
-    data: Dataset, names: Sequence[str], strata: Sequence[str], banded: Sequence[str]
+    data: Dataset,
+    names: Sequence[str],
+    strata: Sequence[str],
+    banded: Sequence[str],
+    edges: Mapping[str, Sequence[float]],
 ) -> CovariateTable:
+    """`edges` are where a number's strata begin and end, so that no bin lies across two."""
     distinct = {level_key(name): name for name in [*names, *strata]}
     if len(distinct) > MOST_COVARIATES:
         raise InputError(f"There are {len(distinct)} covariates; the limit is {MOST_COVARIATES}.", "cases.covariates")
@@ -146,10 +151,9 @@ def read_covariates(
     for _, name in sorted(distinct.items()):
         data.find(name, "covariates")
         if name in banded or (name not in strata and _is_amount(data, name)):
-            covariate, numbers[name] = _numeric(data, name)
+            covariate, numbers[name] = _numeric(data, name, edges.get(name, ()))
             own = covariate.bin(numbers[name])
-            if name not in strata:
-                covariate = replace(covariate, bands=_band_names(data, name, covariate))
+            covariate = replace(covariate, bands=_band_names(data, name, covariate))
         else:
             covariate, own = _categorical(data, name)
         covariates.append(covariate)
@@ -192,7 +196,7 @@ def _is_amount(data: Dataset, name: str) -> bool:
     return numbers_with_gaps or (is_banded(name, [labels]) and all(map(band_of, stated)))
 
 
-def _numeric(data: Dataset, name: str) -> tuple[Covariate, Floats]:
+def _numeric(data: Dataset, name: str, edges: Sequence[float]) -> tuple[Covariate, Floats]:
     if data.is_number(name):
         values = data.numbers(name, "covariates")
         ends = values[np.isfinite(values)]
@@ -210,7 +214,8 @@ def _numeric(data: Dataset, name: str) -> tuple[Covariate, Floats]:
     between = (distinct[:-1] + distinct[1:]) / 2
     if len(between) > MOST_CUTS:
         quantiles = np.quantile(known, np.arange(1, MOST_CUTS + 1) / (MOST_CUTS + 1), method="lower")
-        between = between[np.unique(np.searchsorted(distinct, quantiles).clip(max=len(between) - 1))]
+        cuts = np.append(np.searchsorted(distinct, quantiles), np.searchsorted(distinct, edges) - 1)
+        between = between[np.unique(cuts.clip(0, len(between) - 1))]
     typical = int(np.searchsorted(between, np.median(known)))
     span = (float(ends.min()), float(ends.max()))
     covariate = Covariate(name, (), tuple(between.tolist()), span, typical, len(known) < len(values))

@@ -17,9 +17,10 @@ from obverse.engine.analyses.risk.inputs.prevalence import (
 )
 from obverse.engine.analyses.risk.inputs.sources import SECTIONS, read_tables
 from obverse.engine.analyses.risk.settings import RiskStudy
-from obverse.engine.analyses.risk.stratification.grouped import read_groups
+from obverse.engine.analyses.risk.stratification.grouped import GroupedTable, read_groups
 from obverse.engine.analyses.risk.stratification.strata import Pooling, Strata, find_strata, pool_rows
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, is_banded
+from obverse.engine.base.arrays import Codes
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.study.study import Study
@@ -44,6 +45,14 @@ class Prepared:
     prevalence: PrevalenceEstimates
     table_losses: dict[str, tuple[FlowStep, ...]]
     """For each source that is a table of groups, the rows that are in no stratum."""
+    without_profile: "Prepared | None"
+    rows: Codes
+    """Its strata's places among those of `everyone`."""
+
+    @property
+    def everyone(self) -> "Prepared":
+        """What is fitted, checked and totalled: all the strata, and no covariate held by a profile."""
+        return self.without_profile or self
 
     @property
     def covariates(self) -> tuple[Covariate, ...]:
@@ -70,16 +79,37 @@ def match(settings: RiskStudy, data: dict[str, Dataset], task: Task) -> Prepared
     prevalence_table = None if records else read_groups(data["prevalence"], names, banded, settings.prevalence.pool)
     strata = find_strata(names, incidence_table, prevalence_table or data["prevalence"], data["cases"])
     task.check()
-    table = read_covariates(data["cases"], settings.cases.covariates, names, banded)
+    edges = {one.name: [end for band in one.bands or () for end in (band.lower, band.upper)] for one in strata.banded}
+    table = read_covariates(data["cases"], settings.cases.covariates, names, banded, edges if settings.pooled else {})
     fixed, held = _held_covariates(settings, table)
-    strata = _strata_of_profile(strata, settings)
+    rows = _strata_of_profile(strata, settings)
 
-    poolings = {"incidence": pool_rows(incidence_table, strata, whole_bands=True)}
+    def placed(own: Strata, population: Prepared | None, profiled: bool) -> Prepared:
+        incidence, prevalence, losses = _evidence(settings, data, own, incidence_table, prevalence_table)
+        task.check()
+        cases = group_cases(data["cases"], status, table, own)
+        if population is not None:
+            cases = replace(cases, effect=population.cases.effect[rows], pattern_effect=population.cases.pattern_effect)
+        holding = (held, fixed) if profiled else ({}, {})
+        shares = stratum_targets(cases, own, holding[1], midpoints=settings.method == "published")
+        own_rows = np.arange(len(own)) if population is None else rows
+        return Prepared(
+            settings, data, own, cases, shares, *holding, incidence, prevalence, losses, population, own_rows
+        )
+
+    everyone = placed(strata, None, False) if settings.profile and settings.method != "published" else None
+    return placed(replace(strata, codes=strata.codes[rows]), everyone, True)
+
+
+def _evidence(
+    settings: RiskStudy, data: dict[str, Dataset], strata: Strata, rates: GroupedTable, survey: GroupedTable | None
+) -> tuple[Evidence, PrevalenceEstimates, dict[str, tuple[FlowStep, ...]]]:
+    poolings = {"incidence": pool_rows(rates, strata, whole_bands=True)}
     incidence = read_incidence(settings.incidence, poolings["incidence"], strata)
-    if prevalence_table is None:
+    if survey is None:
         prevalence = prevalence_from_records(settings.prevalence, data["prevalence"], strata)
     else:
-        poolings["prevalence"] = pool_rows(prevalence_table, strata, whole_bands=False)
+        poolings["prevalence"] = pool_rows(survey, strata, whole_bands=False)
         prevalence = prevalence_from_table(settings.prevalence, poolings["prevalence"], strata)
     if settings.method == "published":
         incidence, prevalence = _as_published(incidence, prevalence)
@@ -89,12 +119,7 @@ def match(settings: RiskStudy, data: dict[str, Dataset], task: Task) -> Prepared
             f"{data['prevalence'].name}: they are withheld, zero or absent. Use wider strata.",
             "strata",
         )
-
-    task.check()
-    cases = group_cases(data["cases"], status, table, strata)
-    shares = stratum_targets(cases, strata, fixed, midpoints=settings.method == "published")
-    losses = {key: _table_losses(pooling) for key, pooling in poolings.items()}
-    return Prepared(settings, data, strata, cases, shares, held, fixed, incidence, prevalence, losses)
+    return incidence, prevalence, {key: _table_losses(pooling) for key, pooling in poolings.items()}
 
 
 def _held_covariates(settings: RiskStudy, table: CovariateTable) -> tuple[dict[int, int], dict[str, str]]:
@@ -113,9 +138,10 @@ def _held_covariates(settings: RiskStudy, table: CovariateTable) -> tuple[dict[i
     return fixed, held
 
 
-def _strata_of_profile(strata: Strata, settings: RiskStudy) -> Strata:
+def _strata_of_profile(strata: Strata, settings: RiskStudy) -> Codes:
     """A profile that fixes a stratifier, such as 'aged 60', belongs only to the strata that hold that value."""
     profile = {level_key(name): value for name, value in settings.profile.items()}
+    kept = np.ones(len(strata), bool)
     for index, one in enumerate(strata.by):
         value = profile.get(level_key(one.name))
         if value is None:
@@ -124,10 +150,10 @@ def _strata_of_profile(strata: Strata, settings: RiskStudy) -> Strata:
             holds = [level_key(level) == level_key(value) for level in one.levels]
         else:
             holds = [band.lower <= (as_number(value) or 0) < band.upper for band in one.bands]
-        strata = replace(strata, codes=strata.codes[np.array(holds)[strata.codes[:, index]]])
-        if not len(strata):
+        kept &= np.array(holds)[strata.codes[:, index]]
+        if not kept.any():
             raise InputError(f"No stratum holds the profile's {one.name}, '{value}'.", "profile")
-    return strata
+    return np.flatnonzero(kept)
 
 
 def _as_published(incidence: Evidence, prevalence: PrevalenceEstimates) -> tuple[Evidence, PrevalenceEstimates]:

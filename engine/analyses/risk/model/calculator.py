@@ -12,8 +12,9 @@ from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.estimates import RISKS, Estimates, estimate
 from obverse.engine.analyses.risk.model.fit import Trees
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
+from obverse.engine.analyses.risk.model.marks import Mark
 from obverse.engine.analyses.risk.model.misclassification import correct_misclassification
-from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure, shift_odds
+from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure
 from obverse.engine.analyses.risk.model.smoothed import Smoothed
 from obverse.engine.analyses.risk.model.units import Unit, risk_unit
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier
@@ -41,6 +42,9 @@ class Question:
     """Covariates, by position, each with its code."""
     year: int | None = None
     """The age in completed years, where the smoothed sources can answer for it."""
+    share_only: tuple[str, ...] = ()
+    """The covariates that it names though only the cases have them, so that its risk cannot be known."""
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,11 +61,12 @@ class Risk:
 
 @dataclass(frozen=True)
 class Answer:
-    """A profile's risks with and without the exposure, and their ratio."""
+    """A profile's risks with and without the exposure, their ratio, and the exposed share of its cases."""
 
     exposed: Risk
     unexposed: Risk
     relative: Risk
+    share: Risk
 
 
 @dataclass(frozen=True)
@@ -78,8 +83,9 @@ class Calculator:
     def risk(self, profile: Profile | None = None, /, **more: Level) -> Answer:
         """The risk of one profile, with and without the exposure.
 
-        Name a level of every stratifier. Other covariates that are left out are averaged over the stratum's cases. They
-        change only the exposed share of cases: incidence and prevalence are assumed not to depend on them.
+        Name a level of every stratifier. Other covariates that are left out are averaged over the stratum's cases.
+        Naming one gives the exposed share of such cases and no risk, since their incidence and prevalence are not
+        known, unless the study's own `profile` assumes that those do not depend on it.
 
         Parameters
         ----------
@@ -100,13 +106,14 @@ class Calculator:
         """
         found = self.answer([self.parse_profile({**(profile or {}), **more})])
         unit, risks = risk_unit(self.prepared.incidence), []
-        for name in ANSWERED:
+        for name in (*ANSWERED, SHARE):
             limits, note = found[name].limits[0].tolist(), found[name].notes[0]
-            words = (
-                _in_words(limits, " times the risk without it", 2)
-                if name == "relative_risk"
-                else _risk_in_words(limits, unit)
-            )
+            if name == SHARE:
+                words = _in_words([100 * value for value in limits], "%", 2)
+            elif name == "relative_risk":
+                words = _in_words(limits, " times the risk without it", 2)
+            else:
+                words = _risk_in_words(limits, unit)
             risks.append(Risk(limits[0], limits[1], limits[2], note, words or f"no estimate ({note})"))
         return Answer(*risks)
 
@@ -180,9 +187,20 @@ class Calculator:
         fixed = {
             index: table.covariates[index].code(value, "profile") for index, value in given.items() if value is not None
         }
-        smoothed = self.smoothed
-        has_year = smoothed is not None and year is not None and smoothed.covers(int(strata[0]), year)
-        return Question(int(strata[0]), tuple(sorted(fixed.items())), year if has_year else None)
+        stratum, smoothed = int(strata[0]), self.smoothed
+        if year is not None and not (smoothed is not None and smoothed.covers(int(prepared.rows[stratum]), year)):
+            year = None
+        stratifiers = {table.index(one.name): one for one in prepared.strata.by}
+        unassumed = [index for index in fixed if index not in prepared.fixed]
+        share_only = tuple(table.covariates[index].name for index in sorted(unassumed) if index not in stratifiers)
+        notes = []
+        for index in unassumed if not share_only else ():
+            one = stratifiers[index]
+            if one is not prepared.age or year is None:  # the incidence and prevalence are those of the whole band
+                del fixed[index]
+                if one.bands is not None:
+                    notes.append(f"for all of {one.name} {one.levels[levels[prepared.strata.by.index(one)]]}")
+        return Question(stratum, tuple(sorted(fixed.items())), year, share_only, "; ".join(notes))
 
     def answer(self, questions: Sequence[Question], keep: bool = False) -> Estimates:
         """Estimate the risks of many profiles at once.
@@ -197,9 +215,9 @@ class Calculator:
         Returns
         -------
         Estimates
-            Both risks and their ratio, with a row for each question.
+            Both risks, their ratio and the exposed share, with a row for each question.
         """
-        return estimate(self.prepared, self.draws(questions, keep), ANSWERED)
+        return estimate(self.prepared, self.draws(questions, keep), (*ANSWERED, SHARE))
 
     def draws(self, questions: Sequence[Question], keep: bool = False) -> SourceDraws:
         """The three sources for some profiles, corrected for missing exposure and misclassification.
@@ -218,16 +236,29 @@ class Calculator:
         """
         strata, settings = np.array([question.stratum for question in questions]), self.prepared.settings
         share = self.trees.shares(self._targets(questions), keep=keep)
-        if self.missing_exposure is not None:
-            untested = self.missing_exposure.fraction[strata, None]
-            share = share + untested * (shift_odds(share, settings.unknown_odds) - share)
         sources = self.sources.take(strata).with_values(SHARE, share)
-        if self.smoothed is not None:
-            rows = [row for row, question in enumerate(questions) if question.year is not None]
+        if (missing := self.missing_exposure) is not None:
+            # Where a question fixes nothing, its untested cases are its stratum's own.
+            own = np.array([not question.fixed for question in questions])[:, None]
+            untested = MissingExposure(missing.fraction[strata], np.where(own, missing.share[strata], share))
+            sources = untested.shifted(sources, settings.unknown_odds, slice(None))
+        rows = [row for row, question in enumerate(questions) if question.year is not None]
+        if self.smoothed is not None and rows:
             years = np.array([questions[row].year for row in rows], np.int64) - self.smoothed.first_age
             for source in (INCIDENCE, PREVALENCE):
-                curves = self.smoothed.curves(source, share.shape[1], self.smoothed.group[strata[rows]], years)
-                sources.values[source][rows] = np.where(np.isnan(sources.values[source][rows]), np.nan, curves)
+                ratio = self.smoothed.by_year(source, share.shape[1], self.prepared.rows[strata[rows]], years)
+                sources.values[source][rows] *= ratio
+            np.minimum(sources.values[PREVALENCE], 1 - 1e-9, out=sources.values[PREVALENCE])
+        for row, question in enumerate(questions):
+            if question.share_only:
+                sources.values[INCIDENCE][row] = sources.values[PREVALENCE][row] = np.nan
+                why = f"the incidence and prevalence are not by {listed(question.share_only, last='or')}"
+                sources.marks[row] = [
+                    *(mark for mark in sources.marks[row] if mark.source == SHARE),
+                    Mark(PREVALENCE, why),
+                ]
+            elif question.note:
+                sources.marks[row] = [*sources.marks[row], Mark(SHARE, question.note)]
         return correct_misclassification(sources, settings)
 
     def _targets(self, questions: Sequence[Question]) -> Targets:
@@ -238,7 +269,9 @@ class Calculator:
         weights: list[Floats] = []
         for question in questions:
             own = shares.targets.target == np.searchsorted(shares.stratum, question.stratum)
-            rows = shares.targets.bins[shares.targets.row[own]].astype(np.int64)
+            assert shares.targets.group is not None
+            chosen = shares.targets.row[own]
+            rows = np.column_stack([shares.targets.bins[chosen], shares.targets.group[chosen]])
             for index, code in question.fixed:
                 rows[:, starts[index] : starts[index + 1]] = table.covariates[index].columns(np.array([code]))
             rows, row = (
@@ -251,7 +284,8 @@ class Calculator:
             weights.append(weight)
         distinct, row = distinct_rows(list(np.vstack(bins).T))
         target = np.repeat(np.arange(len(questions)), list(map(len, weights)))
-        return Targets(distinct.astype(np.uint8), row, target, np.concatenate(weights), len(questions))
+        group = distinct[:, -1].copy()
+        return Targets(distinct[:, :-1].astype(np.uint8), row, target, np.concatenate(weights), len(questions), group)
 
 
 def _level_of(one: Stratifier, value: Level) -> int:

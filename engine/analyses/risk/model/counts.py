@@ -1,5 +1,6 @@
 """Every count that a risk result shows or implies, entered in a ledger with the sums that tie them together."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED, UNKNOWN
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.base.arrays import Codes
 from obverse.engine.results.flow import FlowRow, flow_of_groups, flow_of_people
 from obverse.engine.results.result import Counts, Ledger
 
@@ -50,7 +52,8 @@ def equate_splits(ledger: Ledger, total: Split, parts: Sequence[Split]) -> None:
 
 
 class RiskCounts:
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: Prepared, standing_alone: NDArray[np.bool_] | None = None) -> None:
+        """`standing_alone` are the strata whose fitted share owes more to their own cases than to all the others."""
         self.ledger = ledger = Ledger()
         settings, counts = prepared.settings, prepared.cases.by_group
         restricted = settings.cases.restricted
@@ -63,7 +66,10 @@ class RiskCounts:
         self.all_tested = add_splits(ledger, self.tested)
         self.all_unknown, self.all_cases = ledger.total(self.unknown), ledger.total(self.cases)
         self.cases_outside = ledger.total(self.cases[len(prepared.strata) :])
-        self._pooled = np.count_nonzero(counts[:, [EXPOSED, UNEXPOSED]].any(axis=1)) >= MANY_GROUPS
+        many = np.count_nonzero(counts[:, [EXPOSED, UNEXPOSED]].any(axis=1)) >= MANY_GROUPS
+        self._pooled = np.full(len(counts), many)
+        if standing_alone is not None:
+            self._pooled[: len(standing_alone)] &= ~standing_alone
 
         self.incidence = self._enter(prepared.incidence, settings.incidence.restricted)
         self.prevalence = self._enter(prepared.prevalence.evidence, settings.prevalence.restricted)
@@ -74,7 +80,15 @@ class RiskCounts:
 
     def share(self, stratum: int) -> Counts:
         """What a stratum's fitted exposed share could give away."""
-        return () if self._pooled else self.tested[stratum].entries
+        return () if self._pooled[stratum] else self.tested[stratum].entries
+
+    def of_strata(self, rows: Codes) -> "RiskCounts":
+        """The same ledger, with only these strata's entries listed."""
+        some = copy.copy(self)
+        some._pooled = self._pooled[rows]
+        for name in ("tested", "unknown", "cases", "incidence", "prevalence"):
+            setattr(some, name, [getattr(self, name)[row] for row in rows])
+        return some
 
     def _enter(self, evidence: Evidence, restricted: bool) -> list[Counts]:
         # An estimate with its error gives its effective count away as surely as a printed count would.

@@ -65,15 +65,15 @@ class SourceDraws:
         )
 
 
-def draw_sources(prepared: Prepared, shares: Floats, counts: RiskCounts, marks: list[list[Mark]]) -> SourceDraws:
+def draw_sources(prepared: Prepared, share: Floats, counts: RiskCounts, marks: list[list[Mark]]) -> SourceDraws:
     """Pair BART's draws with independent draws of each stratum's own incidence and prevalence.
 
     Parameters
     ----------
     prepared : Prepared
         The matched sources.
-    shares : ndarray, shape (targets, draws)
-        The fitted exposed shares of the strata in `prepared.shares.stratum`.
+    share : ndarray, shape (strata, draws)
+        The fitted exposed shares.
     counts : RiskCounts
         The ledger entries behind each source.
     marks : list of list of Mark
@@ -84,9 +84,8 @@ def draw_sources(prepared: Prepared, shares: Floats, counts: RiskCounts, marks: 
     SourceDraws
         Of shape (strata, draws), and NaN where a source has nothing for a stratum.
     """
-    strata, number = len(prepared.strata), shares.shape[1]
-    share, incidence, prevalence = np.full((3, strata, number), np.nan)
-    share[prepared.shares.stratum] = shares
+    strata, number = len(prepared.strata), share.shape[1]
+    incidence, prevalence = np.full((2, strata, number), np.nan)
     survey = prepared.prevalence.evidence
     for stratum, levels in enumerate(prepared.strata.frame.itertuples(index=False)):
         # Each stratum has its own stream, so that the order of a table's rows changes no number.

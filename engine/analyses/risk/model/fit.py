@@ -81,34 +81,38 @@ def sampler(prepared: Prepared) -> Sampler:
     return gibbs.sample
 
 
-def _name(prepared: Prepared) -> str:
-    """The tables, strata and profile are left out: the same trees answer for any of them."""
-    cells, model = prepared.cases.cells, prepared.settings.model
+def _name(prepared: Prepared, cells: Cells) -> str:
+    """The targets are left out: the same trees answer for any profile."""
     uncapped = replace(options(prepared), max_sweeps=0)
     arrays = (array for array in vars(cells).values() if array is not None)
-    return checksum(model.sampler, uncapped, *arrays)
+    return checksum(prepared.settings.model.sampler, uncapped, *arrays)
 
 
-def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
-    return work.has(f"trees-{_name(prepared)}")
+def is_fitted(prepared: Prepared, cells: Cells, work: WorkFolder) -> bool:
+    return work.has(f"trees-{_name(prepared, cells)}")
 
 
-def sample(prepared: Prepared, work: WorkFolder, task: Task) -> Posterior:
-    name = f"trees-{_name(prepared)}"
+def sample(prepared: Prepared, cells: Cells, work: WorkFolder, task: Task) -> Posterior:
+    """Its targets are everyone's strata, followed by the profile's if there is one."""
+    name, targets = f"trees-{_name(prepared, cells)}", prepared.everyone.shares.targets
+    if prepared.without_profile is not None:
+        targets = targets.followed_by(prepared.shares.targets)
     stored = work.load(name)
-    posterior = sampler(prepared)(prepared.cases.cells, prepared.shares.targets, options(prepared), task, stored)
+    posterior = sampler(prepared)(cells, targets, options(prepared), task, stored)
     if posterior.stored is not stored:
         work.save(name, posterior.stored)
     return posterior
 
 
-def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fit:
+def fit(prepared: Prepared, cells: Cells, work: WorkFolder, task: Task) -> Fit:
     """Fit BART to all the tested cases, and again without some for the held-out check.
 
     Parameters
     ----------
     prepared : Prepared
-        The cells, the targets and the model's settings.
+        The targets and the model's settings.
+    cells : Cells
+        The cases, with or without their strata's effects.
     work : WorkFolder
         Where both fits are looked for, and saved.
     task : Task
@@ -119,13 +123,14 @@ def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fit:
     Fit
         The posterior, the held-out predictions, and the trees if the sampler keeps them.
     """
-    name, cells, posterior = _name(prepared), prepared.cases.cells, sample(prepared, work, task)
+    name, posterior = _name(prepared, cells), sample(prepared, cells, work, task)
 
-    def bart(training: Cells, rows: NDArray[np.uint8]) -> NDArray[np.float64]:
+    def bart(training: Cells, others: Cells) -> NDArray[np.float64]:
         if prepared.settings.model.sampler == "gibbs":
             from obverse.engine.stats.bart.gibbs import sample_briefly
 
-            return sample_briefly(training, rows, options(prepared), task)
+            return sample_briefly(training, others, options(prepared), task)
+        rows = others.bins
         overall = Targets(
             rows, np.arange(len(rows)), np.zeros(len(rows), np.int64), np.full(len(rows), 1 / len(rows)), 1
         )

@@ -14,7 +14,7 @@ HELD_OUT = 0.25
 MODELS = ("BART", "Logistic regression")
 
 
-def hold_out(cells: Cells, values: Floats, seed: int, bart: Callable[[Cells, NDArray[np.uint8]], Floats]) -> Arrays:
+def hold_out(cells: Cells, values: Floats, seed: int, bart: Callable[[Cells, Cells], Floats]) -> Arrays:
     """Refit both models without a quarter of the tested cases, stratified by exposure, and score them on it.
 
     Parameters
@@ -48,7 +48,7 @@ def hold_out(cells: Cells, values: Floats, seed: int, bart: Callable[[Cells, NDA
     held = exposed + unexposed > 0
     kept = training.tested > 0
     compact = training.only(kept)
-    predicted = np.stack([bart(compact, cells.bins[held]), _logistic(values, training)[held]])
+    predicted = np.stack([bart(compact, cells.only(held)), _logistic(values, training)[held]])
     outcome = np.repeat([1, 0], held.sum())
     weight = np.concatenate([exposed[held], unexposed[held]])
     return {

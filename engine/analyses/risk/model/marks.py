@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
@@ -16,8 +15,8 @@ from obverse.engine.tables.ages import Band, band_of
 
 FEW_CASES = 20
 FEW_RESPONDENTS = 5
-OWN_EVIDENCE = 0.005
-"""A stratum's own cases bear out an effect when they leave it no more than this chance of going the other way."""
+OLDEST_SHARE, OLDEST_YEARS = 0.05, 25
+"""A survey covers an open band of ages if no more of its cases are older, or it reaches so far into it."""
 
 
 @dataclass(frozen=True)
@@ -34,41 +33,13 @@ class Mark:
 BORROWED = Mark(SHARE, "mostly borrowed from other strata")
 
 
-def borrowed_effects(prepared: Prepared, share: Floats, prevalence: Floats) -> NDArray[np.bool_]:
-    """Find the strata whose relative risk is clear of 1 only because the fit pooled their cases with others.
-
-    BART pulls a small stratum's share towards the rest, while its prevalence stays its own.
-
-    Parameters
-    ----------
-    prepared : Prepared
-        Gives each stratum's own cases, and the interval's level.
-    share : ndarray, shape (strata, draws)
-        The fitted exposed share of cases.
-    prevalence : ndarray, shape (strata, draws)
-        The exposed share of the population.
-
-    Returns
-    -------
-    ndarray of bool, shape (strata,)
-        True where the interval excludes 1, the stratum's own cases do not bear that out, and over a third of the
-        share's precision on the logit scale is borrowed.
-    """
-    from scipy.special import betainc, logit, polygamma
-
-    exposed, unexposed = prepared.cases.by_group[: len(prepared.strata), :UNKNOWN].T + 0.5
-    lower = (share < prevalence).mean(axis=1)
-    clear = np.minimum(lower, (share > prevalence).mean(axis=1)) < (1 - prepared.settings.level) / 2
-    alone = betainc(exposed[:, None], unexposed[:, None], prevalence[:, :200]).mean(axis=1)
-    clear_alone = np.where(lower > 0.5, 1 - alone, alone) < OWN_EVIDENCE
-    pooled = polygamma(1, exposed) + polygamma(1, unexposed) > 1.5 * logit(share[:, :500]).var(axis=1)
-    return np.asarray(clear & ~clear_alone & pooled & np.isfinite(alone))
-
-
-def stratum_marks(prepared: Prepared, counts: RiskCounts) -> list[list[Mark]]:
+def stratum_marks(prepared: Prepared, counts: RiskCounts, expected: Floats | None = None) -> list[list[Mark]]:
+    """With each stratum's `expected` prevalence, they follow from the design: marking by luck would bias the rest."""
     marks: list[list[Mark]] = [[] for _ in range(len(prepared.strata))]
     survey = prepared.prevalence.evidence
     exposed, unexposed = survey.events, survey.non_events
+    if expected is not None:
+        exposed, unexposed = (exposed + unexposed) * np.array([expected, 1 - expected])
     for stratum, own in enumerate(marks):
         cases = prepared.cases.by_group[stratum]
         if stratum not in prepared.shares.stratum:
@@ -81,7 +52,11 @@ def stratum_marks(prepared: Prepared, counts: RiskCounts) -> list[list[Mark]]:
             if evidence.gap[stratum]:
                 own.append(Mark(source, evidence.gap[stratum]))
         for word, number, share in (("exposed", exposed[stratum], 0), ("unexposed", unexposed[stratum], 1)):
-            if survey.estimate[stratum] == share:
+            if expected is not None and not survey.fixed[stratum]:
+                if number < FEW_RESPONDENTS:
+                    text = f"prevalence mostly borrowed: fewer than {FEW_RESPONDENTS} {word} respondents are expected"
+                    own.append(Mark(PREVALENCE, text, counts.prevalence[stratum], "prevalence mostly borrowed"))
+            elif survey.estimate[stratum] == share:
                 own.append(Mark(PREVALENCE, f"no {word} respondents", counts.prevalence[stratum]))
             elif number < FEW_RESPONDENTS:
                 text = f"unstable: fewer than {FEW_RESPONDENTS} {word} respondents"
@@ -121,9 +96,13 @@ def _coverage(
     share_inside = np.array(
         [sum(max(min(age.upper, part.upper) - max(age.lower, part.lower), 0) for part in inside) for age in own]
     ) / np.array([age.upper - age.lower for age in own], float).clip(max=1e9)
+    if band.upper == np.inf and inside and inside[0].lower == band.lower and years_in(inside[0]) >= OLDEST_YEARS:
+        return None
     if not len(codes) or np.any(share_inside % 1 > 0):
         return Mark(PREVALENCE, partial)
     outside = int(cases[share_inside == 0].sum())
+    if band.upper == np.inf and inside and inside[0].lower == band.lower and outside <= OLDEST_SHARE * cases.sum():
+        return None
     split = enter_split(counts.ledger, outside, int(cases.sum()) - outside, prepared.settings.cases.restricted)
     counts.ledger.equate(split.both, (counts.cases[stratum],))
     return Mark(

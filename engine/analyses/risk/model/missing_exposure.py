@@ -12,7 +12,6 @@ from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.fit import Trees
 from obverse.engine.analyses.risk.model.inversion import SHARE
 from obverse.engine.base.arrays import Floats
-from obverse.engine.stats.bart.problem import Targets
 
 
 def shift_odds(share: Floats, factor: Floats | float) -> Floats:
@@ -89,10 +88,10 @@ def impute_missing_exposure(prepared: Prepared, trees: Trees | None) -> MissingE
     if trees is None or not chosen.any():
         return None
     pairs, pair = distinct_rows([cases.group[chosen], cases.table.pattern[chosen]])
-    patterns = cases.table.patterns.copy()
+    patterns = np.column_stack([cases.table.patterns, cases.pattern_effect])
     patterns[:, list(prepared.fixed)] = list(prepared.fixed.values())
     rows, row = distinct_rows(list(patterns[pairs[:, 1]].T))
     unknown = cases.by_group[:strata, UNKNOWN]
     weight = np.bincount(pair) / unknown[pairs[:, 0]]
-    share = trees.shares(Targets(cases.table.bins(rows), row, pairs[:, 0].copy(), weight, strata), keep=True)
+    share = trees.shares(cases.targets(rows, row, pairs[:, 0].copy(), weight, strata), keep=True)
     return MissingExposure(unknown / np.maximum(cases.by_group[:strata].sum(axis=1), 1), share)

@@ -1,7 +1,7 @@
-"""Incidence and prevalence smoothed over ages and groups: what goes into the model, and the draws that come out."""
+"""Pooling the prevalence, and smoothing both sources by year of age: what goes in, and the draws that come out."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,40 +13,59 @@ from obverse.engine.analyses.risk.model.counts import MANY_GROUPS
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE
 from obverse.engine.analyses.risk.model.marks import Mark
-from obverse.engine.base.arrays import Arrays, Codes, Floats
+from obverse.engine.base.arrays import Arrays, Codes, Floats, Mask
 from obverse.engine.base.checksums import checksum
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
+from obverse.engine.base.wording import listed
 from obverse.engine.results.convergence import check_sampling
-from obverse.engine.results.result import Check
+from obverse.engine.results.result import Check, Statement
 from obverse.engine.results.summaries import together
+from obverse.engine.stats.pooling.design import split_errors
+from obverse.engine.stats.pooling.posterior import ENOUGH, pool
+from obverse.engine.stats.pooling.prior import Basis
 from obverse.engine.stats.smoothing.model import Observed, smooth
 from obverse.engine.stats.smoothing.prior import Surface
 from obverse.engine.study.work import WorkFolder
 from obverse.engine.tables.ages import Band
+from obverse.engine.tables.levels import level_key
 
 FEWEST_STRATA, MOST_STRATA = 4, 300
+"""For year-by-year curves, and for PyMC."""
 OPEN_YEARS = 10
 """An open band stands for this many years from its start."""
 NOMINAL_EVENTS = 400
 """A value that comes without an error guides the curve as if it were good to 5%."""
+FEWEST_EXPOSED = 3
+"""With fewer in the whole survey, the prior would set the other end of every interval."""
 
 
 @dataclass(frozen=True)
 class SmoothingProblem:
+    """One source's counts, for every stratum. One without data has a size of 0."""
+
     surface: Surface
     observed: Observed
-    weights: Floats
-    """Stratum by year: the ages that its estimate averages over. All zero where the source has none of them."""
+    shared: Floats
+    """Stratum by error: what a survey's strata have in common."""
 
-    def name(self, seed: int) -> str:
-        parts = (*vars(self.observed).values(), self.surface.years, self.surface.groups)
-        return f"smooth-{checksum(seed, *parts)}"
+    @property
+    def weights(self) -> Floats:
+        """Stratum by year: the ages that its estimate averages over. All zero where the source has none of them."""
+        return self.observed.weights
+
+    def of_strata(self, rows: Codes) -> Observed:
+        arrays = {name: values[rows] for name, values in vars(self.observed).items() if name != "yearly"}
+        return replace(self.observed, **arrays)
+
+    @property
+    def seen(self) -> Observed:
+        return self.of_strata(np.flatnonzero(self.observed.size > 0))
 
 
 @dataclass(frozen=True)
 class Smoothed:
-    """The smoothing models of the incidence and the prevalence, and their fits, by source."""
+    """The models of the prevalence and perhaps the incidence, and their fits, by source."""
 
     first_age: int
     group: Codes
@@ -57,10 +76,10 @@ class Smoothed:
     def covers(self, stratum: int, age: int) -> bool:
         year = age - self.first_age
         weights = [problem.weights[stratum] for problem in self.problems.values()]
-        return all(0 <= year < len(own) and own[year] > 0 for own in weights)
+        return INCIDENCE in self.problems and all(0 <= year < len(own) and own[year] > 0 for own in weights)
 
-    def curves(self, source: str, number: int, group: Codes, year: Codes) -> Floats:
-        """Draws of a source at single years of age.
+    def by_year(self, source: str, number: int, strata: Codes, year: Codes) -> Floats:
+        """Draws of a source at single years of age, over the same draws of their strata.
 
         Parameters
         ----------
@@ -68,50 +87,57 @@ class Smoothed:
             INCIDENCE or PREVALENCE.
         number : int
             How many draws. They repeat if the fit has fewer.
-        group : ndarray of int, shape (rows,)
-            Each row's group.
+        strata : ndarray of int, shape (rows,)
+            Each row's stratum.
         year : ndarray of int, shape (rows,)
             Its age, less `first_age`.
 
         Returns
         -------
         ndarray, shape (rows, number)
-            Rates per person-year, or proportions.
+            Ratios.
         """
-        curves = self.fits[source]["curves"]
-        return curves[:, group, year][self._order(source, number)].T.astype(np.float64)
+        curves = self.fits[source]["curves"][:, self.group[strata], year][self._order(source, number)].T
+        return np.asarray(curves / self.by_stratum(source, number)[strata])
 
-    def by_stratum(self, source: str, number: int) -> Floats:
+    def by_stratum(self, source: str, number: int | None = None) -> Floats:
         """Draws of a source, averaged over each stratum's years of age.
 
         Parameters
         ----------
         source : str
             INCIDENCE or PREVALENCE.
-        number : int
-            How many draws. They repeat if the fit has fewer.
+        number : int, optional
+            How many draws. They repeat if the fit has fewer. Without it, all.
 
         Returns
         -------
         ndarray, shape (strata, number)
             Rates per person-year, or proportions. NaN where the source has none of the stratum's ages.
         """
-        weights, curves = self.problems[source].weights, self.fits[source]["curves"]
-        means = np.stack([curves[:, group] @ own for group, own in zip(self.group, weights, strict=True)])
-        return np.where(weights.any(axis=1)[:, None], means, np.nan)[:, self._order(source, number)]
+        weights, fit = self.problems[source].weights, self.fits[source]
+        if "cells" in fit:
+            means = fit["cells"].T.astype(np.float64)
+        else:
+            means = np.stack([fit["curves"][:, group] @ own for group, own in zip(self.group, weights, strict=True)])
+        return np.where(weights.any(axis=1)[:, None], means, np.nan)[:, self._order(source, number or means.shape[1])]
 
     def _order(self, source: str, number: int) -> Codes:
         """Shuffled, since neighbouring draws of a chain are alike, and so would be those of the other sources."""
-        random = np.random.default_rng(list(self.problems).index(source))
-        return np.resize(random.permutation(len(self.fits[source]["curves"])), number)
+        random, fit = np.random.default_rng([INCIDENCE, PREVALENCE].index(source)), self.fits[source]
+        return np.resize(random.permutation(len(fit["cells"] if "cells" in fit else fit["curves"])), number)
 
 
 def _evidence(prepared: Prepared) -> dict[str, Evidence]:
-    return {INCIDENCE: prepared.incidence, PREVALENCE: prepared.prevalence.evidence}
+    """The sources that are modelled. A prevalence that is all taken as known has nothing to pool."""
+    settings, survey = prepared.settings, prepared.prevalence.evidence
+    if settings.smooth:
+        return {INCIDENCE: prepared.incidence, PREVALENCE: survey}
+    return {PREVALENCE: survey} if settings.pooled and np.isfinite(survey.effective_size).any() else {}
 
 
 def set_up_smoothing(prepared: Prepared) -> Smoothed:
-    """Arrange the incidence and the prevalence as counts over groups and single years of age.
+    """Arrange the sources that are pooled as counts over groups and single years of age.
 
     Parameters
     ----------
@@ -126,25 +152,31 @@ def set_up_smoothing(prepared: Prepared) -> Smoothed:
     Raises
     ------
     InputError
-        If there are too few or too many strata, or too few with data.
+        If there are too few or too many strata for curves or for PyMC, or too few with data.
     """
-    strata, age = prepared.strata, prepared.age
-    if not FEWEST_STRATA <= len(strata) <= MOST_STRATA:
+    strata, age, settings = prepared.strata, prepared.age, prepared.settings
+    by_pymc = settings.model.smoother == "pymc"
+    limited = "smooth" if settings.smooth else "model.smoother" if by_pymc and settings.pooled else ""
+    if limited and not FEWEST_STRATA <= len(strata) <= MOST_STRATA:
         problem = f"Smoothing needs {FEWEST_STRATA} to {MOST_STRATA} strata, and there are {len(strata):,}."
-        raise InputError(f"{problem} Change the strata, or do without it.", "smooth")
+        raise InputError(f"{problem} Change the strata, or do without it.", limited)
     groups, group = strata.groups(age)
     bands = [_closed(band) for band in strata.bands(age)] if age else [Band(0, 1)] * len(strata)
     years = np.arange(int(min(bands).lower), math.ceil(max(band.upper for band in bands)))
     covered = prepared.prevalence.covered[age.name] if age else [[band] for band in bands]
     surface, problems = Surface(len(years), groups), {}
     for source, evidence in _evidence(prepared).items():
-        weights = np.array([(band.lower <= years) & (years < band.upper) for band in bands], float)
+        weights = np.array([_years_in([band], years) for band in bands], float)
+        shared, design = np.zeros((len(strata), 0)), prepared.prevalence.design
         if source == PREVALENCE:
-            weights *= [
-                np.any([(one.lower <= years) & (years < one.upper) for one in own] or [years < 0], 0) for own in covered
-            ]
+            weights *= [_years_in(own, years) for own in covered]
+            if design is not None and not by_pymc:
+                size, shared = split_errors(design, evidence.size, _canonical(prepared))
+                evidence = replace(evidence, effective_size=size)
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
-        problems[source] = SmoothingProblem(surface, _observed(source, evidence, group, weights), weights)
+        problems[source] = SmoothingProblem(surface, _observed(evidence, group, weights), shared)
+        if limited and len(problems[source].seen.size) < FEWEST_STRATA:
+            raise InputError(f"Smoothing needs the {source} of at least {FEWEST_STRATA} strata.", limited)
     return Smoothed(int(years[0]), group, problems, {})
 
 
@@ -152,74 +184,144 @@ def _closed(band: Band) -> Band:
     return Band(band.lower, band.lower + OPEN_YEARS) if math.isinf(band.upper) else band
 
 
-def _observed(source: str, evidence: Evidence, group: Codes, weights: Floats) -> Observed:
+def _years_in(bands: Sequence[Band], years: Codes) -> Mask:
+    return np.asarray(np.any([years < 0, *((band.lower < years + 1) & (years < band.upper) for band in bands)], axis=0))
+
+
+def _observed(evidence: Evidence, group: Codes, weights: Floats) -> Observed:
     with np.errstate(divide="ignore"):
         size = np.where(evidence.fixed, NOMINAL_EVENTS / evidence.estimate, evidence.effective_size)
     fewest = most = evidence.estimate * np.where(np.isinf(size), np.nan, size)
+    # Leaving out the strata whose counts are withheld for being small would pull the others up.
     if evidence.censored is not None:
-        withheld = np.isfinite(evidence.censored[0])
-        fewest, most, size = np.where(withheld, evidence.censored, [fewest, most, size])
+        fewest, most, size = np.where(np.isfinite(evidence.censored[0]), evidence.censored, [fewest, most, size])
     seen = np.isfinite(fewest + size) & weights.any(axis=1)
-    if seen.sum() < FEWEST_STRATA:
-        raise InputError(f"Smoothing needs the {source} of at least {FEWEST_STRATA} strata.", "smooth")
     most = most if evidence.yearly else np.minimum(most, size)
-    return Observed(group[seen], weights[seen], fewest[seen], most[seen], size[seen], evidence.yearly)
+    return Observed(group, weights, *np.where(seen, [fewest, most, size], 0), evidence.yearly)
+
+
+def _canonical(prepared: Prepared) -> Codes:
+    """The strata's codes in an order of levels that no order of rows in a file changes."""
+    ranks = [
+        np.arange(len(one.levels)) if one.bands else np.argsort(np.argsort(list(map(level_key, one.levels))))
+        for one in prepared.strata.by
+    ]
+    return np.column_stack([rank[codes] for rank, codes in zip(ranks, prepared.strata.codes.T, strict=True)])
+
+
+def _name(prepared: Prepared, problem: SmoothingProblem) -> str:
+    settings, shape = prepared.settings, (problem.surface.years, problem.surface.groups)
+    if settings.model.smoother == "pymc":
+        return f"smooth-{checksum(settings.seed, *vars(problem.seen).values(), *shape)}"
+    parts = (*vars(problem.observed).values(), problem.shared, _canonical(prepared), settings.smooth)
+    return f"pool-{checksum(settings.seed, *parts, *shape)}"
 
 
 def is_smoothed(prepared: Prepared, work: WorkFolder) -> bool:
-    return all(
-        work.has(problem.name(prepared.settings.seed)) for problem in set_up_smoothing(prepared).problems.values()
-    )
+    return all(work.has(_name(prepared, problem)) for problem in set_up_smoothing(prepared).problems.values())
 
 
 def fit_smooth(prepared: Prepared, work: WorkFolder, task: Task) -> Smoothed:
-    unfitted, seed, fits = set_up_smoothing(prepared), prepared.settings.seed, {}
+    unfitted, fits = set_up_smoothing(prepared), {}
     for source, problem in unfitted.problems.items():
-        stored = work.load(problem.name(seed))
+        stored, stage = work.load(_name(prepared, problem)), f"Pooling the {source}"
         if stored is None:
-            stored = smooth(problem.surface, problem.observed, seed, f"Smoothing the {source}", task)
-            work.save(problem.name(seed), stored)
+            task.report(stage)
+            if prepared.settings.model.smoother == "pymc":
+                stored = smooth(problem.surface, problem.seen, prepared.settings.seed, stage, task)
+            else:
+                stored = _pool(prepared, problem, task)
+            work.save(_name(prepared, problem), stored)
         fits[source] = stored
     return replace(unfitted, fits=fits)
 
 
-def with_smoothing(prepared: Prepared, sources: SourceDraws, smoothed: Smoothed) -> SourceDraws:
-    """Put the smoothed incidence and prevalence in place of each stratum's own.
+def _pool(prepared: Prepared, problem: SmoothingProblem, task: Task) -> Arrays:
+    codes, by = _canonical(prepared), prepared.strata.by
+    order = np.lexsort(codes.T)
+    groups, group = np.unique(codes[:, [one is not prepared.age for one in by]], axis=0, return_inverse=True)
+    observed = replace(problem.of_strata(order), group=group.ravel()[order])
+    basis, settings = Basis(problem.surface.years, groups), prepared.settings
+    found = pool(basis, observed, problem.shared[order], settings.seed, task, curves=settings.smooth)
+    found["cells"] = found["cells"][:, np.argsort(order)]
+    if settings.smooth:
+        found["curves"] = found["curves"][:, group.ravel()[np.unique(problem.observed.group, return_index=True)[1]]]
+    return found
+
+
+def pooled_prevalence(prepared: Prepared, smoothed: Smoothed, number: int | None = None) -> Floats:
+    """Stratum by draw, with what is taken as known as it was given, and absent strata predicted."""
+    survey = prepared.prevalence.evidence
+    if PREVALENCE not in smoothed.fits:
+        return np.repeat(survey.estimate[:, None], number or 1, axis=1)
+    return np.where(survey.fixed[:, None], survey.estimate[:, None], smoothed.by_stratum(PREVALENCE, number))
+
+
+def with_smoothing(prepared: Prepared, sources: SourceDraws, smoothed: Smoothed, prevalence: Floats) -> SourceDraws:
+    """Put the pooled sources in place of each stratum's own.
 
     Parameters
     ----------
     prepared : Prepared
         The matched sources.
     sources : SourceDraws
-        Unsmoothed, of shape (strata, draws).
+        Unpooled, of shape (strata, draws).
     smoothed : Smoothed
         From `fit_smooth`.
+    prevalence : ndarray, shape (strata, draws)
+        Its pooled draws, paired with those of the exposed share.
 
     Returns
     -------
     SourceDraws
-        Of the same shape. Values given without an error stay as given, and gaps that are filled in are marked.
+        Of the same shape. Values given without an error stay as given. Only smoothing fills in gaps, and marks them.
     """
     values, counts, marks = dict(sources.values), dict(sources.counts), [list(own) for own in sources.marks]
+    fills = prepared.settings.smooth
     for source, evidence in _evidence(prepared).items():
-        raw = sources.values[source]
+        raw, own_counts = sources.values[source], sources.counts[source]
         # A value without an error, or a bare zero, gives the model nothing to weigh against its neighbours.
-        as_given = evidence.fixed | (np.array(evidence.gap) == NO_CASES)
-        values[source] = np.where(as_given[:, None], raw, smoothed.by_stratum(source, raw.shape[1]))
-        pooled = len(smoothed.problems[source].observed.group) >= MANY_GROUPS
-        shared = () if pooled else together(sources.counts[source])
-        counts[source] = [own if kept else shared for own, kept in zip(sources.counts[source], as_given, strict=True)]
+        as_given = evidence.fixed | (np.array(evidence.gap) == NO_CASES) | (np.isnan(raw[:, 0]) & (not fills))
+        pooled = prevalence if source == PREVALENCE else smoothed.by_stratum(source, raw.shape[1])
+        values[source] = np.where(as_given[:, None], raw, pooled)
+        if len(smoothed.problems[source].seen.size) < MANY_GROUPS:
+            everyones = together(own_counts)
+            counts[source] = [own if kept else everyones for own, kept in zip(own_counts, as_given, strict=True)]
+        elif fills:
+            counts[source] = [own if kept else () for own, kept in zip(own_counts, as_given, strict=True)]
         for row in np.flatnonzero(np.isnan(raw[:, 0]) & ~np.isnan(values[source][:, 0])):
             filled = Mark(source, f"{source} withheld or absent in its source, and filled in by smoothing")
             marks[row] = [
                 filled if (mark.source, mark.text) == (source, evidence.gap[row]) else mark for mark in marks[row]
             ]
-    ends = [
-        own if fixed else frozenset()
-        for own, fixed in zip(sources.ends, prepared.prevalence.evidence.fixed, strict=True)
-    ]
+    if not smoothed.fits:
+        return sources
+    kept = prepared.prevalence.evidence.fixed | _nothing_to_pool(prepared)
+    ends = [own if keep else frozenset() for own, keep in zip(sources.ends, kept, strict=True)]
     return SourceDraws(values, counts, ends, marks)
 
 
-def check_smoothing(smoothed: Smoothed) -> Check:
-    return check_sampling("Smoothing", [fit["diagnosis"] for fit in smoothed.fits.values()], "smooth_prevalence")
+def _nothing_to_pool(prepared: Prepared) -> Mask:
+    """Where a whole category of a stratifier, or nearly the whole survey, has nobody exposed or nobody unexposed."""
+    survey, strata = prepared.prevalence.evidence, prepared.strata
+    empty = np.zeros(len(strata), bool)
+    for people in (np.nan_to_num(survey.events), np.nan_to_num(survey.non_events)):
+        empty |= people.sum() < FEWEST_EXPOSED
+        for one, codes in zip(strata.by, strata.codes.T, strict=True):
+            if one.bands is None and len(one.levels) < MANY_GROUPS:
+                empty |= np.bincount(codes, people)[codes] == 0
+    return empty
+
+
+def check_smoothing(smoothed: Smoothed) -> list[Check]:
+    if diagnoses := [fit["diagnosis"] for fit in smoothed.fits.values() if "diagnosis" in fit]:
+        return [check_sampling("Pooling", diagnoses)]
+    if not smoothed.fits:
+        return []
+    effective = min(float(fit["effective_scales"][0]) for fit in smoothed.fits.values())
+    text = (
+        f"How far to pool the {listed(smoothed.fits)} was learnt, with {effective:,.0f} effective draws of the scales."
+    )
+    if effective < ENOUGH:
+        return [Check("Pooling", "caution", Statement(f"{text} {ENOUGH} are wanted; try another seed."))]
+    return [Check("Pooling", "pass", Statement(text))]

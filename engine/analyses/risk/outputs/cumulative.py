@@ -149,7 +149,8 @@ def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
     edges = {int(band.upper) for band in age.bands or () if years.start < band.upper < years.stop}
     stops = sorted(edges | {years.stop} | set(range(years.start - years.start % 5 + 5, years.stop, 5)))
     quantities = {
-        risk: _accumulate(estimates[risk], ages, [stop - years.start for stop in stops], level) for risk in RISKS
+        risk: _accumulate(prepared, estimates[risk], ages, [stop - years.start for stop in stops], level)
+        for risk in RISKS
     }
     group = prepared.strata.groups(age)[1]
     members = np.unique(group, return_index=True)[1]
@@ -192,7 +193,7 @@ def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
     return Part([estimates_table("cumulative", "Cumulative risk", labels, found, level)], [chart], findings)
 
 
-def _accumulate(risk: Estimate, ages: CumulativeAges, lengths: list[int], level: float) -> Estimate:
+def _accumulate(prepared: Prepared, risk: Estimate, ages: CumulativeAges, lengths: list[int], level: float) -> Estimate:
     found, limits = Estimate(np.zeros((0, 0)), np.zeros((0, 3))), []
     for strata, deaths in zip(ages.stratum, ages.deaths, strict=True):
         # Years with the same rates are taken in one step.
@@ -205,18 +206,42 @@ def _accumulate(risk: Estimate, ages: CumulativeAges, lengths: list[int], level:
                 cumulative_risk(hazard * width, deaths[ends - 1, None] * width)[np.isin(ends, lengths)], level
             )
         )
-        for length in lengths:
+        for place, length in enumerate(lengths):
             rows = strata[:length]
+            if (rows >= 0).all():
+                limits[-1][place] *= one_prior(prepared, rows, risk.limits[rows, 0])
             found.counts.append(together(risk.counts[row] for row in set(rows) - {-1}))
             found.marks.append(thin_marks(risk, rows, np.ones(length), found.counts[-1]))
     found.limits = np.vstack(limits)
     return found
 
 
+def one_prior(prepared: Prepared, rows: Codes, parts: Floats) -> float:
+    """The factor that leaves a sum over strata with half a case from Jeffreys' prior in all, not half for each.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        Gives each stratum's cases.
+    rows : ndarray of int, shape (terms,)
+        The strata summed, which may repeat.
+    parts : ndarray, shape (terms,)
+        About how much each adds.
+
+    Returns
+    -------
+    float
+        At most 1; and 1 where the incidence is smoothed or taken as known.
+    """
+    incidence = prepared.incidence
+    cases = (incidence.estimate * incidence.effective_size)[rows]
+    kept = np.nan_to_num((cases + 0.5 / len(set(rows))) / (cases + 0.5), nan=1)
+    return 1.0 if prepared.settings.smooth or not parts.sum() > 0 else float(kept @ parts / parts.sum())
+
+
 def thin_marks(risk: Estimate, rows: Codes, weights: Floats, counts: tuple[int, ...]) -> list[Mark]:
     """For a weighted sum over some strata."""
-    parts = np.abs(np.where(rows < 0, np.nan, risk.limits[rows, 0]) * weights)
-    if np.isnan(parts).any():
+    if np.isnan(np.where(rows < 0, np.nan, risk.limits[rows, 0])).any():
         return [Mark("", "one of its strata has no estimate, or only a bound", counts)]
-    thin = parts[[bool(risk.marks[row]) for row in rows]].sum() > THIN_SHARE * parts.sum()
+    thin = weights[[bool(risk.marks[row]) for row in rows]].sum() > THIN_SHARE * weights.sum()
     return [Mark("", "rests largely on marked strata", counts)] if thin else []

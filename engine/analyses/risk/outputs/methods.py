@@ -1,5 +1,7 @@
 """The methods paragraph, written from what was really done, and the works that it cites."""
 
+import numpy as np
+
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.options import Accuracy
 from obverse.engine.analyses.risk.settings import RiskStudy
@@ -33,10 +35,14 @@ def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple
         f"{len(posterior.shares)} chains of {posterior.sweeps:,} sweeps, which "
         f"{'converged' if posterior.converged else 'did not converge'} by rank-normalised R-hat and effective sample "
         "size (Vehtari et al. 2021).",
+        "Beside the trees, each stratum had a linear term in its pooled q, with a learnt slope, and a rough term; "
+        "s and q were drawn jointly."
+        if settings.pooled and model.sampler == "gibbs"
+        else "",
         "s was predicted at the middle of each band."
         if published
         else "s was averaged over each stratum's cases, those of unknown exposure included.",
-        f"Covariates were held at {held}." if prepared.held else "",
+        f"Covariates were held at {held}{'' if published else ', except in totals'}." if prepared.held else "",
         "r and the unweighted q were taken as known." if published else _sources(prepared),
         _test(settings.case_test, "cases"),
         _test(settings.survey_test, "the prevalence source"),
@@ -52,27 +58,35 @@ def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple
 
 
 def _sources(prepared: Prepared) -> str:
-    settings, survey = prepared.settings, prepared.prevalence.evidence
-    design = known = ""
-    if settings.prevalence.design:
-        design = (
-            f"Prevalence was estimated with the survey's {settings.prevalence.design.in_words}, and given the "
-            "effective sample size of Korn and Graubard 1998, capped at the number of respondents. "
-        )
-    fixed = [name for name, one in (("r", prepared.incidence), ("q", survey)) if one.fixed.any()]
-    if fixed:
-        known = f" Where its source gave no count or error, {listed(fixed, last='or')} was taken as known."
-    if settings.smooth:
-        kinds = "Poisson and binomial" if prepared.incidence.yearly else "binomial"
-        over = "with Gaussian-process curves over age" if prepared.age else "with an effect of each level"
-        any_withheld = any(one.censored is not None for one in (prepared.incidence, survey))
+    settings, survey, yearly = prepared.settings, prepared.prevalence.evidence, prepared.incidence.yearly
+    by_pymc, sentences = settings.model.smoother == "pymc", []
+    pooled = (
+        ["r", "q"] if settings.smooth else ["q"] if settings.pooled and np.isfinite(survey.effective_size).any() else []
+    )
+    if design := settings.prevalence.design:
+        errors = "given the effective sample size of Korn and Graubard 1998, capped at the number of respondents"
+        if pooled and not by_pymc:
+            errors = "given design effects that were shrunk towards a common intraclass correlation"
+            if prepared.prevalence.design is not None and prepared.prevalence.design.covariance is not None:
+                errors += ", with errors shared between strata as their design-based covariance showed"
+        sentences.append(f"Prevalence was estimated with the survey's {design.in_words}, and {errors}.")
+    if pooled:
+        terms = "main effects, two-way terms and a rough term, fitted by expectation propagation"
+        if by_pymc:
+            terms = "a term for each level and each group, sampled in PyMC (Abril-Pla et al. 2023)"
+        smooth = ", smooth in age," if prepared.age else ""
+        any_withheld = survey.censored is not None or (settings.smooth and prepared.incidence.censored is not None)
         censored = ", and withheld counts as censored" if any_withheld else ""
-        return (
-            f"{design}r and q were smoothed by hierarchical {kinds} models in PyMC (Abril-Pla et al. 2023), "
-            f"{over}{censored}.{known}"
+        sentences.append(
+            f"{listed(pooled)} {'were' if settings.smooth else 'was'} pooled over the strata by a Gaussian process"
+            f"{smooth} with {terms}, with its scales learnt{censored}."
         )
-    family = "gamma and beta" if prepared.incidence.yearly else "beta"
-    return f"{design}r and q were drawn from their {family} posteriors under Jeffreys priors.{known}"
+    families = {"r": "gamma" if yearly else "beta", "q": "beta"}
+    if alone := [f"{name} from its {family} posterior" for name, family in families.items() if name not in pooled]:
+        sentences.append(f"Under Jeffreys' prior, we drew {listed(alone)} in each stratum.")
+    if fixed := [name for name, one in (("r", prepared.incidence), ("q", survey)) if one.fixed.any()]:
+        sentences.append(f"Where its source gave no count or error, {listed(fixed, last='or')} was taken as known.")
+    return " ".join(sentences)
 
 
 def _test(test: Accuracy, source: str) -> str:

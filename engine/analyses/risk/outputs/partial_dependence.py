@@ -13,7 +13,6 @@ from obverse.engine.figures.scales import round_numbers
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part, central_interval, interval_columns, together
-from obverse.engine.stats.bart.problem import Targets
 
 DRAWS = 500
 ROWS = 60_000
@@ -57,7 +56,8 @@ def partial_dependence_part(prepared: Prepared, trees: Trees, counts: RiskCounts
     covariate = np.repeat(np.arange(len(grids)), sizes)
     rows[np.arange(len(rows)), covariate[target]] = np.concatenate([codes for _, codes, _ in grids])[target]
     distinct, row = distinct_rows(list(rows.T))
-    targets = Targets(table.bins(distinct), row, target, np.tile(weight, sum(sizes)), sum(sizes))
+    distinct = np.column_stack([distinct, prepared.cases.effects_at(distinct)])
+    targets = prepared.cases.targets(distinct, row, target, np.tile(weight, sum(sizes)), sum(sizes))
     draws = trees.shares(targets, keep=True, most=DRAWS)
 
     shown = [index for index, size in enumerate(sizes) if size]

@@ -5,13 +5,14 @@ import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.covariates import NotAmongCases, distinct_rows
 from obverse.engine.analyses.risk.model.calculator import ANSWERED, Calculator, Question
-from obverse.engine.analyses.risk.model.inversion import QUANTITIES
+from obverse.engine.analyses.risk.model.inversion import QUANTITIES, SHARE
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.results.result import Column, Counts, Kind, Table
 from obverse.engine.results.summaries import Part, together
 
 _BATCH = 256
+_SCORED = (*ANSWERED, SHARE)
 
 
 def score_profiles(calculator: Calculator, task: Task) -> Part:
@@ -31,14 +32,14 @@ def score_profiles(calculator: Calculator, task: Task) -> Part:
         except InputError as problem:
             notes[place] = problem.brief if isinstance(problem, NotAmongCases) else problem.message
 
-    limits, questions = np.full((len(distinct), len(ANSWERED), 3), np.nan), list(asked)
+    limits, questions = np.full((len(distinct), len(_SCORED), 3), np.nan), list(asked)
     counts: list[Counts] = [()] * len(distinct)
     for start in range(0, len(questions), _BATCH):
         task.report("Scoring the profiles", start / len(questions))
         batch = questions[start : start + _BATCH]
         found = calculator.answer(batch)
         for row, question in enumerate(batch):
-            each = [found[name] for name in ANSWERED]
+            each = [found[name] for name in _SCORED]
             marks = [mark for one in each for mark in one.marks[row]]
             limits[asked[question]] = [one.limits[row] for one in each]
             notes[asked[question]] = "; ".join(dict.fromkeys(mark.text for mark in marks))
@@ -53,7 +54,7 @@ def score_profiles(calculator: Calculator, task: Task) -> Part:
     frame = pd.DataFrame({**given, **{name: values for name, values in labels.items() if name not in given}})
     columns = [Column(str(name), str(name), own) for name in frame]
     titles = {one.name: one.title for one in QUANTITIES}
-    for index, name in enumerate(ANSWERED):
+    for index, name in enumerate(_SCORED):
         for end, (suffix, title) in enumerate((("", titles[name]), ("_lower", "Lower"), ("_upper", "Upper"))):
             frame[name + suffix] = limits[profile, index, end]
             columns.append(Column(name + suffix, title, Kind.DERIVED, behind))

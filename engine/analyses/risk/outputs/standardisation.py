@@ -7,7 +7,7 @@ from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.estimates import RISKS, Estimate, Estimates, estimates_table
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE
 from obverse.engine.analyses.risk.model.marks import Mark
-from obverse.engine.analyses.risk.outputs.cumulative import thin_marks
+from obverse.engine.analyses.risk.outputs.cumulative import one_prior, thin_marks
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import listed
@@ -15,6 +15,8 @@ from obverse.engine.results.result import Cell, Statement
 from obverse.engine.results.summaries import Part, central_interval, together
 
 ALL = "All"
+PREVENTED = ("prevented_cases", "prevented_fraction")
+"""Reported where the exposure is protective overall."""
 # People in each five-year band from 0 to 99. Where a standard's last band is open, it is spread as the WHO's is.
 _OLDEST = np.array([0.44, 0.15, 0.045]) / 0.635
 STANDARDS: dict[str, list[float]] = {
@@ -89,14 +91,14 @@ def standardisation_part(prepared: Prepared, estimates: Estimates) -> Part:
     labels, members = _groups(prepared, reached, margins=has_people)
     names = ["standardised_risk_exposed", "standardised_risk_unexposed", "standardised_relative_risk"]
     if has_people:
-        names += ["cases", "attributable_cases", "attributable_fraction"]
+        names += ["cases", "attributable_cases", "attributable_fraction", *PREVENTED]
     found = {name: Estimate(np.zeros((0, 0)), np.zeros((len(labels), 3))) for name in names}
     for place, every in enumerate(members):
         rows = every[known[every]]
         # Each age gets the standard's weight, shared among the group's strata as its own people are.
         weights = standard[rows] * size[rows] / np.bincount(band[rows], size[rows], band.max() + 1)[band[rows]]
         for name, (draws, sums) in zip(
-            names, _totals(estimates, rows, weights / weights.sum(), size[rows]), strict=False
+            names, _totals(prepared, estimates, rows, weights / weights.sum(), size[rows]), strict=False
         ):
             one = found[name]
             one.limits[place] = central_interval(draws[None], prepared.settings.level) if len(rows) else np.nan
@@ -108,6 +110,8 @@ def standardisation_part(prepared: Prepared, estimates: Estimates) -> Part:
             if len(omitted):
                 marks.append(Mark("", f"leaves out {listed((f'({strata.labels[row]})' for row in omitted), 4)}"))
             one.marks.append(marks)
+    if has_people and not found["attributable_cases"].limits[0, 0] < 0:
+        found = {name: one for name, one in found.items() if name not in PREVENTED}
     whole = Estimates(found, np.zeros(len(labels)))
     table = estimates_table("totals", "Standardised risks and totals", labels, whole, prepared.settings.level)
     return Part([table], findings=_finding(prepared, whole, reached) if has_people else ())
@@ -129,11 +133,16 @@ def _groups(prepared: Prepared, reached: np.ndarray, margins: bool) -> tuple[pd.
 
 
 def _totals(
-    estimates: Estimates, rows: Codes, weights: Floats, size: Floats
+    prepared: Prepared, estimates: Estimates, rows: Codes, weights: Floats, size: Floats
 ) -> list[tuple[Floats, list[tuple[str, Floats]]]]:
     """The draws of each total, with the quantities that it sums and their weights."""
-    exposed, unexposed = (weights @ estimates[risk].draws[rows] for risk in RISKS)
-    cases = size[:, None] * estimates[INCIDENCE].draws[rows]
+
+    def summed(quantity: str, own: Floats) -> Floats:
+        found = estimates[quantity]
+        return np.asarray(own[:, None] * found.draws[rows] * one_prior(prepared, rows, own * found.limits[rows, 0]))
+
+    exposed, unexposed = (summed(risk, weights).sum(axis=0) for risk in RISKS)
+    cases = summed(INCIDENCE, size)
     attributable = (cases * estimates["attributable_fraction"].draws[rows]).sum(axis=0)
     by_cases = [("attributable_fraction", size * estimates[INCIDENCE].limits[rows, 0]), (INCIDENCE, size)]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -144,19 +153,37 @@ def _totals(
             (cases.sum(axis=0), [(INCIDENCE, size)]),
             (attributable, by_cases),
             (attributable / cases.sum(axis=0), by_cases),
+            (-attributable, by_cases),
+            (-attributable / (cases.sum(axis=0) - attributable), by_cases),
         ]
 
 
 def _finding(prepared: Prepared, totals: Estimates, reached: np.ndarray) -> list[Statement]:
-    cases, share = totals["attributable_cases"], 100 * totals["attributable_fraction"].limits[0]
+    protective = PREVENTED[0] in totals.quantities
+    names = PREVENTED if protective else ("attributable_cases", "attributable_fraction")
+    cases, share = totals[names[0]], 100 * totals[names[1]].limits[0]
     if not np.isfinite(cases.limits[0]).all():
         return []
-    (median, lower, upper), age = cases.limits[0], prepared.age
+    (median, lower, upper), age, exposure = cases.limits[0], prepared.age, prepared.settings.exposure
     ages = "" if age is None else f" aged {listed(prepared.strata.frame[age.name][reached].unique(), 12)}"
-    text = (
-        f"Among the cases that the incidence table counts in the strata{ages}, {median:,.0f} ({lower:,.0f} to "
-        f"{upper:,.0f}) are attributable to {prepared.settings.exposure} if the association is causal: "
-        f"{share[0]:.0f}% ({share[1]:.0f} to {share[2]:.0f}). Cases outside the strata are not counted."
-    )
-    cells = [Cell("totals", totals.row(0, "attributable_cases"), column) for column in ("median", "note")]
+    counted = f"the cases that the incidence table counts in the strata{ages}"
+    number = f"{median:,.0f} ({lower:,.0f} to {upper:,.0f})"
+    percent = f"{share[0]:.0f}% ({share[1]:.0f} to {share[2]:.0f})"
+    if lower <= 0:
+        share = 100 * totals["attributable_fraction"].limits[0]
+        text = (
+            f"Overall, the data show no clear effect of {exposure}: the attributable fraction of {counted} is "
+            f"{share[0]:.0f}% ({share[1]:.0f} to {share[2]:.0f})."
+        )
+    elif protective:
+        text = (
+            f"Beyond {counted}, {number} were prevented by {exposure} if the association is causal: {percent} of those "
+            "that there would have been without it."
+        )
+    else:
+        text = f"Among {counted}, {number} are attributable to {exposure} if the association is causal: {percent}."
+    text += " Cases outside the strata are not counted."
+    if prepared.settings.profile and prepared.settings.method != "published":
+        text += " This is for everyone, and not for the profile."
+    cells = [Cell("totals", totals.row(0, names[0]), column) for column in ("median", "note")]
     return [Statement(f"{text} The total {cases.notes[0]}." if cases.notes[0] else text, tuple(cells))]

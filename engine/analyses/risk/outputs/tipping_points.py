@@ -13,7 +13,7 @@ from obverse.engine.analyses.risk.model.estimates import Estimates, estimate, es
 from obverse.engine.analyses.risk.model.inversion import SHARE
 from obverse.engine.analyses.risk.model.misclassification import correct_misclassification
 from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure
-from obverse.engine.analyses.risk.outputs.sentences import described
+from obverse.engine.analyses.risk.outputs.sentences import by_evidence, described
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.wording import figure
 from obverse.engine.results.chart import Axis, Chart
@@ -99,7 +99,7 @@ def tipping_points(
         Table("tipping_points", "Tipping points for unknown exposure", frame, columns),
         replace(estimates_table("tipping", "Tipping curves", labels, curves, settings.level), plot_only=True),
     )
-    return Part(tables, [_chart(prepared, len(rows))], _finding(prepared, rows, frame, ratio.marked[rows]))
+    return Part(tables, [_chart(prepared, len(rows))], _finding(prepared, rows, frame, by_evidence(prepared, main)))
 
 
 def _chart(prepared: Prepared, strata: int) -> Chart:
@@ -121,10 +121,9 @@ def _chart(prepared: Prepared, strata: int) -> Chart:
     )
 
 
-def _finding(
-    prepared: Prepared, rows: NDArray[np.intp], frame: pd.DataFrame, marked: NDArray[np.bool_]
-) -> list[Statement]:
-    quotable = np.flatnonzero(~marked & (frame["note"] != "no clear effect to lose").to_numpy())
+def _finding(prepared: Prepared, rows: NDArray[np.intp], frame: pd.DataFrame, quoted: list[int]) -> list[Statement]:
+    """Only for the headline's stratum. Looking for one with a clear effect would find one by chance."""
+    quotable = np.flatnonzero(np.isin(rows, quoted[:1]) & (frame["note"] != "no clear effect to lose").to_numpy())
     if not len(quotable):
         return []
     place = int(quotable[0])

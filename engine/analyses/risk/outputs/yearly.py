@@ -67,6 +67,6 @@ def _questions(calculator: Calculator) -> list[Question]:
         Question(int(stratum), ((index, int(age.bin(year))),), year)
         for stratum in prepared.shares.stratum
         for year in range(int(np.floor(age.span[0])), int(age.span[1]) + 1)
-        if smoothed.covers(stratum, year)
+        if smoothed.covers(prepared.rows[stratum], year)
     ]
-    return sorted(questions, key=lambda question: (smoothed.group[question.stratum], question.year))
+    return sorted(questions, key=lambda question: (smoothed.group[prepared.rows[question.stratum]], question.year))

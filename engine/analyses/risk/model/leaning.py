@@ -1,0 +1,133 @@
+"""The case model's terms for each stratum, which lean on the pooled prevalence, and what they tell it in return.
+
+Under one relative risk, the exposed share of cases follows the prevalence from stratum to stratum. Trees alone would
+smooth that away and leave an effect where there is none. And a stratum's cases then say something of its prevalence:
+drawing the two apart would bias every s / q upwards, and the bias would add up in totals.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, logit, ndtr, ndtri
+
+from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNKNOWN
+from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.base.arrays import Arrays, Floats, Mask
+from obverse.engine.stats.bart.problem import Cells
+
+FEWEST_TO_A_LEVEL = 3
+"""With fewer strata to each level, a stratifier's main effect cannot be told from the strata's own."""
+_EDGE = 1e-9
+
+
+@dataclass(frozen=True)
+class Leaning:
+    """The pooled prevalence, as the exposed share of cases that one relative risk would give, on the probit scale.
+
+    Attributes
+    ----------
+    prepared : Prepared
+        Without a profile.
+    log_ratio : float
+        The logarithm of that relative risk, which reproduces the overall share.
+    draws : ndarray, shape (strata, draws)
+        NaN for a stratum without a prevalence.
+    """
+
+    prepared: Prepared
+    log_ratio: float
+    draws: Floats
+
+    @classmethod
+    def on(cls, prepared: Prepared, prevalence: Floats) -> "Leaning":
+        cases, logits = prepared.cases.by_group, logit(prevalence.clip(1e-4, 1 - 1e-4))
+        known = np.isfinite(logits[:, 0])
+        tested = cases[: len(known), :UNKNOWN][known] + 0.5 / known.sum()
+        overall = logit(tested[:, EXPOSED].sum() / tested.sum())
+        log_ratio = float(overall - np.average(logits[known].mean(axis=1), weights=tested.sum(axis=1)))
+        return cls(prepared, log_ratio, ndtri(expit(logits + log_ratio).clip(_EDGE, 1 - _EDGE)))
+
+    @property
+    def known(self) -> Mask:
+        return np.asarray(np.isfinite(self.draws[:, 0]))
+
+    def cells(self) -> Cells:
+        """A group outside the strata leans as those do with which it shares most levels."""
+        cases, known = self.prepared.cases, np.flatnonzero(self.known)
+        levels = np.column_stack([cases.groups[name].cat.codes for name in cases.groups])
+        lean, variance = np.zeros((2, len(levels)))
+        lean[known], variance[known] = self._centres(), self._own_errors().var(axis=1)
+        for group in np.setdiff1d(np.arange(len(levels)), known):
+            shared = (levels[known] == levels[group]).sum(axis=1)
+            lean[group] = lean[known][shared == shared.max()].mean()
+        order = np.argsort(cases.effect)
+        group = cases.pattern_effect[cases.fitted_patterns]
+        # Rounded, since they name the stored fit.
+        return replace(
+            cases.cells, group=group, lean=lean[order].round(4) + 0.0, lean_variance=variance[order].round(6)
+        )
+
+    def prevalence_given(self, stored: Arrays, pooled: Floats) -> Floats:
+        """Each draw of the prevalence, moved to agree with the same draw of the strata's effects.
+
+        Parameters
+        ----------
+        stored : dict of str to ndarray
+            The fit to `cells`.
+        pooled : ndarray, shape (strata, fitted draws)
+            The draws that `on` was given, repeated or cut to the fit's number.
+
+        Returns
+        -------
+        ndarray, shape (strata, fitted draws)
+            Proportions. A value that was given without an error stays as it is.
+        """
+        from obverse.engine.stats.bart.gibbs import group_effects
+
+        effects, slope, roughness = group_effects(stored)
+        known, column = np.flatnonzero(self.known), np.arange(len(slope)) % self.draws.shape[1]
+        errors, effect = self._own_errors(), self.prepared.cases.effect[known]
+        variance, errors = errors.var(axis=1)[:, None], errors[:, column]
+        noise = np.random.default_rng([self.prepared.settings.seed, 13]).standard_normal(effects.shape)[effect]
+        # Matheron's rule: a draw from the prior, plus the regression on how far it misses what was seen.
+        missed = effects[effect] - slope * (self._centres()[:, None] + errors) - roughness * noise
+        moved = self.draws[known][:, column] + slope * variance / (roughness**2 + slope**2 * variance) * missed
+        found, uncertain = pooled.copy(), ~self.prepared.prevalence.evidence.fixed[known]
+        found[known[uncertain]] = expit(logit(ndtr(moved[uncertain]).clip(_EDGE, 1 - _EDGE)) - self.log_ratio)
+        return found
+
+    def standing_alone(self, stored: Arrays) -> Mask:
+        """The strata whose effects are so free that their own cases give over half of their precision."""
+        from obverse.engine.stats.bart.gibbs import group_effects
+
+        cells, (_, slope, roughness) = self.cells(), group_effects(stored)
+        assert cells.lean_variance is not None
+        variance = np.mean(roughness**2) + np.mean(slope**2) * cells.lean_variance[self.prepared.cases.effect]
+        exposed, unexposed = self.prepared.cases.by_group[:, :UNKNOWN].T + 0.5
+        share = exposed / (exposed + unexposed)
+        information = (exposed + unexposed) * np.exp(-(ndtri(share) ** 2)) / (2 * np.pi * share * (1 - share))
+        return np.asarray(variance * information > 1)[: len(self.draws)]
+
+    def expected_prevalence(self) -> Floats:
+        """What the main effects alone make of each stratum, so that its own luck in the survey counts for little."""
+        expected, means = np.full(len(self.draws), np.nan), self.draws[self.known].mean(axis=1)
+        expected[self.known] = expit(logit(ndtr(self._main_effects(means))) - self.log_ratio)
+        return expected
+
+    def _centres(self) -> Floats:
+        means = self.draws[self.known].mean(axis=1)
+        return np.asarray(means - means.mean())
+
+    def _own_errors(self) -> Floats:
+        """The trees take up errors in the main effects, so only the rest can show in a stratum's effect."""
+        errors = self.draws[self.known] - self.draws[self.known].mean(axis=1, keepdims=True)
+        errors -= self._main_effects(errors)
+        errors[self.prepared.prevalence.evidence.fixed[self.known]] = 0
+        return errors
+
+    def _main_effects(self, values: Floats) -> Floats:
+        codes = self.prepared.strata.codes[self.known]
+        indicators = [own[:, None] == np.unique(own) for own in codes.T]
+        replicated = [own for own in indicators if len(codes) >= FEWEST_TO_A_LEVEL * own.shape[1]]
+        design = np.hstack([np.ones((len(codes), 1)), *replicated])
+        return np.asarray(design @ (np.linalg.pinv(design) @ values))

@@ -1,0 +1,138 @@
+"""The fits of a risk study, and the sources' draws on their way from them to the inversion."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from obverse.engine.analyses.risk.inputs.prepare import Prepared, match
+from obverse.engine.analyses.risk.model import fit as bart
+from obverse.engine.analyses.risk.model.counts import RiskCounts
+from obverse.engine.analyses.risk.model.draws import SourceDraws, draw_sources
+from obverse.engine.analyses.risk.model.inversion import SHARE
+from obverse.engine.analyses.risk.model.leaning import Leaning
+from obverse.engine.analyses.risk.model.marks import stratum_marks
+from obverse.engine.analyses.risk.model.misclassification import correct_misclassification
+from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure, impute_missing_exposure
+from obverse.engine.analyses.risk.model.smoothed import (
+    Smoothed,
+    fit_smooth,
+    is_smoothed,
+    pooled_prevalence,
+    with_smoothing,
+)
+from obverse.engine.base.arrays import Floats
+from obverse.engine.base.task import Task
+from obverse.engine.stats.bart.problem import Cells, Posterior
+from obverse.engine.study.work import WorkFolder
+
+
+@dataclass(frozen=True)
+class Fits:
+    """The slow part of the analysis."""
+
+    main: bart.Fit
+    smoothed: Smoothed
+    leaning: Leaning | None
+    """Where the case model has a term for each stratum."""
+    others: dict[str, Posterior]
+    """By the names that `compare` gives them."""
+
+
+def _leaning(prepared: Prepared, smoothed: Smoothed) -> tuple[Leaning | None, Cells]:
+    if not prepared.settings.pooled:
+        return None, prepared.cases.cells
+    leaning = Leaning.on(prepared.everyone, pooled_prevalence(prepared.everyone, smoothed))
+    return leaning, leaning.cells() if prepared.settings.model.sampler == "gibbs" else prepared.cases.cells
+
+
+def compared(prepared: Prepared, task: Task) -> dict[str, Prepared]:
+    """The same data as each analysis in `compare` takes them. These fit trees alone."""
+    settings, others = prepared.settings, {}
+    if "published" in settings.compare:
+        others["published"] = match(settings.model_copy(update={"method": "published"}), prepared.data, task)
+    if "pymc-bart" in settings.compare:
+        model = settings.model.model_copy(update={"sampler": "pymc-bart"})
+        others["pymc-bart"] = replace(prepared, settings=settings.model_copy(update={"model": model}))
+    return others
+
+
+def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    if not is_smoothed(prepared.everyone, work):
+        return False
+    cells = _leaning(prepared, fit_smooth(prepared.everyone, work, Task()))[1]
+    others = compared(prepared, Task()).values()
+    return bart.is_fitted(prepared, cells, work) and all(bart.is_fitted(one, one.cases.cells, work) for one in others)
+
+
+def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fits:
+    """Pool the prevalence, fit probit BART to the cases' exposure beside it, and fit whatever they are compared with.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        From `prepare`.
+    work : WorkFolder
+        Fits that it holds are reused or continued, and new ones are saved to it.
+    task : Task
+        For progress and cancellation.
+
+    Returns
+    -------
+    Fits
+        The posteriors, converged or not.
+
+    References
+    ----------
+    Chipman, George and McCulloch 2010, Ann Appl Stat 4:266-298, doi:10.1214/09-AOAS285.
+    """
+    smoothed = fit_smooth(prepared.everyone, work, task)
+    leaning, cells = _leaning(prepared, smoothed)
+    main = bart.fit(prepared, cells, work, task)
+    others = {name: bart.sample(one, one.cases.cells, work, task) for name, one in compared(prepared, task).items()}
+    return Fits(main, smoothed, leaning, others)
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The sources' draws for some strata: as each has them alone, and pooled."""
+
+    prepared: Prepared
+    counts: RiskCounts
+    raw: SourceDraws
+    pooled: SourceDraws
+    missing_exposure: MissingExposure | None
+
+    def adjusted(self, sources: SourceDraws) -> SourceDraws:
+        """Shifted for missing exposure, and corrected for misclassification."""
+        settings = self.prepared.settings
+        if self.missing_exposure is not None and settings.unknown_odds != 1:
+            sources = self.missing_exposure.shifted(sources, settings.unknown_odds, slice(None))
+        return correct_misclassification(sources, settings)
+
+
+def shares_of(prepared: Prepared, posterior: Posterior) -> Floats:
+    """Stratum by draw. A profile's targets are the last, and everyone's the first."""
+    draws, count = posterior.shares.reshape(-1, posterior.shares.shape[2]).T, len(prepared.shares.stratum)
+    share = np.full((len(prepared.strata), draws.shape[1]), np.nan)
+    share[prepared.shares.stratum] = draws[:count] if prepared.without_profile is None else draws[-count:]
+    return share
+
+
+def stages_of(prepared: Prepared, fits: Fits) -> tuple[Stages, Stages]:
+    """For everyone, and for the study's profile; the same where it has none."""
+    everyone, trees, leaning = prepared.everyone, fits.main.trees, fits.leaning
+    counts = RiskCounts(everyone, leaning.standing_alone(trees.stored) if leaning and trees else None)
+    marks = stratum_marks(everyone, counts, leaning and leaning.expected_prevalence())
+    raw = draw_sources(everyone, shares_of(everyone, fits.main.posterior), counts, marks)
+    prevalence = pooled_prevalence(everyone, fits.smoothed, raw.values[SHARE].shape[1])
+    if leaning is not None and trees is not None:
+        prevalence = leaning.prevalence_given(trees.stored, prevalence)
+    pooled = with_smoothing(everyone, raw, fits.smoothed, prevalence)
+    whole = Stages(everyone, counts, raw, pooled, impute_missing_exposure(everyone, trees))
+    if prepared.without_profile is None:
+        return whole, whole
+    share = shares_of(prepared, fits.main.posterior)
+    raw, pooled = (sources.take(prepared.rows).with_values(SHARE, share) for sources in (raw, pooled))
+    return whole, Stages(
+        prepared, counts.of_strata(prepared.rows), raw, pooled, impute_missing_exposure(prepared, trees)
+    )
