@@ -1,6 +1,7 @@
 """What a cell's text means: a number, a missing or withheld value, or a word. Works on whole Arrow arrays."""
 
 import enum
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from obverse.engine.tables.levels import level_key, level_text, tidy
+from obverse.engine.tables.levels import DECLARED_MISSING, level_key, level_text, tidy
 
 
 class Kind(enum.IntEnum):
@@ -28,20 +29,34 @@ class Kind(enum.IntEnum):
     EITHER_ORDER = enum.auto()
     """03/04/2010 where nothing tells which is the month."""
     NO_CENTURY = enum.auto()
+    MAYBE_SWAPPED = enum.auto()
+    """A date that a spreadsheet may have made from text, with the day taken for the month."""
 
 
-DATES = (Kind.DATE, Kind.EITHER_ORDER, Kind.NO_CENTURY)
+DATES = (Kind.DATE, Kind.EITHER_ORDER, Kind.NO_CENTURY, Kind.MAYBE_SWAPPED)
 NO_NUMBERS = (Kind.WORD, *DATES)
 
 
 _MISSING = (
     r"(?i)^(|\.|\?|na|n/a|n\.a\.?|<na>|nan|nat|null|\\n|blank\(s\)|#(n/a|nv|null!|div/0!|value!|ref!|num!|name\?))$"
 )
-_UNSTATED = r"(?i)^(unknown|unk|missing|none|not (applicable|available|stated|known|recorded|reported)|\.[a-z])$"
-_WITHHELD = (
-    r"(?i)^(suppressed|supp\.?|withheld|redacted|masked|censored|confidential|unreliable|[~^*†‡]+|[-–—]+|\.\.\.?|…|:|x"
-    r"|[\[(][cdsx][\])]|(<=?|≤) ?\d+([.,]\d+)? ?%?)$"
+_UNSTATED = (
+    r"(?i)^(\[?(unknown|unk|missing|none|no data|(data )?not (applicable|available|stated|known|recorded|reported))\]?"
+    rf"|\.[a-z]|\[z\]|.* {re.escape(DECLARED_MISSING)})$"
 )
+_WITHHELD = (
+    r"(?i)^(suppressed|supp\.?|withheld|redacted|masked|censored|confidential|unreliable|[~^*†‡§¶]+|[-–—]+|…|x"
+    r"|\. ?\.( ?\.)?|:( ?[bcdefmnprsuz]{1,3})?|n\.[pr]\.?|n\.y\.a\.?|(data )?(not (published|shown)|suppressed)"
+    r"|[\[(][cdsx][\])]|(\[(low|[cuwx])(, ?[a-z]+)*\] ?)+|(<=?|≤) ?\d+([.,]\d+)? ?%?|\d+ or fewer|fewer than \d+)$"
+)
+# These withhold a number only where the rest of the column is numbers: elsewhere F is a sex.
+_WITHHELD_AMONG_NUMBERS = r"^(F|np|NP|DSU|#+|/|\.\.\.?[A-Za-z])$"
+_FIGURE = r"[-+−]?\d(?:[\d.,' ’]*\d)?(?: ?%)?"
+_SIGNS = r"[*#†‡§¶^ᴬ-ᵪʳˢ]+|\[(?:[a-z]{1,3}(?:, ?[a-z]{1,3})*|note \d+)\]"
+_SIGNED = rf"^\*{{0,2}} ?({_FIGURE})(?: ?(?:{_SIGNS}))*$"
+# Eurostat's flags, Statistics Canada's E, and lettered footnotes.
+_LETTERED = rf"^({_FIGURE})(?: [bcdefnprsuz]{{1,3}}| E| ?\([a-z]\))$|^(\d+[.,][\d.,]*\d)[Eepr]$"
+_SAMPLE = 200
 _PLAIN = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"
 _CODE = r"^(0\d+|\d{16,})$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -124,7 +139,8 @@ def read_cells(raw: pa.Array, decimal: str | None, elsewhere: str | None, separa
     for pattern, meaning in ((_WITHHELD, Kind.WITHHELD), (_UNSTATED, Kind.UNSTATED), (_MISSING, Kind.MISSING)):
         kind[fits(text, pattern)] = meaning
 
-    digits = _bare_digits(text)
+    figures = _without_flags(text, kind)
+    digits = _bare_digits(figures)
     either = fits(digits, _EITHER)
     decimal = decimal or _shown_by(digits)
     if decimal is None and either.any():
@@ -135,7 +151,7 @@ def read_cells(raw: pa.Array, decimal: str | None, elsewhere: str | None, separa
         kind[either] = Kind.AMBIGUOUS
         valid &= ~either
 
-    percent = fits(text, "%$")
+    percent = fits(figures, "%$")
     standard = pc.replace_substring(pc.replace_substring(digits, _OTHER_MARK[mark], ""), mark, ".")
     # Moving the point in the text makes 12.3% the very same float as 0.123.
     shifted = percent & ~fits(standard, "[eE]")
@@ -149,7 +165,31 @@ def read_cells(raw: pa.Array, decimal: str | None, elsewhere: str | None, separa
     kind[valid] = Kind.NUMBER
     kind[valid & percent] = Kind.PERCENT
     kind[valid & fits(text, _CODE)] = Kind.CODE
+    words = kind == Kind.WORD
+    if valid.any() and 0 < words.sum() < _SAMPLE and fits(text.filter(words), _WITHHELD_AMONG_NUMBERS).all():
+        kind[words] = Kind.WITHHELD
     return Cells(text, kind, number, _no_days(len(text)))
+
+
+def _without_flags(text: pa.Array, kind: NDArray[np.int8]) -> pa.Array:
+    """Numbers without their footnote and reliability marks, if the column then holds nothing but numbers."""
+    words = kind == Kind.WORD
+    known = f"{_SIGNED}|{_LETTERED}|{_WITHHELD_AMONG_NUMBERS}|^[-+−]?[\\d.,]+([eE][-+]?\\d+)?$"
+    if not fits(text[:_SAMPLE].filter(words[:_SAMPLE]), known).all():
+        return text
+    cells = text.filter(words & ~fits(text, r"^[-+]?[\d.,]+%?$"))
+    if not len(cells) or not fits(cells, known).all() or fits(text, _CODE).any():
+        return text
+    # Without a measurement beside them, 2 b is a stage, 30 d has a unit, and *17 is an allele.
+    if fits(cells, rf"{_LETTERED}|^\*").any() and not fits(text, r"^\d\d+$|\d[.,]\d").any():
+        return text
+    return pc.replace_substring_regex(pc.replace_substring_regex(text, _SIGNED, r"\1"), _LETTERED, r"\1\2")
+
+
+def flagged(cells: Cells) -> NDArray[np.bool_]:
+    """The numbers that carry a footnote or reliability mark."""
+    marked = fits(cells.text, f"{_SIGNED}|{_LETTERED}") & ~fits(cells.text, f"^{_FIGURE}$")
+    return marked & cells.are(Kind.NUMBER, Kind.PERCENT)
 
 
 def _no_days(count: int) -> NDArray[np.datetime64]:
@@ -174,7 +214,8 @@ def decimal_of(columns: Iterable[pa.Array]) -> str | None:
     marks = set()
     for column in columns:
         text = tidy_all(column)
-        digits = _bare_digits(text.filter(~fits(text, f"{_MISSING}|{_UNSTATED}|{_WITHHELD}")))
+        stated = text.filter(~fits(text, f"{_MISSING}|{_UNSTATED}|{_WITHHELD}"))
+        digits = _bare_digits(_without_flags(stated, np.full(len(stated), Kind.WORD, np.int8)))
         if (mark := _shown_by(digits)) and fits(digits, _WRITTEN_WITH[mark]).all():
             marks.add(mark)
     return marks.pop() if len(marks) == 1 else None

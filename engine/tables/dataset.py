@@ -21,21 +21,31 @@ from obverse.engine.tables.reading import Level
 from obverse.engine.tables.sheet import Sheet
 
 _MOST_CATEGORIES = 10_000
-_QUESTIONS = {
+_QUESTIONS: dict[Kind, tuple[str, str, dict[str, Any]]] = {
     Kind.AMBIGUOUS: (
         "decimal",
         "'{example}' could be {digits} or a number with three decimals, and nothing else in the file tells which. "
         'Set \'{key}\' to "." if the file writes one and a half as 1.5, or to "," if it writes 1,5.',
+        {"One and a half is 1.5": ".", "One and a half is 1,5": ","},
     ),
     Kind.EITHER_ORDER: (
         "date_order",
         "'{example}' is a date with either the day or the month first, and the other dates in the file do not settle "
         'which. Set \'{key}\' to "day first" or "month first".',
+        {"The day is first": "day first", "The month is first": "month first"},
     ),
     Kind.NO_CENTURY: (
         "first_year",
         "the date '{example}' does not say its century. Set '{key}' to the earliest year that it could mean: with "
         "1930, 30 is 1930 and 29 is 2029.",
+        {},
+    ),
+    Kind.MAYBE_SWAPPED: (
+        "swapped_dates",
+        "some dates are text, and others, such as '{example}', were converted by a spreadsheet. One that expects the "
+        "other order converts only the dates up to the 12th, and swaps their day and month. Check one against its "
+        "source. Set '{key}' to true to swap them back, or to false if they are right.",
+        {"Swap day and month back": True, "The dates are right": False},
     ),
 }
 
@@ -165,6 +175,11 @@ class Dataset:
         """NaN where a value is missing or withheld."""
         found = self.column(column, field)
         cells = found.cells
+        # A covariate may well be the same for every age, and without a role the column is only being looked at.
+        for sheet in self.sheets if field not in ("", "covariates") else ():
+            if sheet.name in found.origin.files and found.heading in sheet.unusable:
+                problem = f"In {sheet.name}, column '{found.heading}': {sheet.unusable[found.heading]}"
+                raise InputError(problem, self.field(field))
         if (words := cells.are(*NO_NUMBERS)).any():
             shown = _examples(cells.text.filter(words))
             advice = (
@@ -195,12 +210,15 @@ class Dataset:
     def doubt(self, column: str) -> InputError | None:
         """The question to ask where a column's numbers or dates can be read in two ways."""
         found = self.column(column)
-        for kind, (option, question) in _QUESTIONS.items():
+        for kind, (option, question, values) in _QUESTIONS.items():
             if (unclear := found.cells.are(kind)).any():
                 example, key = _examples(found.cells.text.filter(unclear))[0], f"{found.origin.section}{option}"
                 digits = example.replace(",", "").replace(".", "")
                 problem = question.format(example=example, digits=digits, key=self.field(key))
-                return self.error(column, unclear[found.codes], problem, key)
+                answers = [
+                    self.answer(title, {key: value}, assumed_before=value is False) for title, value in values.items()
+                ]
+                return self.error(column, unclear[found.codes], problem, key, answers)
         return None
 
     def outline(self, column: str) -> dict[str, set[str]]:

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from obverse.engine.tables.cells import Cells, Kind
+from obverse.engine.tables.cells import Cells, Kind, fits
 
 _SAMPLE = 200
 _TIME = r"(?i)([ t:_]|, | at )\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)?$"
@@ -91,8 +92,18 @@ def order_shown(dates: Iterable[Written | None]) -> set[str]:
     return {order for date in dates if date and (order := date.order)}
 
 
-def with_dates(cells: Cells, order: str | None, first_year: int | None, elsewhere: Callable[[], set[str]]) -> Cells:
-    """Mark the dates among a column's words. With no `order`, its own dates decide, or else the file's others."""
+def with_dates(
+    cells: Cells,
+    order: str | None,
+    first_year: int | None,
+    elsewhere: Callable[[], set[str]],
+    swapped: bool | None = None,
+    typed: bool = False,
+) -> Cells:
+    """Mark the dates among a column's words. With no `order`, its own dates decide, or else the file's others.
+
+    `typed` says that the file stores dates as dates, and `swapped` whether those have day and month the wrong way.
+    """
     words = np.flatnonzero(cells.are(Kind.WORD))
     written = split_dates(cells.text.take(words))
     if not written:
@@ -105,7 +116,28 @@ def with_dates(cells: Cells, order: str | None, first_year: int | None, elsewher
     kind, day = cells.kind.copy(), cells.day.copy()
     kind[words] = [meanings[date][0] for date in written]
     day[words] = np.array([meanings[date][1] for date in written], "datetime64[D]")
+    if swapped is not False and any(date.open_order for date in distinct):
+        doubtful = _half_converted(cells.text.take(words), written, typed) & (kind[words] == Kind.DATE)
+        if swapped:
+            dates = day[words[doubtful]].tolist()
+            day[words[doubtful]] = [date.replace(month=date.day, day=date.month) for date in dates]
+        else:
+            kind[words[doubtful]], day[words[doubtful]] = Kind.MAYBE_SWAPPED, np.datetime64("NaT", "D")
     return replace(cells, kind=kind, day=day)
+
+
+def _half_converted(text: pa.Array, written: list[Written | None], typed: bool) -> NDArray[np.bool_]:
+    """The dates whose day and month a spreadsheet may have swapped.
+
+    One that expects the other order converts 04/03/2010 wrongly and leaves 24/03/2010 as text, so its dates have no
+    day after the 12th. A few may have been typed in since. In a text file, nothing but that pattern tells of it.
+    """
+    converted = fits(text, r"^\d{4}-\d\d-\d\d") & np.array([date is not None for date in written])
+    early = converted & np.array([date is not None and date.day <= 12 for date in written])
+    doubtful = early & np.array([date is not None and date.day != date.month for date in written])
+    left_as_text = all(date.order for date in written if date and date.open_order)
+    suspect = early.sum() >= 0.8 * converted.sum() and (typed or (left_as_text and doubtful.sum() >= 10))
+    return doubtful if suspect else np.zeros(len(written), bool)
 
 
 def _settle(date: Written, order: str | None, first_year: int | None) -> tuple[Kind, str | None]:

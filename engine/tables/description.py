@@ -6,7 +6,7 @@ import numpy as np
 
 from obverse.engine.base.wording import counted, listed
 from obverse.engine.tables.ages import is_age
-from obverse.engine.tables.cells import Kind
+from obverse.engine.tables.cells import Kind, flagged
 from obverse.engine.tables.column import Column
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import is_total
@@ -51,6 +51,7 @@ def describe_column(column: Column) -> str:
             "missing": cells.are(Kind.MISSING, Kind.UNSTATED),
         }
         gaps["unreadable"] = cells.are(Kind.WORD)
+        gaps["with a footnote mark"] = flagged(cells)
     else:
         gaps = {"missing": np.asarray(column.spellings.is_null())}
         if len(rows) <= _MOST_LEVELS:

@@ -4,6 +4,10 @@ import re
 import unicodedata
 from functools import lru_cache
 
+DECLARED_MISSING = "(missing)"
+"""Follows the label of a value that its file declares missing."""
+
+_SOFT_RANGE = re.compile(r"(?<=\d) ?\u00ad ?(?=\d)")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN_FORMS = _INVISIBLE | _FULL_WIDTH
@@ -20,11 +24,17 @@ _TOTAL = re.compile(
     r"|all (invasive )?cancer (sites|types)( combined)?"
     r"|(all|total) (sub-?sites|regions|areas|states|counties|countries|registries|(sub-?)?types|histologies|grades"
     r"|periods|groups|categories|cases|population)( combined)?"
+    r"|age[- ](standardi[sz]ed|adjusted)( rates?)?( ?\(.*\))?"
+    r"|total[te]|totaal|(ins)?gesamt|zusammen|ensemble|i alt|yhteensä|ogółem|razem|celkem"
+    r"|alle (alter|altersgruppen|leeftijden|aldre)|alla åldrar|tous (les )?[âa]ges|todas (las edades|as idades)"
+    r"|tutte le età"
 )
 
 
 def tidy(text: str) -> str:
     """Text without stray spaces, invisible marks, or the quotes that protect a cell from a spreadsheet."""
+    if "\u00ad" in text:
+        text = _SOFT_RANGE.sub("-", text)  # some publishers write 45-49 with a soft hyphen
     text = " ".join(unicodedata.normalize("NFC", text).translate(_PLAIN_FORMS).split())
     wrapped = _WRAPPED.fullmatch(text)
     return wrapped[wrapped.lastindex or 0].strip() if wrapped else text

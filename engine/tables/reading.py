@@ -53,6 +53,12 @@ PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinst
 Files = Annotated[tuple[str | InMemory, ...], PlainValidator(_each_file), PlainSerializer(_written_files)]
 
 
+def _each_width(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else several(value)
+
+
+Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=100_000)], ...], BeforeValidator(_each_width)]
+
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
 
@@ -76,6 +82,11 @@ class Reading(Settings):
         title="Separator",
         description="The character between cells, or comma, semicolon, tab, pipe or space. Detected if left out.",
     )
+    widths: Widths | None = Field(
+        None,
+        title="Field widths",
+        description="The number of characters in each field, where a text file has no mark between its cells.",
+    )
     decimal: Literal[".", ","] | None = Field(
         None,
         title="Decimal mark",
@@ -91,6 +102,12 @@ class Reading(Settings):
         json_schema_extra=choices(
             {"day first": ("Day first", "03/04 is 3 April."), "month first": ("Month first", "03/04 is 4 March.")}
         ),
+    )
+    swapped_dates: bool | None = Field(
+        None,
+        title="Swapped dates",
+        description="Whether a spreadsheet swapped day and month in the dates that it converted, where it left "
+        "others in the column as text.",
     )
     first_year: int | None = Field(
         None,

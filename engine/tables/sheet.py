@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.ages import OLDEST, UNKNOWN_AGES, is_age_in_years
-from obverse.engine.tables.cells import decimal_of, fits, number_text, read_cells, tidy_all
+from obverse.engine.tables.cells import Cells, Kind, decimal_of, fits, number_text, read_cells, tidy_all
 from obverse.engine.tables.column import Coded, Column, Origin, Positions
 from obverse.engine.tables.dates import order_shown, split_dates, with_dates
 from obverse.engine.tables.levels import level_key, level_text, tidy
@@ -46,6 +46,12 @@ class Sheet:
     """A column's `outline`, where the format tells it in some other way than by indenting."""
     weight: str | None = None
     """The column by which the file itself says that its rows are weighted."""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """What else the file says of a column, such as its variable label or its unit."""
+    points: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+    """For a column that stays numbers, the labels of some of its values."""
+    unusable: Mapping[str, str] = field(default_factory=dict)
+    """Why a column's numbers cannot serve as a measure of each row."""
 
     @cached_property
     def shown_decimal(self) -> str | None:
@@ -57,7 +63,10 @@ class Sheet:
     @cached_property
     def columns(self) -> dict[str, Column]:
         origin = Origin((self.name,), np.zeros(len(self.rows), np.int16), self.rows)
-        return {name: Column(name, origin, partial(self._code, name)) for name in self.table.column_names}
+        return {
+            name: Column(name, origin, partial(self._code, name), description=self.descriptions.get(name, ""))
+            for name in self.table.column_names
+        }
 
     def outline(self, heading: str) -> dict[str, set[str]]:
         """The keys of the labels that each label is indented under, as SEER*Stat nests its sites."""
@@ -95,8 +104,18 @@ class Sheet:
         if not self.separator and (stored := fits(text, f"^{STORED}")).any():
             exact = read_cells(text.filter(stored), ".", None)
             cells.kind[stored], cells.number[stored] = exact.kind, exact.number
-        order, first_year = self._option("date_order"), self._option("first_year")
-        return codes, with_dates(cells, order, first_year, lambda: set(self._shown_order))
+        if heading in self.points:
+            cells = _with_points(cells, self.points[heading])
+        order, first_year, swapped = map(self._option, ("date_order", "first_year", "swapped_dates"))
+        return codes, with_dates(cells, order, first_year, lambda: set(self._shown_order), swapped, not self.separator)
+
+
+def _with_points(cells: Cells, labels: Mapping[float, str]) -> Cells:
+    """A labelled number keeps its value, and is written as its label, so that a study can name either."""
+    text = cells.text
+    for value, label in labels.items():
+        text = pc.if_else(cells.are(Kind.NUMBER) & (cells.number == value), tidy(label), text)
+    return replace(cells, text=text)
 
 
 def _with_unknown_ages(text: pa.Array) -> pa.Array:

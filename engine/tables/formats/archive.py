@@ -4,20 +4,26 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO
 
-from obverse.engine.base.errors import InputError
+from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import quoted, suggestion
 from obverse.engine.tables.formats.neighbours import CI5_FILES, Neighbours, stem
 from obverse.engine.tables.limits import check_size
 
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml", "encrypted-package"}
 _NO_TABLES = (".pdf", ".md", ".html", ".htm", ".doc", ".docx", ".rtf", ".png", ".jpg", ".sas", ".do", ".r", ".py")
 _NOTES = ("readme", "license", "licence", "copyright")
+_MOST_ANSWERS = 6
+
+
+def one_of(key: str, names: Sequence[str]) -> list[Answer]:
+    """An answer for each member or sheet, unless they are too many for buttons."""
+    return [Answer(f"Read {name}", {key: name}) for name in names] if len(names) <= _MOST_ANSWERS else []
 
 
 def gunzip(data: bytes, name: str, task: Task) -> bytes:
@@ -63,6 +69,12 @@ class Archive:
     def is_workbook(self) -> bool:
         return not _WORKBOOK_PARTS.isdisjoint(self._members)
 
+    @property
+    def is_locked(self) -> bool:
+        """An OpenDocument file stays a plain archive, and lists the parts that are encrypted."""
+        manifest = "META-INF/manifest.xml"
+        return manifest in self._members and b"encryption-data" in self.read(manifest)
+
     def tables(self) -> list[str]:
         """The members that may be tables. A table that is spread over several counts once."""
         if "[Content_Types].xml" in self._members:
@@ -87,11 +99,12 @@ class Archive:
             raise InputError(f"{self._name} is a zip archive that holds no table.")
         if wanted is None:
             problem = f"{self._name} holds several files: {quoted(tables, 12)}. Choose one as its 'member'."
-            raise InputError(problem, "member", tables)
+            raise InputError(problem, "member", tables, one_of("member", tables))
         for spelt in (str, str.casefold, lambda member: PurePosixPath(member).name.casefold()):
             if len(found := [member for member in self._members if spelt(member) == spelt(wanted)]) == 1:
                 return found[0]
-        raise InputError(f"{self._name} has no member '{wanted}'. {suggestion(wanted, tables)}", "member", tables)
+        problem = f"{self._name} has no member '{wanted}'. {suggestion(wanted, tables)}"
+        raise InputError(problem, "member", tables, one_of("member", tables))
 
     def neighbours(self, member: str) -> Neighbours:
         path = PurePosixPath(member)

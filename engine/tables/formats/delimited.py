@@ -18,6 +18,7 @@ from obverse.engine.tables.column import row_numbers
 from obverse.engine.tables.formats.decoding import as_utf8, not_text
 from obverse.engine.tables.formats.layout import HEAD_ROWS, Body, Top, extent, find_body, find_top, name_body
 from obverse.engine.tables.formats.records import PIECE_BYTES, Grid, split_line, split_records
+from obverse.engine.tables.formats.spaced import find_spacing, read_spaced
 from obverse.engine.tables.levels import is_total
 from obverse.engine.tables.limits import check_shape
 from obverse.engine.tables.reading import SEPARATORS, Reading
@@ -42,6 +43,11 @@ def read_delimited(data: bytes, name: str, reading: Reading, task: Task, bare: b
         separator, lines[0] = separator or stated[1], "\n"
     _check_is_table("".join(lines), name)
 
+    if reading.widths and not bare:
+        return read_spaced(data[start:], name, reading, None, encoding, task)
+    whole_lines = lines[: min(HEAD_ROWS, len(lines) - 1)] if len(data) > _HEAD_BYTES else lines[:HEAD_ROWS]
+    if separator in (None, " ") and not bare and (spacing := find_spacing(whole_lines, name, separator == " ")):
+        return read_spaced(data[start:], name, reading, spacing, encoding, task)
     separator = separator or _find_separator(lines)
     check_shape(name, 0, max(line.count(separator) for line in lines[:HEAD_ROWS]) + 1)
     head, line_counts = _split(lines, separator, HEAD_ROWS + (reading.header_row or 0))
@@ -77,7 +83,7 @@ def read_delimited(data: bytes, name: str, reading: Reading, task: Task, bare: b
         "separator": next((word for word, mark in SEPARATORS.items() if mark == separator), separator),
         "header row": str(top.skipped) if top.headings else "none",
     }
-    return Sheet(name, body.table, body.rows, how_read, tuple(body.notes), separator)
+    return Sheet(name, body.table, body.rows, how_read, tuple(body.notes), separator, descriptions=body.descriptions)
 
 
 def _check_is_table(head: str, name: str) -> None:
@@ -133,7 +139,9 @@ def _fit_header(top: Top, header: str, below: list[list[str]], first_line: str, 
     headings = split_line(header, separator, usual)
     numbered = all(record[:1] == [str(number)] for number, record in enumerate(below[:20], 1))
     # Unquoted, '1,0,5' under two headings may as well be a decimal comma.
-    if usual == len(headings) + 1 and numbered and (separator != "," or first_line.startswith('"')):
+    quoted = first_line.startswith('"')
+    has_names = (numbered and quoted) if separator == "," else (numbered or (quoted and header.startswith('"')))
+    if usual == len(headings) + 1 and has_names:
         headings = ["", *headings] if any(extent(record) == usual for record in below) else headings
     return replace(top, headings=headings)
 

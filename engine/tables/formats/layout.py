@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import listed
-from obverse.engine.tables.ages import parse_band
+from obverse.engine.tables.ages import is_unstated, parse_band
 from obverse.engine.tables.cells import Kind, fits, read_cells
 from obverse.engine.tables.column import Positions, row_numbers
 from obverse.engine.tables.formats.wide import group_blocks, lengthen
@@ -24,11 +24,12 @@ _FOOTER_CELLS = 50_000
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\x1a\ufeff"
 _NUMERAL = re.compile(r"[-+−]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?%?")
 _AFTER_COMMA = re.compile(r" |000\b|\d{3}(\)|\.$| [a-z])")  # a space, or the rest of 100,000
-_REMARK = re.compile(
+REMARK = re.compile(
     r"(?i)#(\s|#|[a-z]+[ :])|[*†‡~^]+ ?[a-z]{2}|©|```|-{3,}$|\(\d+ rows?( affected)?\)"
-    r"|(data )?(sources?|(foot)?notes?|citation|abbreviations?|caveats?) ?:"
+    r"|(data )?(sources?|(foot)?notes?|citation|abbreviations?|caveats?|quelle|fuente|fonte|bron|källa|kilde) ?:"
     r"|(generated|created|exported|downloaded|printed)( (on|by|at|from)\b|:)"
 )
+_STAMP = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|https?://|www\.")
 
 type Row = Sequence[str]
 
@@ -43,6 +44,7 @@ class Top:
     """Rows before the first row of data, and so the header's row number where there is one."""
     above: Row = ()
     """The row just above the header, which may name groups of columns."""
+    display_names: Row = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Body:
     table: pa.Table
     rows: Positions
     notes: list[str]
+    units: Row = ()
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    headings: Mapping[int, str] = field(default_factory=dict)
+    """Each named column's place in the grid."""
 
 
 def extent(row: Row) -> int:
@@ -58,7 +64,10 @@ def extent(row: Row) -> int:
 
 
 def find_top(head: Sequence[Row], header_row: int | None, name: str, separator: str) -> Top:
-    if header_row is None:
+    commented = _commented_headers(head)
+    if header_row is None and commented:
+        first, named = commented, True
+    elif header_row is None:
         first = _first_table_row(head)
         named = not _is_data(head[first], head[first + 1 :])
     elif header_row == 0:
@@ -68,7 +77,17 @@ def find_top(head: Sequence[Row], header_row: int | None, name: str, separator: 
     else:
         first, named = header_row - 1, True
     titles = [_as_line(row, separator) for row in head[:first] if extent(row)]
+    if commented and first == commented:
+        return Top(titles, list(head[first]), first + 1, display_names=[head[0][0].removeprefix("#"), *head[0][1:]])
     return Top(titles, list(head[first]) if named else None, first + named, head[first - 1] if first else ())
+
+
+def _commented_headers(head: Sequence[Row]) -> int:
+    """The rows that begin with # and describe each column above the header proper, as cBioPortal writes them."""
+    count = next((place for place, row in enumerate(head) if not row or not row[0].startswith("#")), 0)
+    header = head[count]
+    describes = count > 1 and extent(header) > 1 and all(len(row) == len(header) for row in head[:count])
+    return count if describes and extent(head[0]) == extent(header) and not any(map(is_numeral, header)) else 0
 
 
 def _filled(row: Row) -> list[str]:
@@ -79,7 +98,7 @@ def _as_line(row: Row, separator: str) -> str:
     return tidy(separator.join(row[: extent(row)]).lstrip(separator))
 
 
-def _is_numeral(cell: str) -> bool:
+def is_numeral(cell: str) -> bool:
     return _NUMERAL.fullmatch(tidy(cell)) is not None
 
 
@@ -100,7 +119,7 @@ def _first_table_row(head: Sequence[Row]) -> int:
         if not _is_title(head[place], below, spaced=not sizes[place + 1]):
             # The header of a table whose first column holds row names may have a single name.
             above = head[place - 1] if place else []
-            lone_name = len(above) == len(head[place]) == 2 and extent(above) == 2 and _is_numeral(head[place][1])
+            lone_name = len(above) == len(head[place]) == 2 and extent(above) == 2 and is_numeral(head[place][1])
             return place - lone_name
     return wide[min(len(wide) - 1, 20)]
 
@@ -108,24 +127,24 @@ def _first_table_row(head: Sequence[Row]) -> int:
 def _is_title(row: Row, below: Sequence[Row], spaced: bool) -> bool:
     """Whether a row of several cells is a title: something marks it as prose, and a header is still to come."""
     following = below[0]
-    if _REMARK.match(_filled(row)[0]) and (len(row) != len(following) or _runs_on(row) or _heads(following, below[1:])):
+    if REMARK.match(_filled(row)[0]) and (len(row) != len(following) or _runs_on(row) or _heads(following, below[1:])):
         return True
     if _runs_on(row) and not any(cell.startswith(" ") for cell in below[len(below) // 2][1:]):
         recurs = any(_recurs(following, place, below[1:]) for place in range(len(following)))
-        return not recurs and (len(row) != len(following) or not any(map(_is_numeral, following)))
+        return not recurs and (len(row) != len(following) or not any(map(is_numeral, following)))
     if spaced or len(_filled(row)) < len(_filled(following)):
         return any(_heads(later, below[place + 1 :]) for place, later in enumerate(below[:5]))
     return False
 
 
 def _number_columns(rows: Sequence[Row]) -> list[int]:
-    numerals = Counter(place for row in rows for place, cell in enumerate(row) if _is_numeral(cell))
+    numerals = Counter(place for row in rows for place, cell in enumerate(row) if is_numeral(cell))
     return [place for place, count in numerals.items() if count * 2 > len(rows)]
 
 
 def _heads(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row has words above every column of numbers, and shares no cell with the rows below."""
-    if any(map(_is_numeral, row)):
+    if any(map(is_numeral, row)):
         return False
     places = _number_columns(below)
     above = [row[place] for place in places if place < len(row) and row[place].strip()]
@@ -145,7 +164,7 @@ def _recurs(row: Row, place: int, below: Sequence[Row]) -> bool:
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether the first row is a record like those below. A header of years or ages is not: its words never recur."""
     below = [other for other in below if extent(other) and list(other) != list(row)]
-    numerals = [place for place, cell in enumerate(row) if _is_numeral(cell)]
+    numerals = [place for place, cell in enumerate(row) if is_numeral(cell)]
     if not numerals or not below:
         return False
     words = [place for place, cell in enumerate(row) if cell.strip() and place not in numerals]
@@ -161,6 +180,7 @@ def find_body(grid: pa.Table, top: Top, name: str, separator: str, bare: bool = 
     data = ~empty
     data[end:] = False
     notes = []
+    units: Row = ()
     if top.headings is not None:
         repeats = data & _rows_where(grid, top.headings)
         if repeats.any():
@@ -173,11 +193,11 @@ def find_body(grid: pa.Table, top: Top, name: str, separator: str, bare: bool = 
     first, *below = _as_rows(grid, positions[:20])
     if top.headings and not bare and positions[0] == 0 and _is_units(first, below):
         notes.append(f"Row {top.skipped + 1} of {name} gives units, and is left out: {listed(_filled(first), 12)}")
-        data[0], positions = False, positions[1:]
+        data[0], positions, units = False, positions[1:], first
     notes += [f"Below the table in {name}: " + "\n".join(footer)] if footer else []
     unbroken = positions[-1] - positions[0] + 1 == len(positions)
     table = grid.slice(positions[0], len(positions)) if unbroken else grid.filter(data)
-    return Body(table, (positions + top.skipped + 1).astype(np.int32), notes)
+    return Body(table, (positions + top.skipped + 1).astype(np.int32), notes, units)
 
 
 def _rows_where(grid: pa.Table, cells: Row) -> NDArray[np.bool_]:
@@ -202,7 +222,7 @@ def _as_rows(grid: pa.Table, places: Positions) -> list[Row]:
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row under the header gives units: all in brackets, or only above the columns of numbers."""
     numbers, cells = _number_columns(below), _filled(row)
-    if not numbers or any(map(_is_numeral, row)):
+    if not numbers or any(map(is_numeral, row)):
         return False
     if all(cell[0] + cell[-1] in ("()", "[]") and not parse_band(cell) for cell in cells):
         return True
@@ -229,7 +249,7 @@ def _find_footer(grid: pa.Table, empty: NDArray[np.bool_], separator: str) -> tu
     start = next((order for order in range(after, len(rows)) if filled[order] == ["---"]), len(rows))
     for order in range(start - 1, 0, -1):
         row, cells = rows[order], filled[order]
-        if _REMARK.match(cells[0]) and (len(cells) < usual or _runs_on(row)):
+        if REMARK.match(cells[0]) and (len(cells) < usual or _runs_on(row)):
             start = order
             continue
         is_text = (len(cells) == 1 < usual) or (_runs_on(row) and not _runs_on(rows[0]))
@@ -237,21 +257,35 @@ def _find_footer(grid: pa.Table, empty: NDArray[np.bool_], separator: str) -> tu
         if not is_word or not (is_text or len(cells) * 2 <= usual):
             break
         place = next(place for place, cell in enumerate(row) if cell.strip())
-        if _recurs(row, place, [rows[record] for record in records if record < order]):
+        above = [rows[record] for record in records if record < order]
+        if _recurs(row, place, above):
             break
         # A lone short cell may be a record with gaps; it joins the footer only after a gap or under a sentence.
         sentence = len(" ".join(cells).split()) > 4 or (" " in cells[0] and cells[0].endswith((".", ":")))
         spaced = empty[places[order] - 1] and not is_total(cells[0])
-        if (is_text and (sentence or spaced)) or (spaced and cells[0].endswith(":")):
+        foreign = is_text and _is_unlike(cells[0], [other[place] for other in above])
+        if foreign or (is_text and (sentence or spaced)) or (spaced and cells[0].endswith(":")):
             start = order
     end = int(places[start]) if start < len(rows) else grid.num_rows
     return end, [line for row in rows[start:] if (line := _as_line(row, separator)).strip("-`")]
+
+
+def _is_unlike(text: str, column: Row) -> bool:
+    """Whether text could be no cell of a column: words under numbers, or a dated line or address under labels."""
+    if is_total(text) or is_unstated(text) or not column:
+        return False
+    if " " in text and _STAMP.search(text) and not any(map(_STAMP.search, column)):
+        return True
+    is_prose = re.search(r"[^\W\d]{3}.* |^[^\W\d]{8,}$", text) and not text[0].isdigit()
+    return bool(is_prose) and all(map(is_numeral, column))
 
 
 def name_body(body: Body, top: Top, name: str) -> Body:
     """Name the columns, leaving out those with neither a name nor a cell, and a written row index."""
     table, rows, titles, notes = body.table, body.rows, top.titles, list(body.notes)
     headings = [*(top.headings or []), *[""] * table.num_columns][: table.num_columns]
+    said = [top.display_names, body.units]
+    places: Sequence[int] = range(table.num_columns)
     if top.headings is None:
         notes.insert(0, f"{name} has no header row, so its columns are numbered. If it has one, set 'header_row'.")
     elif groups := group_blocks(top.above, headings[: extent(headings)]):
@@ -261,6 +295,7 @@ def name_body(body: Body, top: Top, name: str) -> Body:
         columns = lengthen([table.column(place) for place in shared], list(groups), measures, name)
         grouped_by = next(filter(None, (re.match(r"By ([^,]+)", title) for title in titles)), ("", "Group"))[1]
         headings = [*headings[: len(shared)], grouped_by, *(headings[place] for place in blocks[0])]
+        places = [*shared, len(places), *blocks[0]]
         table, rows = pa.table(columns, headings), np.repeat(rows, len(blocks))
         notes.insert(0, f"{name} has a set of columns for each group, so each row is read once for each group.")
     if titles:
@@ -274,7 +309,11 @@ def name_body(body: Body, top: Top, name: str) -> Body:
         notes.append(f"An unnamed first column of {name} only numbers the rows, and is left out.")
         del kept[0]
     names, renamed = name_columns([headings[place] for place in kept], name)
-    return Body(table.select(kept).rename_columns(names), rows, notes + renamed)
+    named = {places[place]: heading for place, heading in zip(kept, names, strict=True)}
+    descriptions = {
+        heading: tidy(" ".join(row[place] for row in said if place < len(row))) for place, heading in named.items()
+    }
+    return Body(table.select(kept).rename_columns(names), rows, notes + renamed, (), descriptions, named)
 
 
 def _counts_rows(column: pa.ChunkedArray) -> bool:

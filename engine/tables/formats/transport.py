@@ -4,14 +4,16 @@ import io
 import re
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
-from obverse.engine.tables.formats.statistical import as_table, damaged, explained
+from obverse.engine.tables.formats.statistical import as_table, damaged, described_sheet, explained
 from obverse.engine.tables.limits import check_shape
 from obverse.engine.tables.reading import Reading
-from obverse.engine.tables.sheet import Sheet, typed_sheet
+from obverse.engine.tables.sheet import Sheet
 
 _KIND = "SAS transport file"
 _CARD = 80
@@ -47,12 +49,28 @@ def read_transport(data: bytes, name: str, reading: Reading, task: Task) -> Shee
         task.report(f"Reading {name}", at / len(data))
         pieces.append(as_table(*_parse(data[:start] + data[at : min(at + step, end)], name, reading, task), task))
     table = pa.concat_tables(pieces, promote_options="permissive") if pieces else pa.table({})
-    return typed_sheet(table, name, "SAS transport")
+    rows = np.frombuffer(data, np.uint8, table.num_rows * row_bytes, start).reshape(-1, row_bytes)
+    return described_sheet(table, _special_missing(table, rows, about), about, name, "SAS transport", task)
+
+
+def _special_missing(table: pa.Table, rows: NDArray[np.uint8], about: Any) -> dict[str, NDArray[np.str_]]:
+    """pyreadstat reads .A to .Z as blanks in this format, which stores the letter as the number's first byte."""
+    tags, at = {}, 0
+    for heading in table.column_names:
+        if table[heading].null_count:
+            letters = rows[:, at]
+            special = np.asarray(table[heading].is_null()) & (letters >= ord("A")) & (letters <= ord("_"))
+            if special.any():
+                tags[heading] = np.where(special, letters, 0).astype(np.uint8).view("S1").astype(str)
+        at += about.variable_storage_width[heading]
+    return tags
 
 
 def _parse(data: bytes, name: str, reading: Reading, task: Task) -> tuple[dict[str, Any], Any]:
     import pyreadstat
 
     with explained(name, _KIND, task):
-        columns, about = pyreadstat.read_xport(io.BytesIO(data), encoding=reading.encoding, output_format="dict")
+        columns, about = pyreadstat.read_xport(
+            io.BytesIO(data), encoding=reading.encoding, output_format="dict", disable_datetime_conversion=True
+        )
     return columns, about

@@ -25,7 +25,8 @@ _MEASURES = {
     "Person-years": r"py|pyrs?|person.?years",
     "Rate": r"rates?",
 }
-_PREFIXED = re.compile(r"(.*?[^\W\d_])[ _.:]*((?:[\d<]|unk|under).*)", re.IGNORECASE)
+_PREFIXED = re.compile(r"(.*?[^\W\d_])[ _.:]*((?:[\d<]|unk|under|(?<=[ _.])(?:lt|ge|less|over)).*)", re.IGNORECASE)
+_PERIOD = re.compile(r"(?i)(calendar |diagnosis )?(year|period)( of \w+)?")
 
 type ByAge = dict[str, dict[Band | None, str]]
 
@@ -37,8 +38,13 @@ def age_columns(headings: Sequence[str]) -> ByAge:
         bare = not heading[:1].isalpha() or is_unstated(heading) or heading.casefold().startswith(("under", "less"))
         parts = None if bare and not heading.casefold().startswith("n_") else _PREFIXED.fullmatch(heading)
         prefix, rest = (level_key(parts[1]), parts[2]) if parts else ("", heading)
-        if (band := parse_band(rest.replace(".", "-") if prefix else rest)) or is_unstated(rest):
-            found.setdefault(prefix, []).append((band, heading))
+        band = parse_band(rest.replace(".", "-") if prefix else rest)
+        # The words before the number may belong to the band, as in 'Aged 5 to 9' or 'unter 5'. Years may be a duration.
+        whole = None if _measure(prefix) or prefix.startswith(("year", "yr")) else parse_band(heading)
+        if whole and (whole.upper - whole.lower > 1 or whole.lower == 0):
+            prefix, band = "", whole
+        if band or is_unstated(rest):
+            found.setdefault("" if prefix in ("age", "ages") else prefix, []).append((band, heading))
     return {prefix: bands for prefix, own in found.items() if (bands := _in_sequence(own))}
 
 
@@ -78,15 +84,33 @@ def lengthen_ages(sheet: Sheet, wanted: bool | None) -> Sheet:
     blocks = [[sheet.table[own[band]] if band in own else empty for own in groups.values()] for band in bands]
     labels = [band.label if band else UNKNOWN_AGE for band in bands]
     columns = lengthen([sheet.table[heading] for heading in shared], labels, blocks, sheet.name)
-    names, renamed = name_columns([*shared, "Age", *measures], sheet.name)
+    # Where the file has a measure both for each band and for the whole row, the plain name goes to the bands'.
+    taken = set(map(level_key, measures))
+    wanted_names = [f"{heading} (all ages)" if level_key(heading) in taken else heading for heading in shared]
+    names, renamed = name_columns([*wanted_names, "Age", *measures], sheet.name)
+    kept, own_names = dict(zip(shared, names, strict=False)), names[len(shared) + 1 :]
+    whole_row = (
+        f"it has one value for all the age bands in a row of the file, so it cannot stand for each band. Only "
+        f"{quoted(own_names)} is given by age. Export the table with this measure for each age band, or join a table "
+        "that has it."
+    )
+    unusable = {name: whole_row for heading, name in kept.items() if not _PERIOD.fullmatch(heading)}
+    descriptions = {name: sheet.descriptions.get(heading, "") for heading, name in kept.items()}
+    for name, own in zip(own_names, groups.values(), strict=True):
+        said = {sheet.descriptions.get(heading, "") for heading in own.values()}
+        descriptions[name] = said.pop() if len(said) == 1 else ""
+        if reasons := [sheet.unusable[heading] for heading in own.values() if heading in sheet.unusable]:
+            unusable[name] = reasons[0]
     note = f"{sheet.name} has a column for each age band, so each of its rows is read as {len(bands)}, one for each."
     if totals:
-        note += f" The column {quoted(totals)} is their sum, and is left out."
+        note += f" The column {quoted(totals)} covers all ages, and is left out."
     return replace(
         sheet,
         table=pa.table(columns, names),
         rows=np.repeat(sheet.rows, len(bands)),
         notes=(note, *sheet.notes, *renamed),
+        descriptions=descriptions,
+        unusable=unusable,
         how_read=sheet.how_read | {"ages": "a column for each band"},
     )
 

@@ -2,8 +2,8 @@
 
 import datetime
 import io
+import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,8 @@ import pyarrow as pa
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import quoted, suggestion
+from obverse.engine.tables.formats.archive import Archive, one_of
+from obverse.engine.tables.formats.formulas import with_formulas_named
 from obverse.engine.tables.formats.layout import HEAD_ROWS, extent, find_body, find_top, name_body
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.limits import ADVICE, check_shape
@@ -22,18 +24,24 @@ if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
 _PIECE_CELLS = 50_000
+_ENCRYPTED_PART = "EncryptedPackage".encode("utf-16-le")
+# In an xls file, the FILEPASS record follows the one that opens the workbook.
+_PASSWORD_RECORD = re.compile(rb"\x09\x08\x10\x00\x00\x06\x05\x00.{12}(\x86\x00\x00\x00)?\x2f\x00", re.DOTALL)
 
 
 def read_workbook(data: bytes, name: str, reading: Reading, task: Task) -> Sheet:
     import python_calamine as calamine
 
     opendocument = b"opendocument" in data[:200]
+    archive = Archive(data, name, task) if data.startswith(b"PK") else None
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         page, titles = _choose(book, name, reading.sheet, merges=not opendocument)
-    except calamine.PasswordError:
-        raise InputError(f"{name} is protected by a password. Save a copy without one.") from None
     except calamine.CalamineError as failure:
+        # Calamine tries each format in turn, and so reports a locked file as one of no known format.
+        locked = archive.is_locked if archive else _ENCRYPTED_PART in data or _PASSWORD_RECORD.search(data)
+        if locked or isinstance(failure, calamine.PasswordError):
+            raise InputError(f"{name} is locked with a password. Open it, and save a copy without one.") from None
         if "limit" in str(failure):
             raise InputError(f"{name} has a sheet that spans more than 100 million cells. {ADVICE}") from None
         raise InputError(
@@ -53,7 +61,12 @@ def read_workbook(data: bytes, name: str, reading: Reading, task: Task) -> Sheet
         "sheet": page.name,
         "header row": str(top.skipped) if top.headings else "none",
     }
-    return replace(Sheet(name, body.table, body.rows, how_read, tuple(body.notes)), offers={"sheet": tuple(titles)})
+    offers = {"sheet": tuple(titles)}
+    sheet = Sheet(name, body.table, body.rows, how_read, (*body.notes,), offers=offers, descriptions=body.descriptions)
+    if archive is None or page.start is None:
+        return sheet
+    headings = {page.start[1] + place: heading for place, heading in body.headings.items()}
+    return with_formulas_named(sheet, archive, page.name, headings)
 
 
 def _choose(book: "CalamineWorkbook", name: str, wanted: str | None, merges: bool) -> "tuple[CalamineSheet, list[str]]":
@@ -67,7 +80,8 @@ def _choose(book: "CalamineWorkbook", name: str, wanted: str | None, merges: boo
             title for title in titles if level_key(title) == level_key(wanted)
         ]
         if not found:
-            raise InputError(f"{name} has no sheet '{wanted}'. {suggestion(wanted, titles)}", "sheet", titles)
+            problem = f"{name} has no sheet '{wanted}'. {suggestion(wanted, titles)}"
+            raise InputError(problem, "sheet", titles, one_of("sheet", titles))
         return book.get_sheet_by_name(found[0], load_merged_cells=merges), titles
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     filled = [page for title in visible if (page := book.get_sheet_by_name(title, load_merged_cells=merges)).height]
@@ -76,7 +90,7 @@ def _choose(book: "CalamineWorkbook", name: str, wanted: str | None, merges: boo
         raise InputError(f"{name} is empty.")
     if len(tables) > 1:
         problem = f"{name} has tables on the sheets {quoted((page.name for page in tables), 12)}. Choose its 'sheet'."
-        raise InputError(problem, "sheet", titles)
+        raise InputError(problem, "sheet", titles, one_of("sheet", [page.name for page in tables]))
     return tables[0], titles
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
+from obverse.engine.base.errors import InputError
 from support.printed import as_csv
 
 CLEAN = "id,sex,dose,seen,cases\n007,Männlich,1.234,2010-03-04,12\n010,Female,,2011-12-25,0\n200,Female,0.1,,1500\n"
@@ -132,3 +133,52 @@ def test_stored_numbers_say_nothing_about_the_marks_in_text_cells(read):
 @pytest.mark.slow
 def test_an_archive_that_swells_is_refused_before_it_is_unpacked(refusal):
     assert "unpacks to more than" in refusal(zipped({"a.csv": bytes(300_000_000)})).message
+
+
+def test_the_readers_questions_have_answers(read, refusal):
+    def changes(question):
+        return [answer.changes for answer in question.answers]
+
+    assert changes(refusal(workbook({"A": ROWS, "B": ROWS}))) == [{"cases.sheet": "A"}, {"cases.sheet": "B"}]
+    assert changes(refusal(zipped({"a.csv": CLEAN, "b.csv": CLEAN})))[1] == {"cases.member": "b.csv"}
+    table = read("n;seen\n1,234;03/04/2010\n")
+    assert changes(table.doubt("n")) == [{"cases.decimal": "."}, {"cases.decimal": ","}]
+    assert changes(table.doubt("seen"))[0] == {"cases.date_order": "day first"}
+
+
+def test_half_converted_dates_are_a_question(read):
+    rows = [["id", "seen"], [1, datetime.date(2010, 4, 3)], [2, "24/08/2011"], [3, datetime.date(2012, 5, 5)]]
+    content = workbook({"A": rows})
+    with pytest.raises(InputError, match="row 2: some dates are text") as caught:
+        read(content).dates("seen")
+    assert [answer.changes["cases.swapped_dates"] for answer in caught.value.answers] == [True, False]
+    for swapped, first in (True, "2010-03-04"), (False, "2010-04-03"):
+        days = read(content, swapped_dates=swapped).dates("seen")[0]
+        assert days.astype(str).tolist() == [first, "2011-08-24", "2012-05-05"]
+    assert read(workbook({"A": [*rows, [4, datetime.date(2012, 5, 25)]]})).doubt("seen") is None
+
+
+def test_half_converted_dates_show_in_a_text_file_too(read):
+    converted = "".join(f"a,{year}-04-03\n" for year in range(2000, 2012))
+    assert read(f"id,seen\n{converted}b,24/08/2011\n").doubt("seen").field == "cases.swapped_dates"
+
+
+def test_a_formula_without_its_value_is_named(read):
+    rows = [[None, "age", "n", "rate"], [None, "0-4", 2, "=C2/10"], [None, "5-9", 3, "=C3/10"]]
+    table = read(workbook({"About": [["Made in May"]], "R&D": rows}))
+    assert "no stored value in D2 and D3" in table.notes[0]
+    with pytest.raises(InputError, match="'rate': its formulas have no stored values"):
+        table.numbers("rate", "rate")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(1016) + "EncryptedPackage".encode("utf-16-le"),
+        b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(504) + b"\x09\x08\x10\0\0\x06\x05\0" + bytes(12) + b"\x2f\0",
+        zipped({"content.xml": "?", "META-INF/manifest.xml": "<manifest:encryption-data/>"}),
+    ],
+    ids=["xlsx", "xls", "ods"],
+)
+def test_a_locked_workbook_is_not_called_damaged(refusal, content):
+    assert "locked with a password" in refusal(content).message
