@@ -139,7 +139,25 @@ def read_cells(raw: pa.Array, decimal: str | None, elsewhere: str | None, separa
     for pattern, meaning in ((_WITHHELD, Kind.WITHHELD), (_UNSTATED, Kind.UNSTATED), (_MISSING, Kind.MISSING)):
         kind[fits(text, pattern)] = meaning
 
-    figures = _without_flags(text, kind)
+    cells = _with_numbers(text, text, kind, decimal, elsewhere, separator)
+    words = cells.kind == Kind.WORD
+    if (figures := _without_flags(text, words)) is not None:
+        cells = _with_numbers(text, figures, kind, decimal, elsewhere, separator)
+        if not np.isnan(cells.number).all():
+            cells.kind[words & fits(text, _WITHHELD_AMONG_NUMBERS)] = Kind.WITHHELD
+    return cells
+
+
+def _with_numbers(
+    text: pa.Array,
+    figures: pa.Array,
+    kind: NDArray[np.int8],
+    decimal: str | None,
+    elsewhere: str | None,
+    separator: str,
+) -> Cells:
+    """`figures` are the cells' texts, or what is left of them without their flags."""
+    kind = kind.copy()
     digits = _bare_digits(figures)
     either = fits(digits, _EITHER)
     decimal = decimal or _shown_by(digits)
@@ -165,24 +183,20 @@ def read_cells(raw: pa.Array, decimal: str | None, elsewhere: str | None, separa
     kind[valid] = Kind.NUMBER
     kind[valid & percent] = Kind.PERCENT
     kind[valid & fits(text, _CODE)] = Kind.CODE
-    words = kind == Kind.WORD
-    if valid.any() and 0 < words.sum() < _SAMPLE and fits(text.filter(words), _WITHHELD_AMONG_NUMBERS).all():
-        kind[words] = Kind.WITHHELD
     return Cells(text, kind, number, _no_days(len(text)))
 
 
-def _without_flags(text: pa.Array, kind: NDArray[np.int8]) -> pa.Array:
-    """Numbers without their footnote and reliability marks, if the column then holds nothing but numbers."""
-    words = kind == Kind.WORD
-    known = f"{_SIGNED}|{_LETTERED}|{_WITHHELD_AMONG_NUMBERS}|^[-+−]?[\\d.,]+([eE][-+]?\\d+)?$"
-    if not fits(text[:_SAMPLE].filter(words[:_SAMPLE]), known).all():
-        return text
-    cells = text.filter(words & ~fits(text, r"^[-+]?[\d.,]+%?$"))
-    if not len(cells) or not fits(cells, known).all() or fits(text, _CODE).any():
-        return text
+def _without_flags(text: pa.Array, words: NDArray[np.bool_]) -> pa.Array | None:
+    """The cells without footnote and reliability marks, if those are all that keeps its `words` from being numbers."""
+    known = f"{_SIGNED}|{_LETTERED}|{_WITHHELD_AMONG_NUMBERS}"
+    if not words.any() or not fits(text.take(np.flatnonzero(words)[:_SAMPLE]), known).all():
+        return None
+    cells = text.filter(words)
+    if not fits(cells, known).all() or fits(text, _CODE).any():
+        return None
     # Without a measurement beside them, 2 b is a stage, 30 d has a unit, and *17 is an allele.
     if fits(cells, rf"{_LETTERED}|^\*").any() and not fits(text, r"^\d\d+$|\d[.,]\d").any():
-        return text
+        return None
     return pc.replace_substring_regex(pc.replace_substring_regex(text, _SIGNED, r"\1"), _LETTERED, r"\1\2")
 
 
@@ -215,7 +229,8 @@ def decimal_of(columns: Iterable[pa.Array]) -> str | None:
     for column in columns:
         text = tidy_all(column)
         stated = text.filter(~fits(text, f"{_MISSING}|{_UNSTATED}|{_WITHHELD}"))
-        digits = _bare_digits(_without_flags(stated, np.full(len(stated), Kind.WORD, np.int8)))
+        figures = _without_flags(stated, ~fits(stated, "|".join(_WRITTEN_WITH.values())))
+        digits = _bare_digits(stated if figures is None else figures)
         if (mark := _shown_by(digits)) and fits(digits, _WRITTEN_WITH[mark]).all():
             marks.add(mark)
     return marks.pop() if len(marks) == 1 else None
