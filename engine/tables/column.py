@@ -28,6 +28,8 @@ from obverse.engine.tables.reading import Level
 
 BLANK = "(blank)"
 """How a study names missing cells, wherever it lists levels."""
+DERIVED = "derive."
+"""The `Origin.section` of a new column, which no file holds."""
 NO_ROW = 0
 """In place of a row number, where a joined file has no partner for a row."""
 
@@ -103,6 +105,10 @@ class Column:
         )
 
     @property
+    def is_derived(self) -> bool:
+        return self.origin.section == DERIVED
+
+    @property
     def is_date(self) -> bool:
         return not self.stated_type and bool(self.cells.are(*DATES).any())
 
@@ -172,7 +178,7 @@ class Column:
     def find(self, level: Level) -> NDArray[np.bool_]:
         """Which distinct cells a level from the study names."""
         key = level_key(level)
-        found = np.array(pc.equal(self.keys, key).fill_null(False), dtype=bool)
+        found: NDArray[np.bool_] = np.array(pc.equal(self.keys, key).fill_null(False), dtype=bool)
         if key == BLANK:
             return found | self.blank_cells  # a pivot table writes its blanks that very way
         if not found.any():

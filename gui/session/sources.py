@@ -1,7 +1,7 @@
 """Reading a study's tables one by one, so that each can be shown while the study is still unfinished."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +11,24 @@ from obverse.engine.base.task import Task
 from obverse.engine.study.analysis import Analysis
 from obverse.engine.tables.formats.neighbours import companions, file_state
 from obverse.engine.tables.reading import Reading
-from obverse.engine.tables.settings import BY_COLUMN, Source
+from obverse.engine.tables.settings import BY_COLUMN, Shaping, Source
 
 if TYPE_CHECKING:
     from obverse.engine.tables.dataset import Dataset
 
 
 FILTERS = ("keep", "drop", "ranges")
-PREPARING = ("columns", *BY_COLUMN)
+
+
+@dataclass(eq=False)
+class Part:
+    """A source's own files, or those of one of its joins."""
+
+    read: "Dataset | None" = None
+    shaped: "Dataset | None" = None
+    """After filling down and widening."""
+    joined_to: "Dataset | None" = None
+    """For a join, the source with the joins before it."""
 
 
 @dataclass(eq=False)
@@ -28,11 +38,13 @@ class SourceTables:
     basis: str = ""
     """The options, and the state of the files, that it came from."""
     files: Any = None
-    stacked: "Dataset | None" = None
-    partner: "Dataset | None" = None
-    """The table to join."""
+    own: Part = field(default_factory=Part)
+    joins: dict[str, Part] = field(default_factory=dict)
+    """By their keys within the section."""
     joined: "Dataset | None" = None
-    """Before renaming and recoding."""
+    """With as many of its joins as could be made, before renaming."""
+    derived: "Dataset | None" = None
+    """Renamed, and with as many of its new columns as could be made, before recoding."""
     unfiltered: "Dataset | None" = None
     dataset: "Dataset | None" = None
     problem: InputError | None = None
@@ -41,7 +53,7 @@ class SourceTables:
 
     @property
     def furthest(self) -> "Dataset | None":
-        stages = (self.dataset, self.unfiltered, self.joined, self.stacked)
+        stages = (self.dataset, self.unfiltered, self.derived, self.joined, self.own.read)
         return next((table for table in stages if table is not None), None)
 
 
@@ -49,10 +61,10 @@ def source_sections(analysis: Analysis, values: Mapping[str, Any]) -> list[str]:
     """The dotted key of every table that the study has, or must have."""
 
     def within(model: type[Settings], prefix: str) -> Iterator[str]:
-        for name, field in model.model_fields.items():
-            inner, stated = nested_model(field.annotation), value_at(values, prefix + name)
+        for name, info in model.model_fields.items():
+            inner, stated = nested_model(info.annotation), value_at(values, prefix + name)
             if inner is not None and issubclass(inner, Source):
-                if stated is not None or field.is_required():
+                if stated is not None or info.is_required():
                     yield prefix + name
             elif inner is not None and isinstance(stated, list):
                 for place in range(len(stated)):
@@ -86,6 +98,13 @@ def as_dict(value: Any) -> dict[str, Any]:
     return dict(value) if isinstance(value, Mapping) else {}
 
 
+def join_keys(stated: Any) -> dict[str, Any]:
+    """As `Source.joins`, for a study that may be unfinished."""
+    if isinstance(stated, list):
+        return {f"join.{place}": join for place, join in enumerate(stated)}
+    return {} if stated is None else {"join": stated}
+
+
 def read_sources(
     analysis: Analysis, values: Mapping[str, Any], folder: Path, earlier: Mapping[str, SourceTables], task: Task
 ) -> dict[str, SourceTables]:
@@ -105,7 +124,7 @@ def read_sources(
         try:
             _read_stages(tables, options, folder, key, task)
         except InputError as problem:
-            tables.problem = InputError(problem.message, problem.field or key, problem.choices)
+            tables.problem = InputError(problem.message, problem.field or key, problem.choices, problem.answers)
         for table in (tables.joined, tables.furthest):
             if table is not None:
                 task.check()
@@ -117,17 +136,36 @@ def read_sources(
 def _read_stages(tables: SourceTables, options: Mapping[str, Any], folder: Path, key: str, task: Task) -> None:
     from obverse.engine.tables.load import load_table
 
-    def load(part: Mapping[str, Any], key: str) -> "Dataset":
-        return load_table(validate(Source, part, key), folder, task, key)
+    loaded: dict[str, Dataset] = {}
 
-    tables.stacked = joined = load(_only(options, Reading.model_fields), key)
-    if "join" in options:
-        tables.partner = load(_only(as_dict(options["join"]), Reading.model_fields), f"{key}.join")
-        joined = load(_only(options, options.keys() - set(PREPARING)), key)
-    tables.joined = joined
-    unfiltered = _only(options, options.keys() - set(FILTERS))
-    tables.unfiltered = load(unfiltered, key) if unfiltered.keys() & set(PREPARING) else joined
-    tables.dataset = load(options, key) if options.keys() & set(FILTERS) else tables.unfiltered
+    def load(part: Mapping[str, Any], section: str = key) -> "Dataset":
+        """A stage that the study states nothing for is the one before it."""
+        if (stage := repr((section, part))) not in loaded:
+            loaded[stage] = load_table(validate(Source, part, section), folder, task, section)
+        return loaded[stage]
+
+    def shape(part: Part, stated: Mapping[str, Any], section: str) -> None:
+        part.read = load(_only(stated, Reading.model_fields), section)
+        part.shaped = load(_only(stated, Shaping.model_fields), section)
+
+    shape(tables.own, options, key)
+    tables.joined, joins = tables.own.shaped, options.get("join")
+    unprepared = _only(options, {*Shaping.model_fields, "join"})
+    for count, (join_key, join) in enumerate(join_keys(joins).items(), 1):
+        tables.joins[join_key] = part = Part(joined_to=tables.joined)
+        shape(part, as_dict(join), f"{key}.{join_key}")
+        tables.joined = load(unprepared | {"join": joins[:count] if isinstance(joins, list) else joins})
+    renamed = _only(options, {*unprepared, "columns"})
+    try:
+        tables.derived = load(_only(options, {*renamed, "derive"}))
+    except InputError:
+        # The columns before the faulty one can still be shown and used.
+        tables.derived, new = load(renamed), list(as_dict(options.get("derive")).items())
+        for count in range(1, len(new)):
+            tables.derived = load(renamed | {"derive": dict(new[:count])})
+        raise
+    tables.unfiltered = load(_only(options, {*renamed, "derive", *BY_COLUMN} - set(FILTERS)))
+    tables.dataset = load(options) if options.keys() & set(FILTERS) else tables.unfiltered
 
 
 def _only(values: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:

@@ -10,21 +10,18 @@ from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import counted, listed, quoted
 from obverse.engine.tables.cells import Kind
 from obverse.engine.tables.checking.units import DAYS_IN, Unit, unit_in, unit_of
-from obverse.engine.tables.column import BLANK, Coded, Column, coded_choice, coded_levels, coded_numbers
+from obverse.engine.tables.column import BLANK, DERIVED, Coded, Column, coded_choice, coded_levels, coded_numbers
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.preparing.formula import NEGATE, parse_formula
 from obverse.engine.tables.preparing.selection import partly_inside, select, unseen_note
 from obverse.engine.tables.preparing.settings import Derived
-
-SECTION = "derive."
-"""The `Origin.section` of a new column, which no file holds."""
 
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 _DIGITS = 13
 
 
 def derive(table: Dataset, name: str, how: Derived) -> Dataset:
-    field = f"{SECTION}{name}"
+    field = f"derive.{name}"
     if not name.strip():
         raise InputError("A new column needs a name.", table.field("derive"))
     if table.has(name):
@@ -45,7 +42,7 @@ def derive(table: Dataset, name: str, how: Derived) -> Dataset:
     _require_name_to_agree(table, name, unit, field)
     # Only the first table has a row in its file for every row here.
     origin = min((column.origin for column in table.by_name.values()), key=lambda own: bool(own.section))
-    column = Column(name, replace(origin, section=SECTION), lambda: coded, stated_type, None, _in_words(unit))
+    column = Column(name, replace(origin, section=DERIVED), lambda: coded, stated_type, None, _in_words(unit))
     return replace(table.with_column(name, column), notes=(*table.notes, *dict.fromkeys(notes)))
 
 

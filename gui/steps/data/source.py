@@ -22,13 +22,21 @@ from obverse.gui.session.background import Worker
 from obverse.gui.session.document import Document
 from obverse.gui.session.sources import SourceTables, as_dict, as_list
 from obverse.gui.steps.data.columns import ColumnsTab
-from obverse.gui.steps.data.files import DropZone, FilesTab, choose_files, file_name, name_files
+from obverse.gui.steps.data.derived import DeriveTab
+from obverse.gui.steps.data.files import DropZone, choose_files, file_name, name_files
+from obverse.gui.steps.data.files_tab import FilesTab
 from obverse.gui.steps.data.roles import RolesTab, Unfinished
 from obverse.gui.steps.data.rows import RowsTab
 from obverse.gui.widgets.basic import Banner, Card, ElidedLabel, column_of, dropped_files, label, scrolling, status_icon
 from obverse.gui.widgets.form import Field, FlagField, TextField, describe
 from obverse.gui.widgets.problems import StrayProblem, is_unknown_key, place_problem, scroll_to
 from obverse.gui.widgets.table_view import TableView
+
+STILL_TO_CHOOSE = {
+    ".on": "Tick the column that identifies a row in both tables.",
+    ".widen.id": "Choose the column that says whose row it is.",
+    ".widen.by": "Choose the column that tells one person's rows apart, such as the visit.",
+}
 
 
 class SourcePanel(QWidget):
@@ -57,14 +65,16 @@ class SourcePanel(QWidget):
         self._peeked: object = None
         self._name, self._simulated = ElidedLabel(role="heading"), label("Simulated data", "guess")
         self._simulated.setWordWrap(False)
+        self.files, self.derived = FilesTab(document, self.section), DeriveTab(document, self.section, roles.follow)
         self.columns = ColumnsTab(document, self.section, roles.follow)
         self.rows = RowsTab(document, self.section)
         flags = [FlagField(document, f"{self.section}.{key}") for key in ("restricted", "simulated")]
         words = [TextField(document, f"{self.section}.{key}") for key in about]
         self.tabs = QTabWidget()
+        self.tabs.tabBar().setStyleSheet("QTabBar::tab { padding: 7px 9px; }")  # so that all six fit
         about_tab = column_of(*flags, *words, margin=9)
-        self._tab_pages = [roles, FilesTab(document, self.section), self.columns, self.rows, about_tab]
-        for title, page in zip(("Roles", "Files", "Columns", "Rows", "About"), self._tab_pages, strict=True):
+        self._tab_pages = [roles, self.files, self.derived, self.columns, self.rows, about_tab]
+        for title, page in zip(("Roles", "Files", "Derive", "Columns", "Rows", "About"), self._tab_pages, strict=True):
             self.tabs.addTab(scrolling(page), title)
         self._lay_out()
 
@@ -87,6 +97,7 @@ class SourcePanel(QWidget):
         """Bring the field that the problem concerns into view."""
         if (tab := self._tab_of_problem()) is not None and self._concerned is not None:
             self.tabs.setCurrentIndex(tab)
+            self.derived.show_problem(self.problem.field if self.problem else "")
             scroll_to(self._concerned)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -110,7 +121,7 @@ class SourcePanel(QWidget):
         left.addWidget(self.question)
         left.addWidget(self.views, 1)
         side = Card()
-        side.setFixedWidth(max(400, 58 * self.fontMetrics().averageCharWidth()))
+        side.setFixedWidth(max(430, 62 * self.fontMetrics().averageCharWidth()))
         right = QVBoxLayout(side)
         right.setContentsMargins(6, 6, 6, 6)
         right.addWidget(self.tabs)
@@ -131,6 +142,7 @@ class SourcePanel(QWidget):
 
     def _select_column(self, place: int) -> None:
         if self._shown is not None:
+            self.derived.select(self._shown.columns[place])
             self.columns.select(self._shown.columns[place])
             self.rows.select(self._shown.columns[place])
 
@@ -177,6 +189,8 @@ class SourcePanel(QWidget):
         if table is not self._shown:
             self._shown, notes = table, () if table is None else table.notes
             self.preview.show_frame(pd.DataFrame() if table is None else table.frame)
+            if table is not None and self.derived.isVisible() and self.derived.current in table.columns:
+                self._scroll_to(table.columns.index(self.derived.current))
             self.notes.setPlainText("\n\n".join(notes))
             self.views.setTabText(1, f"Notes ({len(notes)})")
             self.views.tabBar().setVisible(bool(notes))
@@ -185,6 +199,10 @@ class SourcePanel(QWidget):
             first = textwrap.shorten(table.notes[0].partition("\n")[0], 200, placeholder="…")
             self.summary.setText(f"{summary}\n{first}")
 
+    def _scroll_to(self, place: int) -> None:
+        self.preview.updateGeometries()
+        self.preview.scrollTo(self.preview.model().index(0, place))
+
     def _find_problem(self) -> InputError | None:
         document, section = self._document, self.section
         if not self._info.is_required() and document.get(section) is None:
@@ -192,9 +210,10 @@ class SourcePanel(QWidget):
         if not self.has_file or section not in document.sources:
             return Unfinished("Choose a file.", f"{section}.file")
         if (problem := document.sources[section].problem) is not None:
-            if problem.field == f"{section}.join.on" and document.get(problem.field) is None:
-                return Unfinished("Tick the column that identifies a row in both tables.", problem.field)
-            return Unfinished(problem.message, problem.field) if problem.choices else problem
+            for ending, advice in STILL_TO_CHOOSE.items():
+                if problem.field.endswith(ending) and document.get(problem.field) is None:
+                    return Unfinished(advice, problem.field)
+            return Unfinished(problem.message, problem.field) if problem.choices and not problem.answers else problem
         try:
             if (model := nested_model(self._info.annotation)) is not None:
                 validate(model, as_dict(document.get(section)), section)

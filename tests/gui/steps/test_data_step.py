@@ -69,7 +69,8 @@ def test_the_oropharynx_study_can_be_built_by_hand(user, tmp_path):
     user.save_as(tmp_path / "by hand.obverse")
     built, expected = load_study(tmp_path / "by hand.obverse"), load_study(written)
     assert [file.resolve() for file in built.input_files()] == [file.resolve() for file in expected.input_files()]
-    paths = {section: {"file": True, "join": {"file"}} for section in ("cases", "incidence", "prevalence")}
+    assert built.settings.prevalence.id == "SEQN"
+    paths = {section: {"file": True, "join": {"file"}, "id": True} for section in ("cases", "incidence", "prevalence")}
     assert built.settings.model_dump(exclude=paths) == expected.settings.model_dump(exclude=paths)
 
 
