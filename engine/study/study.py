@@ -188,6 +188,9 @@ def _update(document: MutableMapping[str, Any], values: Mapping[str, Any]) -> No
     for key in [key for key in document if key not in values]:
         del document[key]
     for key, value in values.items():
+        # A derived column may use those before it, and new keys would be written last.
+        if key == "derive" and list(document.get(key, ())) != list(value)[: len(document.get(key, ()))]:
+            del document[key]
         if isinstance(value, Mapping) and isinstance(document.get(key), MutableMapping):
             _update(document[key], value)
         elif _same_sections(document.get(key), value):

@@ -57,12 +57,12 @@ def load_table(source: Source, folder: Path, task: Task, key: str = "", count: s
         table = steps.expand(
             table, {level_key(new): old for new, old in source.columns.items()}.get(level_key(count), count)
         )
-    unmatched = []
+    partnerless = []
     for join_key, how in source.joins.items():
         other = _shaped(how, folder, task, table.field(join_key))
         table, alone = join(table, other, how, join_key)
         if how.unmatched != "keep":
-            unmatched.append(_without_partner(table, other, alone, how, join_key))
+            partnerless.append((other, alone, how, join_key))
     table = steps.rename(table, source.columns)
     for name, derived in source.derive.items():
         task.check()
@@ -73,6 +73,7 @@ def load_table(source: Source, folder: Path, task: Task, key: str = "", count: s
     uncut = table
     for column, starts in source.bands.items():
         table = steps.cut(table, column, starts)
+    unmatched = [_without_partner(table, *one) for one in partnerless]
     return filter_rows(table, uncut, source, unmatched, task)
 
 

@@ -72,7 +72,7 @@ def review_losses(data: Dataset, losses: Iterable[Loss], outcome: str | None = N
     for loss in unanswered:
         if concern := _concern(loss, outcome):
             _ask(data, loss, concern)
-    if len(unanswered) > 1 and _is_large(_share_together(unanswered), sum(loss.rows.sum() for loss in unanswered)):
+    if len(unanswered) > 1 and _is_large(_share_together(unanswered), sum(int(loss.rows.sum()) for loss in unanswered)):
         _ask(data, max(unanswered, key=_share), "With the other losses, that could bias the result.")
     for loss in losses:
         text = f"In {data.name}, {_extent(loss)} {_were(loss)} {loss.fate}: {loss.cause}."

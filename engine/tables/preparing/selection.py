@@ -9,6 +9,7 @@ from obverse.engine.base.arrays import Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted
 from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.preparing.placing import ACROSS, INSIDE, place_rows
 from obverse.engine.tables.ranges import scale_of
 from obverse.engine.tables.reading import Level
 
@@ -59,9 +60,6 @@ def unseen_note(table: Dataset, name: str, unseen: Sequence[Level], step: str) -
 
 
 def _placed(table: Dataset, name: str, ranges: Sequence[Level]) -> tuple[Mask, Mask]:
-    # The filters are built on the steps, which are built on this module.
-    from obverse.engine.tables.preparing.filters import ACROSS, INSIDE, place_rows
-
     column = table.column(name)
     place = np.empty(len(column.cells.kind), np.int8)
     place[column.codes] = place_rows(table, name, ranges, np.zeros(len(table), bool))

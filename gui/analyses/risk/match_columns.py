@@ -102,9 +102,9 @@ class StrataColumns(Card):
             return
         original = renamed.get(column, column) if column in self.names() else renamed.pop(column, column)
         former = renamed.pop(name, None)
-        changes: dict[str, Any] = {
-            f"{key}.columns": (renamed if original == name else renamed | {name: original}) or None
-        }
+        if original != name and column not in source.get("derive", {}):  # a derived column is renamed where it is made
+            renamed = renamed | {name: original}
+        changes: dict[str, Any] = {f"{key}.columns": renamed or None}
         new_names = {name: former} if former else {}
         if column not in self.names():
             new_names[column] = name

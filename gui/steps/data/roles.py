@@ -163,7 +163,8 @@ class RolesTab(QWidget):
         return next(filter(None, (field.unfinished() for field in self._fields.values())), None)
 
     def _column_fields(self) -> list[Field]:
-        return [one for one in self._fields.values() if isinstance(one, ColumnField) or type(one) is ChecklistField]
+        fields = [*self._fields.values(), *self._answers]
+        return [one for one in fields if isinstance(one, ColumnField) or type(one) is ChecklistField]
 
     def _key(self, role: str) -> str:
         return f"{self.section}.{role}"

@@ -1,5 +1,6 @@
 """Reading and checking a late-effects study."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import cast
 
@@ -143,8 +144,8 @@ def prepare(study: Study, task: Task) -> Prepared:
         codes = data["titles"].column(settings.titles.code, "code").as_type("text").labels()
         pairs = zip(codes, data["titles"].labels(settings.titles.title, "title"), strict=True)
         titles = {level_key(code): title for code, title in pairs if isinstance(title, str)}
-    death = settings.persons.death and settings.persons.death.column
-    optional = {
+    death = settings.persons.death.column if settings.persons.death else None
+    optional: dict[str, dict[str, Iterable[str | None]]] = {
         "persons": {"death.column": [death], "primary": [settings.persons.primary], "sex": [settings.persons.sex]},
         "exposures": {"name": [settings.exposures.name], "each": settings.exposures.each},
         "events": {"code": settings.events.code[:1]},

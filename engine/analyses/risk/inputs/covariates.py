@@ -218,7 +218,7 @@ def _numeric(data: Dataset, name: str) -> tuple[Covariate, Floats]:
 
 
 def _band_names(data: Dataset, name: str, covariate: Covariate) -> tuple[str, ...]:
-    labels = [] if data.is_number(name) else data.labels(name).categories
+    labels: list[str] = [] if data.is_number(name) else list(data.labels(name).categories)
     bands = sorted({band for band in map(band_of, labels) if band}, key=middle)
     wide = sum(band.upper - band.lower > 1 for band in bands)
     one_each = len(bands) == len(covariate.cut_points) + 1

@@ -43,7 +43,8 @@ def guess_patients(data: Dataset) -> dict[str, Any]:
 
 
 def _is_calendar_year(data: Dataset, name: str) -> bool:
-    return is_named(r".*\b(years?|yrs)\b.*", name) and np.nanmin(data.column(name).cells.number, initial=np.inf) >= 1900
+    smallest = float(np.nanmin(data.column(name).cells.number, initial=np.inf))
+    return is_named(r".*\b(years?|yrs)\b.*", name) and smallest >= 1900
 
 
 def curve_arms(data: Dataset) -> dict[str, list[list[float]]]:

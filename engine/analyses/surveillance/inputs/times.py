@@ -94,7 +94,7 @@ def _require_plausible(data: Dataset, source: Patients, column: str, times: Floa
 
 def _holds_dates(data: Dataset, column: str, role: str) -> bool:
     found = data.column(column, role)
-    return 2 * np.count_nonzero(~np.isnat(found.days)) > np.count_nonzero(~found.blank_cells)
+    return bool(2 * np.count_nonzero(~np.isnat(found.days)) > np.count_nonzero(~found.blank_cells))
 
 
 def _start_column(data: Dataset, dated: Mapping[str, str]) -> str:

@@ -46,9 +46,10 @@ def test_each_join_has_its_own_fate_for_rows_without_a_partner(read, joins):
     assert read(CASES, join=joins("keep", "leave out")).numbers("id").tolist() == [1, 4]
 
 
-def test_a_large_loss_is_asked_about_under_its_own_join(read, joins):
+@pytest.mark.parametrize("renamed", [{}, {"person": "id"}])
+def test_a_large_loss_is_asked_about_under_its_own_join(read, joins, renamed):
     with pytest.raises(InputError) as caught:
-        review_losses(read(CASES, join=joins("keep")), [])
+        review_losses(read(CASES, join=joins("keep"), columns=renamed), [])
     assert [answer.changes for answer in caught.value.answers] == [
         {"cases.join.1.unmatched": "keep"},
         {"cases.join.1.unmatched": "leave out"},
