@@ -27,6 +27,8 @@ LOG_REACH, LOG_STEPS = 38, 128
 """log Φ is read from this many cubic pieces per unit, out to ±LOG_REACH. Its error stays below 1e-11."""
 SLOPE, ROUGHNESS, BEYOND_GROUPS = -2, -1, 3
 """An array of effects has one for each group, a zero for places in none, and then these two."""
+SLOPE_SLOT = 0
+"""The slope is integrated out with the leaves, as one more of them. Taking turns, each would hold the other still."""
 SLOPE_MEAN, SLOPE_SD, ROUGHNESS_SCALE = 1.0, 0.5, 0.1
 """The slope's prior is normal, and the roughness's half of Student's t with 3 degrees of freedom."""
 
@@ -74,6 +76,9 @@ class Likelihood(NamedTuple):
     """By place; the number of groups where it is empty."""
     lean: Floats
     lean_variance: Floats
+    place_lean: Floats
+    """By place, in units of the slope's prior standard deviation."""
+    word_lean: Floats
 
 
 class Chain(NamedTuple):

@@ -23,6 +23,7 @@ from obverse.engine.stats.bart.arrays import (
     SLOPE,
     SLOPE_MEAN,
     SLOPE_SD,
+    SLOPE_SLOT,
     SLOTS,
     WORD,
     Bits,
@@ -246,10 +247,12 @@ def _dot(first: Floats, second: Floats, width: int) -> float:
 
 
 @helper
-def _measure(cells: Likelihood, trial: Trial, leaves: Leaves, change: Exchange, leaf: int, width: int) -> None:
+def _measure(
+    cells: Likelihood, trial: Trial, precision: float, leaves: Leaves, change: Exchange, leaf: int, width: int
+) -> None:
     """A new leaf's weight, linear term, overlap with the present leaves, and the covariance times that overlap."""
     overlap, update, listed = change.overlap[leaf], change.updates[leaf], change.listed
-    weight = linear = 0.0
+    weight = linear = lean = 0.0
     for word in range(len(cells.weight)):
         inside = change.members[leaf, word]
         if inside:
@@ -258,6 +261,11 @@ def _measure(cells: Likelihood, trial: Trial, leaves: Leaves, change: Exchange, 
             for slot in range(width):
                 overlap[slot] += each * count_bits(inside & members[slot])
             linear += trial.word_linear[word] if inside == FULL else _sum_members(trial.linear, word, inside)
+            if len(cells.lean):
+                lean += each * (
+                    cells.word_lean[word] if inside == FULL else _sum_members(cells.place_lean, word, inside)
+                )
+    overlap[SLOPE_SLOT] += math.sqrt(precision) * lean
     change.weight[leaf], change.linear[leaf] = weight, linear
     count = 0
     for slot in range(width):
@@ -305,7 +313,7 @@ def _log_marginal_ratio(
             implied, most = leaf, words
     for leaf in range(new):
         if leaf != implied:
-            _measure(cells, trial, leaves, change, leaf, width)
+            _measure(cells, trial, precision, leaves, change, leaf, width)
     if old:
         # The costliest new leaf is what the others leave of the old ones.
         overlap, update, weight, linear = change.overlap[implied], updates[implied], 0.0, 0.0
@@ -439,7 +447,7 @@ def _log_marginal_of_scales(cells: Likelihood, weight: Floats, linear: Floats, s
     total = math.log(roughness) - 2 * math.log1p((roughness / ROUGHNESS_SCALE) ** 2 / 3)
     total -= ((slope - SLOPE_MEAN) / SLOPE_SD) ** 2 / 2
     for group in range(len(cells.lean)):
-        mean, variance = slope * cells.lean[group], roughness**2 + slope**2 * cells.lean_variance[group]
+        mean, variance = slope * cells.lean[group], roughness**2 + cells.lean_variance[group]
         gap, gain = linear[group] - weight[group] * mean, 1 + weight[group] * variance
         total += mean * (linear[group] + gap) / 2 + (gap * gap * variance / gain - math.log(gain)) / 2
     return total
@@ -449,7 +457,7 @@ def _log_marginal_of_scales(cells: Likelihood, weight: Floats, linear: Floats, s
 def _effect_given(cells: Likelihood, group: int, trial: Trial, slope: float, roughness: float) -> tuple[float, float]:
     """A group's mean and standard deviation under the approximation, given the trees."""
     weight, linear = trial.by_group[0, group], trial.by_group[1, group]
-    mean, variance = slope * cells.lean[group], roughness**2 + slope**2 * cells.lean_variance[group]
+    mean, variance = slope * cells.lean[group], roughness**2 + cells.lean_variance[group]
     variance /= 1 + weight * variance
     return mean + variance * (linear - weight * mean), math.sqrt(variance)
 
@@ -544,6 +552,18 @@ def _rewrite(trial: Trial, tree: int, shape: Shape, node: int, end: int, new_end
 
 
 @helper
+def _enter_slope(cells: Likelihood, trial: Trial, precision: float, leaves: Leaves) -> None:
+    """Scaled so that its prior is a leaf's."""
+    weight = linear = 0.0
+    for place in range(len(trial.linear)):
+        weight += cells.weight[place // WORD] * cells.place_lean[place] ** 2
+        linear += cells.place_lean[place] * trial.linear[place]
+    variance = 1 / (precision * (weight + 1))
+    leaves.taken[SLOPE_SLOT], leaves.mean[SLOPE_SLOT] = 1, variance * math.sqrt(precision) * linear
+    leaves.covariance[SLOPE_SLOT, SLOPE_SLOT] = variance
+
+
+@helper
 def _move_group(
     prior: Prior,
     cells: Likelihood,
@@ -559,8 +579,9 @@ def _move_group(
     """
     shape, leaves, change, trial = scratch
     random = chain.random
+    steeper = (chain.effects[SLOPE] - SLOPE_MEAN) / SLOPE_SD
     for place in range(len(chain.fit)):
-        trial.fit[place] = chain.fit[place]
+        trial.fit[place] = chain.fit[place] - steeper * cells.place_lean[place]
     zero: int = np.int64(0)  # type: ignore[assignment]  # a literal would have each helper compiled twice
     for tree in group:
         size, leaf = chain.sizes[tree], 0
@@ -586,6 +607,9 @@ def _move_group(
         trial.word_linear[word] = _sum_members(trial.linear, word, cells.occupied[word])
 
     width, complete = zero, True
+    if len(cells.lean):
+        _enter_slope(cells, trial, prior.precision, leaves)
+        width += 16
     for turn in range(len(group) * (1 + moves)):
         entering = turn < len(group)
         if entering:
@@ -625,6 +649,9 @@ def _move_group(
             _add_to_members(trial.fit, trial.shared, word, leaves.members[word, slot], leaves.mean[slot])
             leaves.members[word, slot] = 0
     _share_out(trial.fit, trial.shared)
+    steeper = math.sqrt(prior.precision) * leaves.mean[SLOPE_SLOT]
+    for place in range(len(chain.fit)):
+        trial.fit[place] += steeper * cells.place_lean[place]
     for slot in range(width):
         change.mean[slot] = leaves.mean[slot]
         leaves.taken[slot], leaves.mean[slot] = 0, 0.0
@@ -700,6 +727,11 @@ def run_sweeps(
                 accepted += 1
                 for place in range(len(chain.fit)):
                     chain.fit[place] = trial.fit[place]
+                if len(cells.lean):
+                    slope = SLOPE_MEAN + SLOPE_SD * math.sqrt(prior.precision) * change.mean[SLOPE_SLOT]
+                    for index in range(len(cells.lean)):
+                        chain.effects[index] += (slope - chain.effects[SLOPE]) * cells.lean[index]
+                    chain.effects[SLOPE] = slope
                 for tree in group:
                     chain.sizes[tree] = trial.sizes[tree]
                     for node in range(trial.sizes[tree]):

@@ -9,7 +9,7 @@ from scipy.special import log_ndtr
 
 from obverse.engine.base.arrays import Floats, Ints
 from obverse.engine.base.task import Task
-from obverse.engine.stats.bart.arrays import LOG_REACH, LOG_STEPS, WORD, Likelihood, pack, sent_left
+from obverse.engine.stats.bart.arrays import LOG_REACH, LOG_STEPS, SLOPE_SD, WORD, Likelihood, pack, sent_left
 from obverse.engine.stats.bart.problem import Cells
 
 WEIGHT_RATIO = 1.5
@@ -135,6 +135,8 @@ def pack_likelihood(
     group = np.full((counts + padding).sum(), cells.groups, np.int64)
     if cells.group is not None:
         group[places] = cells.group
+    lean = np.zeros(0) if cells.lean is None else cells.lean
+    place_lean = SLOPE_SD * np.append(lean, 0.0)[group]
     likelihood = Likelihood(
         left=sent_left(cells.bins, placed(np.arange(len(order))), cells.cuts, task),
         occupied=pack(placed(np.ones(len(order), np.bool_))),
@@ -144,7 +146,9 @@ def pack_likelihood(
         unexposed=placed((cells.tested - cells.exposed).astype(np.float64)),
         log_cdf=_log_cdf_table(),
         group=group,
-        lean=np.zeros(0) if cells.lean is None else cells.lean,
+        lean=lean,
         lean_variance=np.zeros(0) if cells.lean_variance is None else cells.lean_variance,
+        place_lean=place_lean,
+        word_lean=place_lean.reshape(-1, WORD).sum(axis=1),
     )
     return likelihood, places

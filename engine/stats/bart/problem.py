@@ -31,7 +31,7 @@ class Cells:
         Each column's relative chance of being split on. Without them, all have the same.
     group : ndarray of int, shape (cells,), optional
         Each cell's group, such as its stratum. With it, group g adds an effect to the trees' sum, drawn from
-        Normal(slope · lean[g], roughness² + slope² · lean_variance[g]). The slope and the roughness are learnt.
+        Normal(slope · lean[g], roughness² + lean_variance[g]). The slope and the roughness are learnt.
     lean : ndarray, shape (groups,), optional
         What each group's effect is expected to follow, on the probit scale.
     lean_variance : ndarray, shape (groups,), optional

@@ -90,8 +90,13 @@ class Leaning:
         variance, errors = errors.var(axis=1)[:, None], errors[:, column]
         noise = np.random.default_rng([self.prepared.settings.seed, 13]).standard_normal(effects.shape)[effect]
         # Matheron's rule: a draw from the prior, plus the regression on how far it misses what was seen.
-        missed = effects[effect] - slope * (self._centres()[:, None] + errors) - roughness * noise
-        moved = self.draws[known][:, column] + slope * variance / (roughness**2 + slope**2 * variance) * missed
+        total = roughness**2 + variance
+        carried = slope / np.sqrt(
+            np.maximum(slope**2 * variance / total, 1)
+        )  # no more error than the effect has room for
+        rest = np.sqrt(np.maximum(total - carried**2 * variance, 0)) * noise
+        missed = effects[effect] - slope * self._centres()[:, None] - carried * errors - rest
+        moved = self.draws[known][:, column] + carried * variance / total * missed
         found, uncertain = pooled.copy(), ~self.prepared.prevalence.evidence.fixed[known]
         found[known[uncertain]] = expit(logit(ndtr(moved[uncertain]).clip(_EDGE, 1 - _EDGE)) - self.log_ratio)
         return found
@@ -100,9 +105,9 @@ class Leaning:
         """The strata whose effects are so free that their own cases give over half of their precision."""
         from obverse.engine.stats.bart.gibbs import group_effects
 
-        cells, (_, slope, roughness) = self.cells(), group_effects(stored)
+        cells, (_, _, roughness) = self.cells(), group_effects(stored)
         assert cells.lean_variance is not None
-        variance = np.mean(roughness**2) + np.mean(slope**2) * cells.lean_variance[self.prepared.cases.effect]
+        variance = np.mean(roughness**2) + cells.lean_variance[self.prepared.cases.effect]
         exposed, unexposed = self.prepared.cases.by_group[:, :UNKNOWN].T + 0.5
         share = exposed / (exposed + unexposed)
         information = (exposed + unexposed) * np.exp(-(ndtri(share) ** 2)) / (2 * np.pi * share * (1 - share))
