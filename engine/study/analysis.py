@@ -50,6 +50,10 @@ class Analysis:
     """Titles by file name in `docs`, without ".md". They follow its main page, which is named like its example."""
     steps_in_window_manual: tuple[str, ...] = ()
     """Titles of its steps that `docs/window.md` describes, in place of its main page."""
+    format_1_method: Mapping[str, Any] = field(default_factory=dict)
+    """Changes under which the fits of format 1 are found, where the default method has been corrected since."""
+    format_1_fault: str = ""
+    """Why those fits are outdated."""
 
     @property
     def name(self) -> str:

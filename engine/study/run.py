@@ -14,7 +14,7 @@ from obverse.engine.study.work import WorkFolder, pack_json
 
 REVISED = "revision-2"
 """Marks a work folder whose study has been run since the corrections to format 1."""
-MOST_TRIES = 8
+MOST_TRIES = 16
 
 
 def run_study(study: Study, work: WorkFolder | str | Path | None = None, task: Task | None = None) -> StudyResult:
@@ -54,14 +54,13 @@ def run_study(study: Study, work: WorkFolder | str | Path | None = None, task: T
 def reopen_study(study: Study, work: WorkFolder, task: Task) -> StudyResult | None:
     """The study's result, if its fit is already stored.
 
-    A study that an earlier release ran without a question that is now asked opens as that release took it. Its
-    result, like one that is now read otherwise, says in `outdated` why it should be run again.
+    A study that an earlier release ran by another method, or without a question that is now asked, opens as that
+    release took it. Its result, like one that is now read otherwise, says in `outdated` why to run it again.
     """
     steps, earlier = study.analysis.steps, was_run_earlier(work)
-    for prepared, questions in islice(_as_it_was_run(study, task, earlier), MOST_TRIES):
+    for prepared, reasons in islice(_as_it_was_run(study, task, earlier), MOST_TRIES):
         if steps.is_fitted(prepared, work):
             result = StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
-            reasons = [f"It was run without this question: {question}" for question in questions[:1]]
             if earlier and result.provenance.corrections:
                 reasons += ["Its numbers have changed since it was run:", *dict.fromkeys(result.provenance.corrections)]
             return replace(result, outdated=" ".join(reasons))
@@ -73,14 +72,19 @@ def was_run_earlier(work: WorkFolder) -> bool:
     return work.path is not None and any(work.path.glob("*.nc")) and not work.has(REVISED)
 
 
-def _as_it_was_run(study: Study, task: Task, earlier: bool) -> Iterator[tuple[Any, tuple[str, ...]]]:
-    """The study as prepared, under each answer that an earlier release may have assumed."""
+def _as_it_was_run(study: Study, task: Task, earlier: bool) -> Iterator[tuple[Any, list[str]]]:
+    """The study as prepared in each way that an earlier release may have taken it, with what outdates that way."""
+    analysis = study.analysis
     try:
-        yield study.analysis.steps.prepare(study, task), ()
+        prepared = analysis.steps.prepare(study, task)
     except InputError as problem:
         assumed = [answer for answer in problem.answers if answer.assumed_before]
         if not (earlier and assumed):
             raise
         for answer in assumed:
-            for prepared, questions in _as_it_was_run(study.changed(answer.changes), task, earlier):
-                yield prepared, (problem.message, *questions)
+            for prepared, reasons in _as_it_was_run(study.changed(answer.changes), task, earlier):
+                yield prepared, [f"It was run without this question: {problem.message}", *reasons]
+        return
+    yield prepared, []
+    if earlier and analysis.format_1_method:
+        yield analysis.steps.prepare(study.changed(analysis.format_1_method), task), [analysis.format_1_fault]

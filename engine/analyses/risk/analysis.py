@@ -140,7 +140,7 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
             *parts,
             Part([sample, *source_tables(everyone, counts), flow_table(counts.flow)]),
             check_agreement(everyone, posterior, counts, levels),
-            Part(checks=[convergence, *check_smoothing(fits.smoothed)]),
+            Part(checks=[convergence, *check_smoothing(everyone, fits.smoothed)]),
             Part(held_out.tables, held_out.charts, checks=[held_out.check]),
             Part([*convergence_tables, summary_table(everyone, fits.main, counts, held_out.counts)], [trace]),
             Part(checks=[sentences.evidence_check(estimates), sentences.sources_check(everyone)]),

@@ -214,7 +214,8 @@ class Trial(NamedTuple):
         order, sizes = np.zeros((2, trees), np.int64)
         rules, slots = np.zeros((2, trees, MAX_NODES), np.int64)
         fit, linear = _aligned(2, words * WORD)
-        return cls(order, rules, sizes, slots, fit, linear, *np.zeros((2, words)), np.zeros((5, groups + 1)))
+        word_linear, shared = np.zeros((2, words))
+        return cls(order, rules, sizes, slots, fit, linear, word_linear, shared, np.zeros((5, groups + 1)))
 
 
 class Forests(NamedTuple):

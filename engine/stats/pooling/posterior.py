@@ -20,6 +20,8 @@ PROPOSALS, MOST_ROUNDS, TAILS = 192, 14, 6
 """Scales that are tried in a round; and the degrees of freedom of the t distribution that proposes them."""
 ENOUGH = 64
 """Effective draws of the scales."""
+FAR_OUT = 2.0
+"""In standard deviations of the rough term."""
 _BATCH = 4_000_000
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
 
@@ -83,7 +85,7 @@ class _Model:
     def __init__(self, basis: Basis, observed: Observed, shared: Floats) -> None:
         self.basis, self.observed = basis, observed
         own = basis.at(observed.group, observed.weights)
-        self.columns = own.shape[1]
+        self.columns, self._stretch = own.shape[1], np.ones(len(own))
         self.features = np.hstack([own, shared])
         self._scale_of = np.append(basis.scale_of_column, np.full(shared.shape[1], KNOWN))
         events, extra = (observed.events + observed.most_events) / 2, 0 if observed.yearly else 1
@@ -96,15 +98,29 @@ class _Model:
     def batches(self, scales: Floats) -> list[Floats]:
         return np.array_split(scales, min(len(scales), 1 + len(scales) * self.features.size // _BATCH))
 
+    def free_outliers(self, scales: Floats, sites: _Sites, random: np.random.Generator) -> bool:
+        """Widen the rough term of each cell that lies far out. Returns whether that has stopped changing.
+
+        Under one normal for all, such a cell would be pulled in too far, and the others hardly pooled.
+        """
+        coefficients, cells = self.draw(scales, sites, random)
+        own = cells - coefficients @ self.features[:, : self.columns].T
+        before, self._stretch = self._stretch, np.maximum((own.mean(axis=0) / (FAR_OUT * scales[0, ROUGH])) ** 2, 1)
+        return bool(np.abs(np.log(self._stretch / before)).max() < 1)
+
+    def _rough(self, scales: Floats) -> Floats:
+        """The variance of each cell's rough term."""
+        return scales[:, ROUGH, None] ** 2 * self._stretch
+
     def log_evidence(self, scales: Floats, sites: _Sites) -> Floats:
         root, whitened, damping = self._factor(scales, sites)
-        rough = (scales[:, ROUGH, None] * sites.linear) ** 2 * damping + np.log(damping)
+        rough = self._rough(scales) * sites.linear**2 * damping + np.log(damping)
         volume = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
         return np.asarray((rough.sum(axis=1) + (whitened**2).sum(axis=1)) / 2 - volume)
 
     def refined(self, scales: Floats, sites: _Sites, steps: int) -> _Sites:
         """Give every site at once the curve that matches its cell's moments."""
-        rough = scales[:, ROUGH, None] ** 2
+        rough = self._rough(scales)
         for _ in range(steps):
             spread, centre, damping = self._coefficients(scales, sites)
             mean = damping * (centre @ self.features.T + rough * sites.linear)
@@ -127,7 +143,7 @@ class _Model:
         spread, centre, damping = self._coefficients(scales, sites)
         noise = random.standard_normal((len(scales), DRAWS_EACH, centre.shape[1]))
         coefficients = centre[:, None] + noise @ spread.transpose(0, 2, 1)
-        variance = (scales[:, ROUGH, None] ** 2 * damping)[:, None]
+        variance = (self._rough(scales) * damping)[:, None]
         rough = variance * (sites.linear[:, None] - sites.precision[:, None] * (coefficients @ self.features.T))
         rough += np.sqrt(variance) * random.standard_normal(rough.shape)
         own = coefficients[:, :, : self.columns].reshape(-1, self.columns)
@@ -136,7 +152,7 @@ class _Model:
     def _factor(self, scales: Floats, sites: _Sites) -> tuple[Floats, Floats, Floats]:
         """The Cholesky factor L of the unscaled coefficients' precision, L⁻¹ of their linear term, and how much of
         each site the rough term leaves to them."""
-        damping, scale = 1 / (1 + sites.precision * scales[:, ROUGH, None] ** 2), scales[:, self._scale_of]
+        damping, scale = 1 / (1 + sites.precision * self._rough(scales)), scales[:, self._scale_of]
         size = scale.shape[1]
         gram = (self.features.T * (sites.precision * damping)[:, None, :]) @ self.features
         linear = (sites.linear * damping) @ self.features * scale
@@ -181,13 +197,13 @@ def _draw_scales(model: _Model, random: np.random.Generator, task: Task) -> tupl
         task.check()
         if not settled:
             sites = model.refined(_scales(mean[None]), sites, 3 if round_ else 6)
+            steady = round_ >= 1 and model.free_outliers(_scales(mean[None]), sites, random)
         noise = random.standard_normal((PROPOSALS, count)) / np.sqrt(random.chisquare(TAILS, (PROPOSALS, 1)) / TAILS)
         logs = mean + noise @ root.T
         proposal = -(TAILS + count) / 2 * np.log1p((noise**2).sum(axis=1) / TAILS) - np.log(np.diag(root)).sum()
-        prior = (logs - 2 * np.logaddexp(0, 2 * (logs - np.log(widths)) - np.log(3))).sum(axis=1)
         evidence = np.concatenate([model.log_evidence(batch, sites) for batch in model.batches(_scales(logs))])
-        log_weight = evidence + prior - proposal
-        if settled or (round_ >= 1 and _effective(log_weight) > PROPOSALS / 8) or round_ == MOST_ROUNDS - 1:
+        log_weight = evidence + model.basis.log_prior(logs) - proposal
+        if settled or (steady and _effective(log_weight) > PROPOSALS / 8) or round_ == MOST_ROUNDS - 1:
             settled.append((logs, log_weight))
             logs, log_weight = map(np.concatenate, zip(*settled, strict=True))
             if _effective(log_weight) >= 2 * ENOUGH:

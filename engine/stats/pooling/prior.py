@@ -11,11 +11,14 @@ import numpy as np
 
 from obverse.engine.base.arrays import Codes, Floats
 
-OVERALL_SD, SLOPE_SD = 5.0, 3.0
+OVERALL_SD, SLOPE_SD = 5.0, 2.0
 KNOWN, ROUGH, TWO_WAY, AGE = range(4)
 """Places among the scales. Each factor's own follows them."""
-WIDTHS, FACTOR_WIDTH = (0.2, 0.2, 1.0), 0.7
+WIDTHS, FACTOR_WIDTH = (0.25, 0.2, 1.0), 0.7
 """Of each learnt scale's prior, which is half of Student's t with 3 degrees of freedom."""
+TOGETHER = (0.15, 0.4, 1.0)
+"""All the widths but the rough term's are multiplied by one of these, which is learnt. So where few are exposed and
+no term shows, all shrink, and their noise does not inflate a sum of 1 / q."""
 MOST_COLUMNS = 100
 """A two-way term that would need more is left to the rough term."""
 
@@ -46,6 +49,22 @@ class Basis:
     def widths(self) -> Floats:
         """Of the priors of the learnt scales, which are all but the first."""
         return np.array([*WIDTHS, *[FACTOR_WIDTH] * self.groups.shape[1]])
+
+    def log_prior(self, logs: Floats) -> Floats:
+        """The density of the learnt scales' logarithms, up to a constant.
+
+        Parameters
+        ----------
+        logs : ndarray, shape (sets, learnt scales)
+
+        Returns
+        -------
+        ndarray, shape (sets,)
+        """
+        factors = np.where(np.arange(len(self.widths)) == ROUGH - 1, 1, np.array(TOGETHER)[:, None, None])
+        relative = logs - np.log(self.widths * factors)
+        each = relative - 2 * np.logaddexp(0, 2 * relative - np.log(3))
+        return np.asarray(np.logaddexp.reduce(each.sum(axis=2)))
 
     @cached_property
     def scale_of_column(self) -> Codes:

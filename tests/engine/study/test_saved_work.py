@@ -30,7 +30,8 @@ def reopened(path):
 @pytest.mark.parametrize("name", ["risk", "surveillance", "late_effects", "imaging"])
 def test_a_format_1_study_reopens_on_its_results(tmp_path, name):
     path = copied(name, tmp_path)
-    assert reopened(path).outdated == ""
+    assert reopened(path).outdated == load_study(path).analysis.format_1_fault
+    assert ("before the prevalence was pooled" in reopened(path).outdated) == (name == "risk")
     found = next(table for table in reopened(path).tables if len(table.frame)).frame.to_csv(index=False)
     pd.testing.assert_frame_equal(
         pd.read_csv(io.StringIO(found)), pd.read_csv(path.with_name("expected.csv")), rtol=1e-6
@@ -59,7 +60,6 @@ def test_a_format_1_study_that_now_has_a_question_opens_on_its_results_as_outdat
 KILLED = """
 import os, shutil, signal, sys
 from pathlib import Path
-from obverse.engine import *
 from obverse.engine import ExportSettings, WorkFolder, export_result, load_study, run_study
 path = Path(sys.argv[1])
 study = load_study(path)

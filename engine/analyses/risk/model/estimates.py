@@ -24,7 +24,8 @@ from obverse.engine.results.result import Column, Counts, Draws, Kind, Table
 from obverse.engine.results.summaries import LOWER, UPPER, central_interval, interval_columns
 
 CONSTRAINED_ABOVE = 0.05
-DISAGREE_ABOVE = 0.5
+DISAGREE_ABOVE = 0.9
+"""A true risk near 1 can make well over half of the draws impossible, and those left still hold it."""
 RISKS = ("risk_exposed", "risk_unexposed")
 # Where the data cannot rule out that nobody (0) or everybody (1) is exposed, the prior alone would set the other end.
 ONLY_BOUND = {

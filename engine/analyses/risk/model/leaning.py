@@ -52,19 +52,19 @@ class Leaning:
         return np.asarray(np.isfinite(self.draws[:, 0]))
 
     def cells(self) -> Cells:
-        """A group outside the strata leans as those do with which it shares most levels."""
+        """A group outside the strata leans like those with most of its levels, but too loosely to tell the slope."""
         cases, known = self.prepared.cases, np.flatnonzero(self.known)
         levels = np.column_stack([cases.groups[name].cat.codes for name in cases.groups])
         lean, variance = np.zeros((2, len(levels)))
         lean[known], variance[known] = self._centres(), self._own_errors().var(axis=1)
         for group in np.setdiff1d(np.arange(len(levels)), known):
             shared = (levels[known] == levels[group]).sum(axis=1)
-            lean[group] = lean[known][shared == shared.max()].mean()
-        order = np.argsort(cases.effect)
-        group = cases.pattern_effect[cases.fitted_patterns]
+            nearest = lean[known][shared == shared.max()]
+            lean[group], variance[group] = nearest.mean(), np.mean(nearest**2)
+        order, effect = np.argsort(cases.effect), cases.pattern_effect[cases.fitted_patterns]
         # Rounded, since they name the stored fit.
         return replace(
-            cases.cells, group=group, lean=lean[order].round(4) + 0.0, lean_variance=variance[order].round(6)
+            cases.cells, group=effect, lean=lean[order].round(4) + 0.0, lean_variance=variance[order].round(6)
         )
 
     def prevalence_given(self, stored: Arrays, pooled: Floats) -> Floats:
@@ -114,9 +114,10 @@ class Leaning:
         return np.asarray(variance * information > 1)[: len(self.draws)]
 
     def expected_prevalence(self) -> Floats:
-        """What the main effects alone make of each stratum, so that its own luck in the survey counts for little."""
-        expected, means = np.full(len(self.draws), np.nan), self.draws[self.known].mean(axis=1)
-        expected[self.known] = expit(logit(ndtr(self._main_effects(means))) - self.log_ratio)
+        """What the main effects make of each stratum, unless its own data rule that out, so luck counts little."""
+        expected, draws = np.full(len(self.draws), np.nan), self.draws[self.known]
+        plausible = self._main_effects(draws.mean(axis=1)).clip(*np.quantile(draws, [0.025, 0.975], axis=1))
+        expected[self.known] = expit(logit(ndtr(plausible)) - self.log_ratio)
         return expected
 
     def _centres(self) -> Floats:

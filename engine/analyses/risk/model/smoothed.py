@@ -197,7 +197,8 @@ def _observed(evidence: Evidence, group: Codes, weights: Floats) -> Observed:
         fewest, most, size = np.where(np.isfinite(evidence.censored[0]), evidence.censored, [fewest, most, size])
     seen = np.isfinite(fewest + size) & weights.any(axis=1)
     most = most if evidence.yearly else np.minimum(most, size)
-    return Observed(group, weights, *np.where(seen, [fewest, most, size], 0), evidence.yearly)
+    fewest, most, size = np.where(seen, [fewest, most, size], 0)
+    return Observed(group, weights, fewest, most, size, evidence.yearly)
 
 
 def _canonical(prepared: Prepared) -> Codes:
@@ -313,7 +314,13 @@ def _nothing_to_pool(prepared: Prepared) -> Mask:
     return empty
 
 
-def check_smoothing(smoothed: Smoothed) -> list[Check]:
+def check_smoothing(prepared: Prepared, smoothed: Smoothed) -> list[Check]:
+    settings, uncertain = prepared.settings, np.isfinite(prepared.prevalence.evidence.effective_size)
+    if not (settings.pool_prevalence or smoothed.fits) and settings.method != "published" and uncertain.sum() > 1:
+        text = (
+            "The prevalence is not pooled, so totals tend to be too high, and an effect can show where there is none."
+        )
+        return [Check("Pooling", "caution", Statement(text))]
     if diagnoses := [fit["diagnosis"] for fit in smoothed.fits.values() if "diagnosis" in fit]:
         return [check_sampling("Pooling", diagnoses)]
     if not smoothed.fits:

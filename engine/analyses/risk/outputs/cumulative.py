@@ -235,7 +235,7 @@ def one_prior(prepared: Prepared, rows: Codes, parts: Floats) -> float:
     """
     incidence = prepared.incidence
     cases = (incidence.estimate * incidence.effective_size)[rows]
-    kept = np.nan_to_num((cases + 0.5 / len(set(rows))) / (cases + 0.5), nan=1)
+    kept = np.nan_to_num((cases + 0.5 / max(len(set(rows)), 1)) / (cases + 0.5), nan=1)
     return 1.0 if prepared.settings.smooth or not parts.sum() > 0 else float(kept @ parts / parts.sum())
 
 

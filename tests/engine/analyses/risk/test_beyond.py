@@ -35,10 +35,13 @@ def test_cumulative_risk_is_the_closed_form(tmp_path):
     )
     young, old = (draws(plain, "risk_exposed")[f"{age}, Male"] for age in ("40-59", "60-79"))
     row = "sex == 'Male' and to_age == 72 and quantity == 'risk_exposed'"
-    assert median(plain, "cumulative", row) == pytest.approx(np.median(1 - np.exp(-10 * young - 12 * old)), rel=1e-9)
+    # A sum over two strata keeps a quarter of a case from each one's prior, and not a half.
+    prior = np.average([120.25 / 120.5, 200.25 / 200.5], weights=[10 * young.median(), 12 * old.median()])
+    simple = 1 - np.exp(-10 * young - 12 * old)
+    assert median(plain, "cumulative", row) == pytest.approx(prior * np.median(simple), rel=1e-9)
     first, second = np.exp(-10 * (young + 0.01)), np.exp(-12 * (old + 0.04))
     exact = young / (young + 0.01) * (1 - first) + first * old / (old + 0.04) * (1 - second)
-    assert median(competing, "cumulative", row) == pytest.approx(np.median(exact), rel=1e-9)
+    assert median(competing, "cumulative", row) == pytest.approx(prior * np.median(exact), rel=1e-9)
 
 
 def test_contrasts_and_totals_are_sums_over_the_draws(tmp_path):
@@ -48,16 +51,23 @@ def test_contrasts_and_totals_are_sums_over_the_draws(tmp_path):
     ratio = risk["60-79, Male"] / risk["60-79, Female"]
     assert (row["median"], row["chance_higher"]) == pytest.approx((ratio.median(), (ratio > 1).mean()))
     years = pd.Series({name: 1e6 if name.startswith("40") else 5e5 for name in risk})
-    excess = ((rate - unexposed) * years).sum(axis=1)
+    counts = pd.Series({"40-59, Male": 120, "60-79, Male": 200, "40-59, Female": 40, "60-79, Female": 80})
+
+    def summed(parts, by=None):
+        """With half a case from the prior in all."""
+        kept = (counts[parts.columns] + 0.5 / parts.shape[1]) / (counts[parts.columns] + 0.5)
+        return parts.sum(axis=1) * np.average(kept, weights=(parts if by is None else by).median())
+
+    excess = summed((rate - unexposed) * years, rate * years)
     assert median(result, "totals", "sex == 'All' and quantity == 'attributable_cases'") == pytest.approx(
         excess.median()
     )
     men = "sex == 'Male' and quantity == 'standardised_risk_exposed'"
     assert median(result, "totals", men) == pytest.approx(
-        (risk["40-59, Male"] * 2 / 3 + risk["60-79, Male"] / 3).median()
+        summed(risk[["40-59, Male", "60-79, Male"]] * [2 / 3, 1 / 3]).median()
     )
     european = SmallStudy(tmp_path, {"standard": "europe"}).run(WORK)
-    weighted = (27_500 * risk["40-59, Male"] + 20_500 * risk["60-79, Male"]) / 48_000
+    weighted = summed(risk[["40-59, Male", "60-79, Male"]] * [27_500, 20_500]) / 48_000
     assert median(european, "totals", men) == pytest.approx(weighted.median())
 
 
@@ -66,7 +76,7 @@ def test_the_standard_populations_have_their_published_totals():
 
 
 def test_the_sources_shares_of_uncertainty_follow_their_sizes(tmp_path):
-    result = SmallStudy(tmp_path).run(WORK)
+    result = SmallStudy(tmp_path, {"pool_prevalence": False}).run(WORK)
     shares = result["uncertainty"].query("age == '40-59' and sex == 'Female' and quantity == 'risk_exposed'")
     cases, incidence, prevalence = shares["variance_share"]
     assert cases + incidence + prevalence == pytest.approx(1)
@@ -119,7 +129,7 @@ def test_data_that_contradict_the_stated_accuracy_give_no_number(tmp_path):
 @pytest.mark.slow
 def test_at_the_tipping_point_the_interval_reaches_1(tmp_path):
     cases = small_cases(1600)
-    cases.loc[400:, "hpv"] = None
+    cases.loc[400:, "hpv"] = "Unknown"
     result = SmallStudy(tmp_path, cases=cases).run(WORK)
     factor = result["tipping_points"].query("age == '40-59' and sex == 'Male'")["odds_factor"].item()
     shifted = SmallStudy(tmp_path, {"unknown_odds": factor}, cases).run(WORK)
@@ -138,7 +148,7 @@ def test_importance_and_dependence_find_the_planted_effects(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
-def test_a_small_rarely_exposed_stratum_shows_no_unmarked_effect_where_there_is_none(tmp_path, seed):
+def test_a_small_rarely_exposed_stratum_shows_no_effect_where_there_is_none(tmp_path, seed):
     kinds = population(relative_risk=1)
     rare = kinds["age"].between(45, 54) & (kinds["sex"] == "Male") & (kinds["race"] == "Hispanic")
     kinds["prevalence"] = np.where(rare, 0.03, 0.35)
@@ -146,8 +156,7 @@ def test_a_small_rarely_exposed_stratum_shows_no_unmarked_effect_where_there_is_
     kinds["exposed_rate"] = kinds["prevalence"] * kinds["rate"]
     values, _ = write_study(tmp_path, seed, respondents=80_000, kinds=kinds)
     row = estimates(run_study(build_study(values, tmp_path)), "relative_risk").loc["45-54, Male, Hispanic"]
-    assert row["marked"] or row["lower"] <= 1 <= row["upper"]
-    assert row["median"] > 2, "the fit does pool this stratum, or the test would show nothing"
+    assert row["lower"] <= 1 <= row["upper"]
 
 
 @pytest.mark.slow

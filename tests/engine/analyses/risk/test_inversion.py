@@ -40,8 +40,9 @@ def test_a_survey_without_clusters_has_the_textbook_error():
 
 
 @pytest.mark.slow
-def test_sources_are_drawn_from_their_jeffreys_posteriors(tmp_path):
-    result = SmallStudy(tmp_path).run()
+def test_unpooled_sources_are_drawn_from_their_jeffreys_posteriors(tmp_path):
+    result = SmallStudy(tmp_path, {"pool_prevalence": False}).run()
+    assert {check.title: check.status for check in result.checks}["Pooling"] == "caution"
     for quantity, law in (("incidence", stats.gamma(40.5, scale=1e-6)), ("prevalence", stats.beta(20.5, 380.5))):
         row = estimates(result, quantity).loc["40-59, Female", ["median", "lower", "upper"]]
         np.testing.assert_allclose(law.cdf(row.astype(float)), [0.5, 0.025, 0.975], atol=0.035)
@@ -69,9 +70,11 @@ def test_a_bare_rate_is_fixed_and_the_result_says_so(tmp_path):
 
 
 @pytest.mark.slow
-def test_thin_surveys_give_bounds_or_marks_and_never_the_headline(tmp_path):
+def test_thin_unpooled_surveys_give_bounds_or_marks_and_never_the_headline(tmp_path):
     thin = PREVALENCE.replace("Male,60,400", "Male,0,77").replace("Male,45,300", "Male,3,300")
-    result = SmallStudy(tmp_path, prevalence=thin.replace("Female,20,400", "Female,400,400")).run()
+    result = SmallStudy(
+        tmp_path, {"pool_prevalence": False}, prevalence=thin.replace("Female,20,400", "Female,400,400")
+    ).run()
     for quantity in ("risk_exposed", "relative_risk"):
         row = estimates(result, quantity).loc["40-59, Male"]
         assert row["lower"] > 0 and np.isnan(row["median"]) and np.isnan(row["upper"])
@@ -81,6 +84,13 @@ def test_thin_surveys_give_bounds_or_marks_and_never_the_headline(tmp_path):
     assert np.isnan(estimates(result, "risk_unexposed").loc["40-59, Female", "upper"])
     assert "unstable" in estimates(result, "risk_exposed").loc["60-79, Male", "note"]
     assert "Female, aged 60-79" in result.headline.text
+
+
+def test_a_category_with_nobody_exposed_gives_a_bound_even_when_pooled(tmp_path):
+    result = SmallStudy(tmp_path, prevalence=PREVALENCE.replace("Female,20", "Female,0").replace("e,18", "e,0")).run()
+    risk = estimates(result, "risk_exposed")
+    assert risk["median"].isna().to_dict() == {name: "Female" in name for name in risk.index}
+    assert "lower bound only" in risk.loc["40-59, Female", "note"] and "For Male" in result.headline.text
 
 
 @pytest.mark.slow
@@ -93,7 +103,7 @@ def test_impossible_draws_are_dropped_and_never_clipped(tmp_path):
     assert risk.loc["60-79, Male", "note"] == "sources disagree" and np.isnan(risk.loc["60-79, Male", "median"])
     assert risk.loc["60-79, Female", "note"].startswith("constrained") and risk.loc["60-79, Female", "upper"] < 1
     assert risk.loc["40-59, Male", "note"] == ""
-    yearly = SmallStudy(tmp_path, incidence=table).run()
+    yearly = SmallStudy(tmp_path, {"incidence.accept": ["unusual rates"]}, incidence=table).run()
     assert estimates(yearly, "risk_exposed").loc["60-79, Male", "median"] > 1
 
 
@@ -101,7 +111,7 @@ def test_impossible_draws_are_dropped_and_never_clipped(tmp_path):
 def test_averaging_over_untested_cases_corrects_for_who_was_tested(tmp_path):
     cases = small_cases(6000)
     truth = (cases["hpv"] == "P")[(cases["sex"] == "Male") & (cases["age"] < 60)].mean()
-    cases.loc[(cases["marital"] == "Single") & (cases.index % 5 > 0), "hpv"] = None
+    cases.loc[(cases["marital"] == "Single") & (cases.index % 5 > 0), "hpv"] = "Unknown"
     adjusted, naive = (
         estimates(SmallStudy(tmp_path, {"cases.covariates": names}, cases).run(), "exposed_share").loc["40-59, Male"]
         for names in (["marital"], [])
@@ -134,9 +144,11 @@ def test_the_order_of_rows_and_columns_changes_no_number(tmp_path):
 def test_a_stored_fit_gives_the_numbers_of_a_fresh_one(tmp_path):
     SmallStudy(tmp_path).run(tmp_path / "work")
     stored = {file.name for file in (tmp_path / "work").iterdir()}
-    coarser = SmallStudy(tmp_path, {"level": 0.9}, prevalence="age,sex,k,n\n40-79,Male,105,700\n40-79,Female,38,700\n")
-    pd.testing.assert_frame_equal(coarser.run(tmp_path / "work")["risk"], coarser.run()["risk"])
+    other = SmallStudy(tmp_path, {"level": 0.9}, incidence=INCIDENCE.replace("120,", "150,"))
+    pd.testing.assert_frame_equal(other.run(tmp_path / "work")["risk"], other.run()["risk"])
     assert {file.name for file in (tmp_path / "work").iterdir()} == stored
+    coarser = SmallStudy(tmp_path, prevalence="age,sex,k,n\n40-79,Male,105,700\n40-79,Female,38,700\n")
+    pd.testing.assert_frame_equal(coarser.run(tmp_path / "work")["risk"], coarser.run()["risk"])
 
 
 @pytest.mark.slow

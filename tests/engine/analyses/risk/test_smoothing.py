@@ -49,7 +49,7 @@ def test_smoothed_bands_hold_the_truth_are_narrower_and_fill_withheld_counts(spa
     assert (np.log(smoothed["upper"] / smoothed["lower"]) / np.log(raw["upper"] / raw["lower"])).median() < 0.75
     withheld = result["incidence"]["cases"].isna()
     assert withheld.sum() >= 5 and smoothed["note"][withheld].str.contains("filled in by smoothing").all()
-    assert {check.title: check.status for check in result.checks}["Smoothing"] == "pass"
+    assert {check.title: check.status for check in result.checks}["Pooling"] == "pass"
 
 
 def test_the_yearly_curves_average_to_their_stratum(sparse):
