@@ -162,7 +162,7 @@ def test_prediction_and_split_counts_match_walking_the_trees(rows):
 def test_no_targets_and_no_rows(fitted):
     nothing = each_row(CELLS.bins[:0])
     assert run(nothing, fitted.stored).shares.shape == (4, 500, 0)
-    assert gibbs.sample_briefly(CELLS, nothing.bins, OPTIONS, Task()).shape == (0,)
+    assert gibbs.sample_briefly(CELLS, CELLS.only(CELLS.tested < 0), OPTIONS, Task()).shape == (0,)
 
 
 @pytest.mark.parametrize("share", [0, 1])

@@ -165,7 +165,7 @@ def test_reordering_columns_levels_and_cells_changes_nothing_beyond_monte_carlo_
 
 def test_a_brief_fit_is_near_the_full_one(factorial):
     cells, posterior = factorial
-    brief = gibbs.sample_briefly(cells, cells.bins, Options(), Task())
+    brief = gibbs.sample_briefly(cells, cells, Options(), Task())
     assert np.all(np.abs(brief - posterior.row_means) < posterior.shares.std(axis=(0, 1)))
 
 
