@@ -111,9 +111,14 @@ class MatchPage(QWidget):
         titles = [self.tabs.tabText(index) for index in range(self.tabs.count())]
         self.tabs.setCurrentIndex(titles.index(current) if current in titles else 0)
         waiting = [view for view in self.levels.values() if view.banner.text()]
-        if waiting and (problem := self._document.problem) is not None and problem.field == "strata":
+        if waiting and (problem := self._document.problem) is not None and _is_of_spelling(problem):
             self.tabs.setCurrentWidget(waiting[0])
             self.banner.show_message("The sources spell some levels differently. Check the matches below.", "caution")
+
+
+def _is_of_spelling(problem: InputError) -> bool:
+    recodes = any(key.endswith(".recode") for answer in problem.answers for key in answer.changes)
+    return problem.field == "strata" or (recodes and problem.field.endswith(".columns"))
 
 
 def _overview(names: list[str], datasets: "dict[str, Dataset]", prepared: Any, task: Task) -> _Overview:

@@ -232,4 +232,4 @@ def test_small_counts_and_single_times_do_not_leave(tmp_path, small):
 
 def test_the_dead_are_not_lost_with_their_blank_end_dates(tmp_path, small):
     small.persons = small.persons.assign(exit=small.persons["exit"].mask(small.persons["died"] == 1))
-    answered(small.study(tmp_path), "no end date. That is 100% of those where 'died' is '1'", "Leave them out")
+    answered(small.study(tmp_path), r"no end date\). That is 100% of those where 'died' is '1'", "Leave them out")
