@@ -13,6 +13,7 @@ from obverse.engine.cli import commands
 from obverse.engine.cli.verify import verify
 from obverse.engine.study.run import reopen_study
 from obverse.engine.study.study import work_folder
+from support.small_risk import SmallStudy
 
 STORED = Path(__file__).parents[2] / "stored"
 TABLES_ONLY = {"figures": [], "report": [], "charts": [], "tables": ["csv"]}
@@ -54,6 +55,15 @@ def test_a_format_1_study_that_now_has_a_question_opens_on_its_results_as_outdat
     before, cases = reopened(path)["risk"], pd.read_csv(path.with_name("registry.csv"))
     cases.assign(patient_id=cases.index // 2, tumour=cases.index).to_csv(path.with_name("registry.csv"), index=False)
     assert "several rows" in reopened(path).outdated and reopened(path)["risk"].equals(before)
+
+
+def test_a_renamed_new_column_is_saved_before_those_that_use_it(tmp_path):
+    def derived(name):
+        return {"cases.derive": {name: {"formula": "age * 12"}, "twice": {"formula": f"{name} * 2"}}}
+
+    SmallStudy(tmp_path, derived("old")).study().save(path := tmp_path / "study.obverse")
+    load_study(path).changed(derived("new")).save(path)
+    assert list(load_study(path).settings.cases.derive) == ["new", "twice"]
 
 
 KILLED = """
