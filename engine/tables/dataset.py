@@ -97,6 +97,8 @@ class Loss:
     """Where a key of its own, rather than `accept`, says to go on."""
     doubt: str = ""
     """Why it is a question however few the rows."""
+    answered: bool = False
+    """Whether a key of its own has said to go on, so that it is only listed."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -85,7 +85,6 @@ def _shaped(source: Shaping, folder: Path, task: Task, key: str) -> Dataset:
 
 
 def _without_partner(table: Dataset, other: Dataset, alone: Mask, how: Join, key: str) -> Loss:
-    """It has no way to be accepted once the study has said to leave them out."""
     field = f"{key}.unmatched"
     return Loss(
         field,
@@ -95,7 +94,8 @@ def _without_partner(table: Dataset, other: Dataset, alone: Mask, how: Join, key
         table.columns[0],
         field,
         remedies=[table.answer("Keep them, with blanks", {field: "keep"})],
-        acceptance=None if how.unmatched else table.answer("Leave them out", {field: "leave out"}, assumed_before=True),
+        acceptance=table.answer("Leave them out", {field: "leave out"}, assumed_before=True),
+        answered=how.unmatched is not None,
     )
 
 

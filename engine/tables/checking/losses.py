@@ -42,6 +42,11 @@ def lacking(data: Dataset, roles: Mapping[str, Iterable[str | None]]) -> list[Lo
     return losses
 
 
+def only_among(loss: Loss, wanted: Mask) -> Loss:
+    """A row that would go unused anyway is no loss."""
+    return replace(loss, rows=loss.rows & wanted, among=wanted)
+
+
 def review_losses(data: Dataset, losses: Iterable[Loss], outcome: str | None = None) -> Dataset:
     """Ask about each loss that could bias the result, and remark on them all.
 
@@ -68,7 +73,7 @@ def review_losses(data: Dataset, losses: Iterable[Loss], outcome: str | None = N
         With the answers to choose from, unless the study has stored one.
     """
     losses = [loss for loss in (*data.losses, *losses) if loss.rows.any()]
-    unanswered = [loss for loss in losses if not data.accepts(loss.name)]
+    unanswered = [loss for loss in losses if not (loss.answered or data.accepts(loss.name))]
     for loss in unanswered:
         if concern := _concern(loss, outcome):
             _ask(data, loss, concern)

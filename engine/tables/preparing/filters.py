@@ -10,6 +10,7 @@ from obverse.engine.base.arrays import Mask
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import listed, quoted
+from obverse.engine.tables.checking.losses import only_among
 from obverse.engine.tables.column import BLANK
 from obverse.engine.tables.dataset import Dataset, FlowStep, Loss
 from obverse.engine.tables.guessing.names import IDENTIFIER, is_named
@@ -76,8 +77,9 @@ def filter_rows(table: Dataset, uncut: Dataset, source: Source, unmatched: Seque
         cause = f"'{name}' has no value to compare with its ranges"
         losses.append(Loss(f"blank {name}", cause, table, place == UNREAD, name, "ranges"))
     losses = [
-        *(replace(loss, table=table, rows=loss.rows & wanted, among=wanted) for loss in unmatched if loss.acceptance),
-        *(replace(loss, rows=loss.rows & wanted & matched, among=wanted & matched) for loss in losses),
+        *(only_among(loss, wanted) for loss in table.losses),
+        *(only_among(replace(loss, table=table), wanted) for loss in unmatched),
+        *(only_among(loss, wanted & matched) for loss in losses),
     ]
     table = replace(table, notes=tuple(notes), losses=tuple(loss for loss in losses if loss.rows.any()))
     if kept.all():

@@ -63,3 +63,24 @@ def test_problems_name_the_join_that_has_them(refusal, joins):
     with pytest.raises(InputError) as caught:
         validate(Source, {"file": "cases.csv", "join": [first, {"file": "areas.csv"}]}, "cases")
     assert caught.value.field == "cases.join.1.on"
+
+
+def test_a_loss_that_was_answered_is_still_listed(read, joins):
+    (remark,) = review_losses(read(CASES, join=joins("leave out")[0]), []).remarks
+    assert remark.caution and "1 row (25%) was left out: they have no partner in homes.csv" in remark.text
+
+
+@pytest.mark.parametrize("unmatched", ["keep", "leave out", None])
+def test_identifiers_that_differ_only_in_punctuation_are_a_question(read, write, unmatched):
+    people = "id,sex\nP01,M\nP02,F\nP03,F\n"
+    join = {"file": write("more.csv", "id,score\nP-03,3\nP01,1\np 02,2\n"), "on": "id", "unmatched": unmatched}
+    with pytest.raises(InputError, match="'P02' may mean the same as 'p 02'") as caught:
+        review_losses(read(people, join=join), [])
+    table = read(people, join=join, accept=caught.value.answers[0].changes["cases.accept"])
+    assert review_losses(table, []).numbers("score").tolist() == [1, 2, 3]
+
+
+def test_joined_rows_that_match_nobody_are_listed_where_blanks_are_kept(read, write):
+    join = {"file": write("more.csv", "id,score\n1,1\n0.2,2\n9,3\n"), "on": "id", "unmatched": "keep"}
+    (remark,) = review_losses(read(CASES, join=join), []).remarks
+    assert remark.caution and remark.text == "2 rows of more.csv had no partner in cases.csv."
