@@ -25,6 +25,12 @@ def answer(label: str) -> float | None:
 def yes_or_no(data: Dataset, column: str, role: str) -> NDArray[np.float64]:
     """1, 0, or NaN where it is missing. Codes such as 1 and 2 mean different things in each file."""
     labels = data.labels(column, role)
+    if data.column(column).is_date:
+        problem = (
+            "these are dates, where a yes or no is needed. Under Derive, make a column by a rule: No where this one "
+            "is (blank), and otherwise Yes."
+        )
+        raise data.error(column, ~labels.isna(), problem, role)
     answers = list(map(answer, labels.categories))
     if unclear := [label for label, value in zip(labels.categories, answers, strict=True) if value is None]:
         problem = f"it is not clear whether {quoted(unclear, last='or')} means yes or no. Recode the column as 1 and 0."

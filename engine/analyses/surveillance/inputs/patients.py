@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from obverse.engine.analyses.surveillance.cohort_settings import MONTHS_IN, Curve, Patients
 from obverse.engine.analyses.surveillance.inputs.times import TIME_ROLES, read_times, require_curve_unit
+from obverse.engine.analyses.surveillance.inputs.undated import HALFWAY, LEFT_OUT, undated_recurrences
 from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.task import Task
@@ -16,9 +17,12 @@ from obverse.engine.base.wording import quoted
 from obverse.engine.stats.survival.guyot import Inconsistent, reconstruct
 from obverse.engine.tables.checking.losses import blank_in, lacking, review_losses
 from obverse.engine.tables.checking.people import one_row_each, require_single_people
-from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.checking.units import unit_of
+from obverse.engine.tables.column import BLANK
+from obverse.engine.tables.dataset import Dataset, Loss
 from obverse.engine.tables.guessing.answers import yes_or_no
 from obverse.engine.tables.guessing.names import is_named
+from obverse.engine.tables.guessing.spellings import with_match
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.load import load_records, load_table
 from obverse.engine.tables.preparing.steps import keep_rows
@@ -32,6 +36,8 @@ MOST_WHO_RECUR = 0.8
 _OF_RECURRENCES = ("first_event", "had_locoregional", "had_distant")
 _OTHER_TIME = r".*(follow|contact|last|fu|censor|death|died).*"
 _DEATH = r"death|died|dead"
+_DATE_OF_DEATH = rf"(.* )?({_DEATH}|deceased|dod|dth|death ?d(ate|t)|dthdt)( .*)?"
+_TIME_TO_DEATH = r"(time|days|weeks|months|years) (to|until) death( .*)?|death (time|days|weeks|months|years)"
 _EVENTS = {
     LOCOREGIONAL: r"(loco.?regional|local|regional|lrr?)( (recurrence|failure|relapse))?",
     DISTANT: r"distant( (recurrence|failure|relapse|metastas[ie]s))?|metastas[ie]s|dm",
@@ -105,12 +111,21 @@ def read_patients(source: Patients, folder: Path, key: str, task: Task) -> Follo
     require_single_people(data, roles.values())
     filtered, months = read_times(one_row_each(data, source, roles.values()), source)
     vital = yes_or_no(filtered, source.died, "died")
-    known = ~np.isnan(months["time"] + vital)
+    _require_time_of_death(filtered, source, vital == 1)
+    known, undated_losses = ~np.isnan(months["time"] + vital), []
+    for role in ("locoregional_time", "distant_time"):
+        if loss := undated_recurrences(filtered, source, role):
+            undated_losses.append(loss)
+            if loss.fate == HALFWAY:
+                months[role] = np.where(loss.rows, months["time"] / 2, months[role])
+            elif loss.fate == LEFT_OUT:
+                known &= ~loss.rows
     if not known.any():
         raise InputError(f"No patient in {data.name} has both '{source.time}' and '{source.died}'.", f"{key}.time")
     losses = [
         blank_in(filtered, source.time, "time", np.isnan(months["time"]), remedies=_other_times(filtered, source)),
-        blank_in(filtered, source.died, "died", np.isnan(vital)),
+        _blank_status(filtered, source, vital),
+        *undated_losses,
         *lacking(filtered, {role: [roles[role]] for role in (*TIME_ROLES[1:], *_OF_RECURRENCES)}),
     ]
     data = keep_rows(review_losses(filtered, losses, source.died), np.flatnonzero(known), NO_FOLLOW_UP)
@@ -158,6 +173,42 @@ def _other_times(data: Dataset, source: Patients) -> list[Answer]:
             changes = {"derive": {**stated, merged: {"first_of": [source.time, name]}}, "time": merged}
             answers.append(data.answer(f"Where it is blank, use {name}", changes))
     return answers[:3]
+
+
+def _blank_status(data: Dataset, source: Patients, vital: Floats) -> Loss:
+    """Many files mark only the dead."""
+    loss = blank_in(data, source.died, "died", np.isnan(vital))
+    if (vital == 0).any() or not data.matches(source.died, [BLANK]).any():
+        return loss
+    recode = source.stated("recode") or {}
+    groups = with_match(recode.get(source.died, {}), BLANK, "No")
+    return replace(
+        loss,
+        remedies=[data.answer("Blank means alive", {"recode": {**recode, source.died: groups}})],
+        acceptance=data.answer("Leave them out", {"accept": [*data.accepted, loss.name]}, assumed_before=True),
+        doubt="Everyone who is left has died",
+    )
+
+
+def _require_time_of_death(data: Dataset, source: Patients, died: Mask) -> None:
+    """A last contact is often the last visit, with the death in a column of its own."""
+    end = data.column(source.time)
+    unit = unit_of(data, source.time).time or source.unit
+    for name, other in data.by_name.items():
+        if end.is_date and is_named(_DATE_OF_DEATH, name) and other.is_date:
+            later = (other.days[other.codes] - end.days[end.codes]) / np.timedelta64(1, "D") * MONTHS_IN["days"]
+        elif end.is_number and is_named(_TIME_TO_DEATH, name) and (unit_of(data, name).time or unit) == unit:
+            later = (other.cells.number[other.codes] - end.cells.number[end.codes]) * MONTHS_IN[unit]
+        else:
+            continue
+        # Within a month, the two may only be rounded differently.
+        if (cut_short := died & (later > 1)).any():
+            merged = f"{name} or {source.time}"
+            derived = {**(source.stated("derive") or {}), merged: {"first_of": [name, source.time]}}
+            remedy = data.answer(f"Follow the dead to {name}", {"derive": derived, "time": merged})
+            problem = f"these patients would be taken to have died then, but their '{name}' is later."
+            error = data.error(source.time, cut_short, problem, "time")
+            data.confirm(f"later {name}", error, f"{source.time} is right as it is", [remedy])
 
 
 def _require_deaths(data: Dataset, source: Patients, died: Mask) -> None:

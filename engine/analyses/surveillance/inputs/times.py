@@ -17,7 +17,8 @@ TIME_ROLES = ("time", "first_event_time", "locoregional_time", "distant_time")
 LONGEST_MONTHS = 1200
 USUAL_LONGEST = (15, 480)
 """A cohort's longest follow-up, in months. Outside this, a column of unstated unit is likely in another."""
-FEWEST_TO_TELL = 20
+FEWEST_TO_TELL, FEWEST_RECURRENCES = 20, 10
+FAR_LONGER = 12
 
 
 def read_times(data: Dataset, source: Patients) -> tuple[Dataset, dict[str, Floats]]:
@@ -38,6 +39,8 @@ def read_times(data: Dataset, source: Patients) -> tuple[Dataset, dict[str, Floa
             raise data.error(column, negative, f"the time {times[negative][0]:g} is negative.", role)
         months[role] = times * MONTHS_IN[unit]
         _require_plausible(data, source, column, times, unit, role)
+        if role != "time" and unit_of(data, column).time is None:
+            _require_same_unit(data, source, role, months[role], months["time"])
         if unit != source.unit:
             text = f"'{column}' of {data.name} was read in {unit}, as its heading says."
             data = data.with_remark(Remark(text, corrects=True))
@@ -90,6 +93,30 @@ def _require_plausible(data: Dataset, source: Patients, column: str, times: Floa
         problem = f"'{column}' of {data.name} names no unit, and its longest time, {longest:g}, is unusual for months."
         months = data.answer("Times are in months", {"unit": "months"}, assumed_before=True)
         raise InputError(problem, data.field("unit"), answers=[*units_within(*USUAL_LONGEST), months])
+
+
+def _require_same_unit(data: Dataset, source: Patients, role: str, months: Floats, follow_up: Floats) -> None:
+    """Some recur late in their follow-up, so times that would nearly all fit it in a far longer unit are suspect."""
+    column, both = getattr(source, role), (months > 0) & (follow_up > 0)
+    if both.sum() < FEWEST_RECURRENCES:
+        return
+    # With a little room, since years are often rounded.
+    room = 1.1 / np.quantile(months[both] / follow_up[both], 0.95)
+    fitting = [unit for unit, worth in MONTHS_IN.items() if FAR_LONGER <= worth / MONTHS_IN[source.unit] <= room]
+    if not fitting:
+        return
+    # Left unstated, the follow-up's unit would be asked about next.
+    kept = {} if unit_of(data, source.time).time else {"unit": source.unit}
+    remedies = []
+    for unit in sorted(fitting, key=MONTHS_IN.__getitem__, reverse=True):
+        named = f"{column} in {unit}"
+        derived = {**(source.stated("derive") or {}), named: {"first_of": [column]}}
+        remedies.append(data.answer(f"It is in {unit}", {"derive": derived, role: named, **kept}))
+    problem = (
+        f"its heading names no unit, and in {source.unit} nearly all its times fall in the first tenth of the "
+        f"patient's follow-up, '{source.time}'. Is it in another unit?"
+    )
+    data.confirm(f"unit of {column}", data.error(column, both, problem, role), f"It is in {source.unit}", remedies)
 
 
 def _holds_dates(data: Dataset, column: str, role: str) -> bool:

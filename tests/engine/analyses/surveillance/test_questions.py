@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from obverse.engine import InputError, build_study
+from obverse.engine.analyses.surveillance.inputs.patients import DISTANT
 from obverse.engine.analyses.surveillance.inputs.roles import guess_patients
 from obverse.engine.tables.load import read_table
-from support.questions import answered, prepared, question
+from support.questions import answered, prepared, question, remarks
 
 _random = np.random.default_rng(4)
 DAYS, DIED = _random.integers(30, 2400, 200), _random.random(200) < 0.4
@@ -88,3 +89,56 @@ def test_a_curves_heading_is_held_against_its_unit():
     cohort = {"preset": "HPV-negative, as published", "survival_curve": {"table": table, "at_risk": [100]}}
     study = build_study({"analysis": "surveillance", "cohort": [cohort]})
     assert question(study, "seems to be in years").answers[0].changes == {"cohort.0.survival_curve.unit": "years"}
+
+
+RECURRED = np.arange(200) % 4 == 0
+ONSET = np.where(RECURRED, MONTHS * _random.uniform(0.1, 0.9, 200), np.nan)
+
+
+def patients_of(study):
+    return prepared(study).groups[0].patients["calibrate"]
+
+
+@pytest.mark.parametrize(
+    ("title", "patients", "recurrences"), [("They recurred", 200, 50), ("Leave", 190, 40), ("They did not", 200, 40)]
+)
+def test_an_unknown_time_of_recurrence_is_a_question(title, patients, recurrences):
+    frame = pd.DataFrame({"months": MONTHS, "onset": np.where(RECURRED, ONSET.astype(str), "None")})
+    assert (patients_of(study_of(frame, time="months", distant_time="onset")).kind == DISTANT).sum() == 50
+    frame.loc[:39:4, "onset"] = "Unknown"
+    found = patients_of(answered(study_of(frame, time="months", distant_time="onset"), "'Unknown'", title))
+    assert (len(found.time), (found.kind == DISTANT).sum()) == (patients, recurrences)
+    assert "10 rows (5%)" in remarks(found.data)
+    if title == "They recurred":
+        assert found.free_time[:40:4] == pytest.approx(MONTHS[:40:4] / 2)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_follow_up_runs_to_a_later_death(dated):
+    frame = pd.DataFrame(
+        {"days_to_visit": np.where(DIED, DAYS // 2, DAYS), "days_to_death": np.where(DIED, DAYS, np.nan)}
+    )
+    if dated:
+        start = pd.Timestamp("2010-03-01")
+        frame = frame.apply(lambda days: start + pd.to_timedelta(days, "D")).assign(surgery=start)
+        frame.columns = ["last_contact", "date_of_death", "surgery"]
+    assert_true(answered(study_of(frame, time=frame.columns[0]), "is later", "Follow the dead"))
+
+
+@pytest.mark.parametrize("heading", ["os_months", "time"])
+def test_recurrences_in_years_are_not_read_as_months(heading):
+    frame = pd.DataFrame({heading: MONTHS, "onset": ONSET / 12})
+    found = patients_of(answered(study_of(frame, time=heading, distant_time="onset"), "another unit", "It is in years"))
+    assert found.free_time[RECURRED] == pytest.approx(ONSET[RECURRED]) and found.time == pytest.approx(MONTHS)
+
+
+@pytest.mark.parametrize("mark", ["Yes", 1])
+def test_a_blank_can_mean_alive(mark):
+    study = study_of(pd.DataFrame({"months": MONTHS, "died": np.where(DIED, mark, None)}), time="months")
+    assert_true(study.changed(question(study, "'died' is blank").answers[0].changes))
+
+
+def test_dates_of_death_are_no_status():
+    frame = pd.DataFrame({"months": MONTHS, "died": np.where(DIED, "2015-03-20", None)})
+    with pytest.raises(InputError, match="Under Derive"):
+        prepared(study_of(frame, time="months"))
