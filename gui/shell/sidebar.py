@@ -43,7 +43,7 @@ class StepButton(QAbstractButton):
 
             box = QRectF(36, 11 + line, self.width() - 42, 2 * line)
             reason = self.fontMetrics().elidedText(
-                self.readiness.reason, Qt.TextElideMode.ElideRight, int(1.7 * box.width())
+                self.readiness.brief, Qt.TextElideMode.ElideRight, int(1.7 * box.width())
             )
             painter.setPen(colour("fail" if self.readiness.kind == "fail" else "muted"))
             painter.drawText(box, Qt.TextFlag.TextWordWrap, reason)

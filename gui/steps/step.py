@@ -1,5 +1,6 @@
 """One step of the study window, and whether it is ready."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +14,11 @@ from obverse.engine.base.errors import InputError
 class Readiness:
     kind: Literal["pass", "caution", "fail", "waiting"]
     reason: str
+
+    @property
+    def brief(self) -> str:
+        """Without the file, column and rows, which would fill the sidebar before the problem is named."""
+        return re.sub(r"(?:^|(?<=: ))[^:]*, column '.*?: (.)", lambda found: found[1].upper(), self.reason, count=1)
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ from obverse.gui.session.document import Document
 from obverse.gui.session.sources import as_list
 from obverse.gui.widgets.basic import Banner, Card, Choice, clear_layout, label, plain_caption, plain_tip
 
+TITLE_GAP = 8
 BOUNDS = {"ge": "from {}", "gt": "above {}", "le": "to {}", "lt": "below {}"}
 
 
@@ -80,7 +81,8 @@ class Field(QWidget):
             grid.addWidget(self.title, 0, 0, 1, 2)
             grid.addWidget(editor, 1, 0, 1, 3)
         else:
-            self.title.setFixedWidth(self.fontMetrics().averageCharWidth() * (18 if wide else 17))
+            self.title.setFixedWidth(self.fontMetrics().averageCharWidth() * (18 if wide else 17) + TITLE_GAP)
+            self.title.setContentsMargins(0, 0, TITLE_GAP, 0)
             self.title.setMinimumHeight(28)
             grid.addWidget(self.title, 0, 0, Qt.AlignmentFlag.AlignTop)
             grid.addWidget(editor, 0, 1)
