@@ -9,7 +9,7 @@ import pandas as pd
 from obverse.engine.base.arrays import Codes, Mask
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import counted
-from obverse.engine.tables.cells import Kind
+from obverse.engine.tables.cells import DATES, Kind
 from obverse.engine.tables.column import numbered
 from obverse.engine.tables.dataset import Dataset, Remark
 from obverse.engine.tables.guessing.names import PERSON_ID, is_named
@@ -64,7 +64,7 @@ def one_row_each(
     copies = _duplicated(_patterns(data, used if linked else data.columns, person))
     disputed = np.isin(person, person[~copies][_duplicated(person[~copies])])
     if source.which_row is None and (disputed.any() or not linked):
-        raise _which_row(data, column, person, disputed, linked)
+        raise _which_row(data, column, person, disputed, linked, source.order_by)
     if source.which_row == "none":
         data, copies = _without(data, disputed, DISPUTED), copies[~disputed]
     return _without(data, copies, COPY)
@@ -144,7 +144,9 @@ def _repeating_identifier(data: Dataset, used: Sequence[str]) -> str | None:
     return None
 
 
-def _which_row(data: Dataset, column: str, person: Codes, disputed: Mask, linked: bool) -> InputError:
+def _which_row(
+    data: Dataset, column: str, person: Codes, disputed: Mask, linked: bool, order_by: str | None
+) -> InputError:
     rows = np.bincount(person)
     repeated = disputed if linked else rows[person] > 1
     first = person[repeated.argmax()]
@@ -153,7 +155,9 @@ def _which_row(data: Dataset, column: str, person: Codes, disputed: Mask, linked
         return data.answer(title, {"id": column, "which_row": which}, assumed_before)
 
     if disputed.any():
-        answers = [counting("Use each one's first row", "first"), counting("Use the last", "last")]
+        order = f"by {order_by}" if order_by else "in the file"
+        answers = [] if order_by else _earliest(data, column, person)
+        answers += [counting(f"Use each one's first row {order}", "first"), counting("Use the last", "last")]
         answers += _widenings(data, column, person)
     else:
         answers = [counting("Count each once", "first", assumed_before=True)]
@@ -168,6 +172,17 @@ def _which_row(data: Dataset, column: str, person: Codes, disputed: Mask, linked
         f"{counted(len(data), 'row')} have {counted(int(np.count_nonzero(rows)), 'identifier')}. Which row counts?"
     )
     return data.error(column, person == first, problem, "which_row", answers)
+
+
+def _earliest(data: Dataset, column: str, person: Codes) -> list[Answer]:
+    """By any column of dates that can put each person's rows in order."""
+    repeated, answers = np.bincount(person)[person] > 1, []
+    for name, found in data.by_name.items():
+        dated = found.is_date and found.cells.are(*DATES)[found.codes][repeated].all()
+        if dated and _patterns(data, [name], person).max() > person.max():
+            changes = {"id": column, "which_row": "first", "order_by": name}
+            answers.append(data.answer(f"Use the earliest {name}", changes))
+    return answers[:2]
 
 
 def _widenings(data: Dataset, column: str, person: Codes) -> list[Answer]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import counted
 from obverse.engine.tables.dataset import Dataset, Remark
 from obverse.engine.tables.guessing.names import words_of
 from obverse.engine.tables.levels import level_key
@@ -18,9 +19,10 @@ _TIMES = {"months": "months?|mos|mths?|mo$|mon$", "days": "days?", "weeks": "wee
 _WORDS = {
     r"hundred thousands?|lakhs?": 10**5,
     r"millions?|millionen|millones|mio|mln": 10**6,
-    r"thousands?|mille|milliers|tausend|tsd|tusen(?:tal)?": 1000,
+    r"thousands?|thous?|ths|thsd|mille|milliers|tausend|tsd|tusen(?:tal)?": 1000,
     r"hundreds|cent": 100,
 }
+_PERSON_TIME = r"person ?(years?|yrs?|months?|days?|time)|\b(p ?y(rs?|s|ears|ar)?|years|time|follow)\b"
 _NUMBER = rf"(?:(10*(?: 0+)*)(?: ?(k))? ?)?(?:({'|'.join(_WORDS)}) )?"
 _PER = re.compile(rf"\b(?:per|je|pour|por) {_NUMBER}")
 _MULTIPLE = re.compile(
@@ -72,6 +74,9 @@ def _per(words: str) -> int | None:
 def _multiplier(heading: str, words: str) -> int | None:
     if found := _MULTIPLE.search(heading.casefold().replace("_", " ")):
         return 1000 if found[3] else int(re.sub(r"\D", "", found[1] or found[2]))
+    # Elsewhere a K may be a count of its own, or name a group.
+    if found := re.search(r"\b(?:pop\w*|people|persons|person years|pyr?s?)(?: \w+)*? (10*)? ?k$", words):
+        return 1000 * int(found[1] or 1)
     return _worth(words)
 
 
@@ -82,19 +87,63 @@ def _worth(words: str) -> int | None:
 def in_units(data: Dataset, source: Source, roles: Mapping[str, str | None]) -> Dataset:
     """With counts as single people or events, and the column of the role `person_years` in years."""
     stated = {level_key(data.find(name, "multiply")): factor for name, factor in source.multiply.items()}
+    factors: dict[str, float] = {}
     for column, role in {column: role for role, column in roles.items() if column}.items():
         unit = unit_of(data, data.find(column, role))
         factor: float = unit.multiplier or 1
         names = words_of(f"{column} {data.column(column).heading}")
         if role == "person_years" and unit.time and re.search(r"person|time|follow|risk", names):
             factor *= DAYS_IN[unit.time] / DAYS_IN["years"]
-        if (factor := stated.get(level_key(column), factor)) != 1:
+        factor = factors[column] = stated.get(level_key(column), factor)
+        if factor != 1:
             by_heading = level_key(column) not in stated
             why = "its heading" if by_heading else "the study"
             text = f"'{column}' of {data.name} was multiplied by {factor:,.6g}, as {why} says."
             data = data.with_column(column, data.column(column).multiplied(factor))
             data = data.with_remark(Remark(text, corrects=by_heading))
+    if (events := roles.get("count") or roles.get("deaths")) and (population := roles.get("person_years")):
+        _require_same_span(data, source, events, population, factors)
     return data
+
+
+def _require_same_span(
+    data: Dataset, source: Source, events: str, population: str, factors: Mapping[str, float]
+) -> None:
+    """Five years' cases over one year's population make every rate five times too high."""
+    headings = {column: words_of(f"{data.column(column).heading} or {column}") for column in (events, population)}
+    years = {column: _years_in(heading) for column, heading in headings.items()}
+    if years[population] is None and not re.search(_PERSON_TIME, headings[population]):
+        years[population] = 1
+    spans = {column: span for column, span in years.items() if span}
+    if len(set(spans.values())) < 2:
+        return
+    short, long = sorted(spans, key=spans.__getitem__)
+    ratio = spans[long] / spans[short]
+    # A study may have made up for the span already, with or without a power of ten for the unit.
+    stated = not {level_key(short), level_key(long)}.isdisjoint(map(level_key, source.multiply))
+    if stated and round(np.log10(factors[short] / factors[long] / ratio), 2) % 1 == 0:
+        return
+    said = " and ".join(f"'{column}' {counted(span, 'year')}" for column, span in spans.items())
+    problem = f"In {data.name}, the headings suggest different spans: {said}. Rates would be {ratio:.3g} times too "
+    problem += "high." if short == population else "low."
+    others = {name: factor for name, factor in source.multiply.items() if level_key(name) != level_key(short)}
+    remedy = data.answer(f"Multiply {short} by {ratio:.3g}", {"multiply": {**others, short: factors[short] * ratio}})
+    data.confirm(
+        f"years of {events}", InputError(problem, data.field("person_years")), "Both cover the same years", [remedy]
+    )
+
+
+def _years_in(words: str) -> int | None:
+    """How many years a column adds up, where its heading says."""
+    if re.search(r"\b(annual|average|avg|mean|yearly|per (year|annum))\b", words):
+        return 1
+    if found := re.search(r"(?<!\d)((?:19|20)\d\d)(?: to | )((?:19|20)?\d\d)(?!\d)", words):
+        years = (int(found[2]) - int(found[1])) % 100 + 1
+        # 2019/20 is one financial year, and '2019, 65+' is no range.
+        return 1 if len(found[2]) == 2 and not 2 < years <= 20 else years
+    if found := re.search(r"\b(\d\d?) ?(?:years?|yrs?) (?:total|sum|count|cases|deaths|pop)", words):
+        return int(found[1])
+    return 1 if re.search(r"(?<!\d)(19|20)\d\d(?!\d)", words) else None
 
 
 def checked_per(data: Dataset, column: str, stated: float | None) -> float:

@@ -15,10 +15,11 @@ def test_questions_are_answered_one_by_one_and_can_be_asked_again(user, tmp_path
     user.open(tmp_path / "s.obverse")
     assert "several rows" in user.view.question.text() and user.run() is None
 
-    user.click("Use each one's first row")
+    user.click("Use each one's first row in the file")
     user.settle()
     assert user.field("cases.which_row").choice.currentText() == "The first"
     assert "100 rows (17%)" in user.view.question.text()
+    assert any("100 rows (17%)" in button.readiness.brief[:25] for button in user.view.buttons.values())
     user.click("Go on as it is")
     user.settle()
     assert user.view.question.isHidden() and user.document.get("cases.accept") == ["blank sex"]

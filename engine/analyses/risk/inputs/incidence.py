@@ -26,7 +26,10 @@ from obverse.engine.tables.dataset import Dataset
 WITHHELD = "incidence withheld or absent in its source"
 NO_CASES = "no cases recorded"
 USUAL_RATES = (1e-8, 0.05)
-"""A year, for the median group. All cancers together reach 0.03 in the oldest men."""
+"""A year: the least for the median group, and the most for the upper quartile.
+
+All cancers together reach 0.03 in the oldest men.
+"""
 # The exact upper 95% limit for a Poisson count of zero.
 _ZERO_COUNT_LIMIT = -np.log(0.025)
 
@@ -73,13 +76,18 @@ def read_incidence(source: Incidence, pooling: Pooling, strata: Strata) -> Evide
 
 def _require_usual(data: Dataset, source: Incidence, column: str, role: str, rate: Floats) -> None:
     """Where no heading gives the unit, only the size of the rates can show that it is wrong."""
-    usual = float(np.median(rate[rate > 0])) if (rate > 0).any() else USUAL_RATES[0]
-    if USUAL_RATES[0] <= usual <= USUAL_RATES[1]:
+    if not (rate > 0).any():
         return
+    # Rates climb so steeply with age that the median group can look usual at a thousand times its rate.
+    median, high = np.quantile(rate[rate > 0], [0.5, 0.75])
+    if USUAL_RATES[0] <= median and high <= USUAL_RATES[1]:
+        return
+    usual = float(high if high > USUAL_RATES[1] else median)
     if role == "rate":
         remedies = [data.answer(f"Per {per:,}", {"per": per}) for per in (1, 1000, 100_000) if per != source.per]
     else:
-        remedies = [data.answer(f"{column} is in thousands", {"multiply": {**source.multiply, column: 1000}})]
+        multiply = {**source.multiply, column: 1000 * source.multiply.get(column, 1)}
+        remedies = [data.answer(f"{column} is in thousands", {"multiply": multiply})]
     require_plausible(data, column, role, rate, remedies)
     problem = f"this gives about {figure(1e5 * usual)} cases per 100,000 people a year. Is the unit right?"
     data.confirm("unusual rates", data.error(column, rate > 0, problem, role), "The rates are right", remedies)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from obverse.engine.analyses.risk.inputs.exposure import blank_exposures
+from obverse.engine.analyses.risk.inputs.blanks import exposure_losses
 from obverse.engine.analyses.risk.inputs.weights import require_weight
 from obverse.engine.analyses.risk.settings import Cases, Design, Prevalence, RiskSource, RiskStudy
 from obverse.engine.analyses.risk.stratification.periods import in_shared_periods, with_open_top
@@ -74,7 +74,7 @@ def _reviewed(tables: dict[str, Dataset], source: RiskSource, strata: Sequence[s
     data, losses = tables[key], []
     exposure = source.exposure if isinstance(source, Cases | Prevalence) else None
     if isinstance(source, Cases | Prevalence) and exposure:
-        losses += blank_exposures(data, source)
+        losses += exposure_losses(data, source, strata, tables["incidence"])
     for name in strata:
         if key != "incidence":
             losses += _other_spellings(data, source, name, tables["incidence"])

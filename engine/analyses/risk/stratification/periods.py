@@ -34,13 +34,17 @@ def with_open_top(data: Dataset, name: str, incidence: Dataset) -> Dataset:
     current = data.column(name)
     at_top = np.unique(current.codes[(ages == top)[column.codes]])
     own = band_of(current.cells.text[at_top[0]].as_py())
-    if own is None or math.isinf(own.upper) or not any(own.lower < band.upper < math.inf for band in bands):
+    if own is None or math.isinf(own.upper):
+        return data
+    merges = any(own.lower < band.upper < math.inf for band in bands)
+    # Within an open stratum no estimate changes, but a survey would seem to lack the oldest.
+    if not (merges or (data.key == "prevalence" and any(math.isinf(band.upper) for band in bands))):
         return data
     label = Band(own.lower, math.inf).label
     home = np.where(np.isin(np.arange(len(current.cells.kind)), at_top), 0, -1)
     text = f"In {data.name}, '{name}' is top-coded, so its highest value was taken as {label}."
     harmless = f"In {data.name}, '{name}' is top-coded, so its highest value was taken as an open band."
-    return data.with_column(name, current.regroup(home, [label])).with_remark(Remark(text, harmless, corrects=True))
+    return data.with_column(name, current.regroup(home, [label])).with_remark(Remark(text, harmless, corrects=merges))
 
 
 def calendar_span(label: str) -> Band | None:

@@ -1,6 +1,7 @@
 """Totals that stand among the levels of a pooled column, where adding them would count cases twice."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,13 @@ from obverse.engine.analyses.risk.stratification.grouped import GroupedTable
 from obverse.engine.analyses.risk.stratification.overlaps import group_numbers
 from obverse.engine.base.arrays import Codes, Floats, Mask
 from obverse.engine.base.wording import quoted
-from obverse.engine.tables.levels import is_total
+from obverse.engine.tables.levels import is_total, level_key
 from obverse.engine.tables.settings import Source
 
 _NEAR = (0.97, 1.15)
 """A total, over the sum of its parts: small regions are often left out of the parts, and everything is rounded."""
 _ROUNDING, _MOST_COMBINED, _MOST_LEVELS = 5, 12, 4000
+_EXCLUDING = r"\b(excl\w*|except|but|not|non|without|other)\b"
 _FEWEST_TO_TELL = 30
 """With fewer cases, a level could equal the sum of the others by chance."""
 
@@ -47,26 +49,46 @@ def confirm_totals(table: GroupedTable, stratum: Codes, source: Source, count: F
         labels = data.as_written(name).labels()
         rows = (stratum >= 0) & (labels.codes >= 0)
         used, level = np.unique(labels.codes[rows], return_inverse=True)
-        if not (name in table.pooled or data.is_recoded(name)) or not 2 < len(used) <= _MOST_LEVELS:
+        if not (name in table.pooled or data.is_recoded(name)) or not 1 < len(used) <= _MOST_LEVELS:
             continue
         group = group_numbers(table.parts[rows].drop(columns=name).assign(**{" ": stratum[rows]}))
         counts, sizes = np.zeros((2, len(used), group.max() + 1))
         np.add.at(counts, (level, group), np.nan_to_num(count[rows]))
         np.add.at(sizes, (level, group), np.nan_to_num(size[rows]))
-        for whole, parts in _totals(counts, sizes):
-            label, others = labels.categories[used[whole]], labels.categories[used[parts]]
-            own, together = counts[whole].sum(), counts[parts].sum()
-            problem = (
-                f"'{label}' {'is' if own == together else 'is about'} the sum of {quoted(others)} ({own:,.0f} against "
-                f"{together:,.0f}), so adding them may count cases twice."
-            )
+        for label, others, finding in _overlaps(list(labels.categories[used]), counts, sizes):
+            problem = f"'{label}' {finding}, so adding them may count cases twice."
             drop = source.stated("drop") or {}
             remedies = [
                 data.answer(title, {"drop": {**drop, name: [*drop.get(name, []), *levels]}})
-                for title, levels in ((f"Use {label} alone", others), ("Use its parts", [label]))
+                for title, levels in (("Leave out its parts", others), (f"Leave out {label}", [label]))
             ]
             error = data.error(name, rows & (labels == label), problem, "keep")
             data.confirm(f"no total in {name}", error, "It is no total: add them all", remedies)
+
+
+def _overlaps(levels: Sequence[str], counts: Floats, sizes: Floats) -> Iterator[tuple[str, list[str], str]]:
+    """Each level that seems to hold others, with those and the reason."""
+    for whole, parts in _totals(counts, sizes) if len(levels) > 2 else ():
+        others = [level for level, is_part in zip(levels, parts, strict=True) if is_part]
+        own, together = counts[whole].sum(), counts[parts].sum()
+        verb = "is" if own == together else "is about"
+        yield levels[whole], others, f"{verb} the sum of {quoted(others)} ({own:,.0f} against {together:,.0f})"
+    places = {level_key(level): place for place, level in enumerate(levels)}
+    for whole, level in enumerate(levels):
+        others = []
+        for part in (places[key] for key in _named_parts(level) if key in places):
+            shared = (counts[whole] > 0) & (counts[part] > 0)
+            if shared.any() and counts[whole, shared].sum() >= counts[part, shared].sum():
+                others.append(levels[part])
+        if others:
+            yield level, others, f"seems by its name to include {quoted(others)}"
+
+
+def _named_parts(level: str) -> list[str]:
+    """The keys of what a name such as 'Lip, oral cavity and pharynx' lists."""
+    if not re.search(r"\band\b|[&/]", level, re.IGNORECASE) or re.search(_EXCLUDING, level, re.IGNORECASE):
+        return []
+    return [level_key(part) for part in re.split(r"\band\b|[&/,]", level, flags=re.IGNORECASE)]
 
 
 def _totals(counts: Floats, sizes: Floats) -> Iterator[tuple[int, Mask]]:

@@ -75,7 +75,7 @@ def test_a_total_that_is_not_exact_is_confirmed(tmp_path, more):
         for name, share in shares.items()
     )
     study = SmallStudy(tmp_path, {"incidence.pool": ["region"]}, incidence=table.to_csv(index=False)).study()
-    assert rates(answered(study, "'Utopia' is (about )?the sum", "Use Utopia alone")) == RATES
+    assert rates(answered(study, "'Utopia' is (about )?the sum", "Leave out its parts")) == RATES
 
 
 def test_blanks_can_mean_unexposed(tmp_path):
@@ -146,10 +146,18 @@ def test_rows_without_a_partner_are_a_question_where_they_share_an_outcome(tmp_p
     [
         *(
             (name, 1000)
-            for name in ("Population (thousands)", "Pop ('000)", "pop_000s", "Population x1000", "Pop (1,000s)")
+            for name in (
+                "Population (thousands)",
+                "Pop ('000)",
+                "pop_000s",
+                "Population x1000",
+                "Pop (1,000s)",
+                "pop_k",
+            )
         ),
         ("Population in millions", 1e6),
         ("Person-years (100,000s)", 1e5),
+        ("pop_100k", 1e5),
         ("Person-months", 1 / 12),
         ("Population 2000", 1),
         ("Mid-year population", 1),
@@ -217,3 +225,70 @@ def test_a_survey_is_given_the_weight_of_those_who_answered(tmp_path):
         assert question(with_survey(tmp_path, frame, chosen), "weight").answers[0].title == "Weight by WTINT2YR"
     asked = question(with_survey(tmp_path, frame[examined]), "none is chosen")
     assert [answer.title for answer in asked.answers] == ["Weight by WTMEC2YR", "Weight by WTMEC4YR", "Use no weight"]
+
+
+@pytest.mark.parametrize(
+    ("cases", "population", "scales", "asked"),
+    [
+        ("Cases 2015-2019", "population", (1, 0.2), "5 times too high"),
+        ("cases_2010_19", "Mean population 2010-2019 (thousands)", (1, 1e-4), "10 times too high"),
+        ("Average Annual Count", "Population 2015-2019", (0.2, 1), "5 times too low"),
+        ("Cases 2015-2019", "Population 2015-2019", (1, 1), None),
+        ("Cases 2015-2019", "Person-years", (1, 1), None),
+        ("Average Annual Count", "Population", (1, 1), None),
+        ("Cases 2019/20", "Population 2019", (1, 1), None),
+    ],
+)
+def test_cases_and_population_cover_the_same_years(tmp_path, cases, population, scales, asked):
+    table = pd.read_csv(io.StringIO(INCIDENCE))
+    table[cases], table[population] = table.pop("count") * scales[0], table.pop("years") * scales[1]
+    changes = {"incidence.count": cases, "incidence.person_years": population}
+    study = SmallStudy(tmp_path, changes, incidence=table.to_csv(index=False)).study()
+    assert rates(answered(study, asked, "Multiply") if asked else study) == RATES
+
+
+def test_thousands_show_in_the_oldest_though_the_median_is_usual(tmp_path):
+    table = "age,sex,count,years\n40-59,Male,2,1000\n60-79,Male,75,500\n40-59,Female,1,1000\n60-79,Female,40,500\n"
+    study = SmallStudy(tmp_path, incidence=table).study()
+    assert rates(answered(study, "Is the unit right", "years is in thousands")) == [0.2, 0.1, 15, 8]
+
+
+@pytest.mark.parametrize("others", [{}, {"Anus": 0.25}])
+def test_names_that_overlap_are_not_pooled_unasked(tmp_path, others):
+    table = pd.read_csv(io.StringIO(INCIDENCE))
+
+    def study(shares):
+        sites = pd.concat(table.assign(site=name, count=table["count"] * share) for name, share in shares.items())
+        changes = {"incidence.pool": ["site"], "incidence.same_people": True}
+        return SmallStudy(tmp_path, changes, incidence=sites.to_csv(index=False)).study()
+
+    rest = 1 - sum(others.values())
+    overlapping = study({"Colon": 0.3, "Colon and rectum": rest, **others})
+    assert rates(answered(overlapping, "by its name to include 'Colon'", "Leave out its parts")) == RATES
+    assert rates(study({"Rectum": 0.1, "Colon excluding rectum and anus": rest - 0.1, **others})) == RATES
+
+
+def test_blanks_that_mean_unknown_are_still_listed(tmp_path):
+    frame = survey().assign(x=lambda own: own["x"].mask(own.index % 4 == 0))
+    found = prepared(answered(with_survey(tmp_path, frame), "'x' is blank", "Blank means unknown"))
+    assert "500 rows (25%) were taken to be of unknown exposure" in remarks(found.data["prevalence"])
+
+
+def test_blanks_outside_every_stratum_are_no_loss(tmp_path):
+    adults = survey().assign(x=lambda own: own["x"].mask(own.index < 20))
+    found = prepared(with_survey(tmp_path, pd.concat([adults, survey(900).assign(age=15, x=np.nan)])))
+    assert "20 rows (1%)" in remarks(found.data["prevalence"])
+
+
+def test_a_top_coded_survey_covers_all_of_an_open_stratum(tmp_path):
+    frame = survey().assign(age=lambda own: own["age"].clip(upper=70))
+    found = prepared(with_survey(tmp_path, frame, incidence=INCIDENCE.replace("60-79", "60+")))
+    assert found.prevalence.covered["age"][-1][0].upper == np.inf
+    assert not any(remark.corrects for remark in found.data["prevalence"].remarks)
+
+
+def test_the_earliest_row_is_offered_by_its_date(tmp_path):
+    people = small_cases().assign(id=range(600), seen="2015-01-01")
+    study = SmallStudy(tmp_path, cases=pd.concat([people[:100].assign(hpv="P", seen="2016-01-01"), people])).study()
+    found = prepared(answered(study, "several rows", "Use the earliest seen"))
+    assert found.cases.by_group[:, 0].sum() == (people["hpv"] == "P").sum()
