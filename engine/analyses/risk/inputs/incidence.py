@@ -110,7 +110,7 @@ def _from_counts(source: Incidence, pooling: Pooling, strata: Strata) -> Evidenc
     if source.people:
         require_at_most(data, column, "count", count, size, f"there are more cases than '{denominator}'.")
     if not source.people:
-        _require_usual(data, source, denominator, role, count / np.where(size > 0, size, np.nan))
+        _require_usual(data, source, denominator, role, count / np.where((size > 0) & (stratum >= 0), size, np.nan))
     # Cases of unknown age or race come from the population of the other rows, and have none of their own.
     placed = stratum >= 0
     for labels in map(data.labels, table.pooled):
