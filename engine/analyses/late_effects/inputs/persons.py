@@ -121,8 +121,8 @@ def read_people(
     row_flow.set_aside(leaves <= entry, "No follow-up after entry", fault=False)
     if unsure is not None:
         row_flow.set_aside(np.isin(np.arange(len(data)), unsure), UNSURE)
-        if "unknown" not in settings.exposures.model_fields_set:
-            row_flow.losses.append(_unsure_loss(data, source.id, unsure))
+        answered = "unknown" in settings.exposures.model_fields_set
+        row_flow.losses.append(_unsure_loss(data, source.id, unsure, answered))
         if not (row_flow.used & ~control).any():
             problem = "Every survivor has some exposure that is unknown. Leave out its column, or count it as absent."
             raise InputError(problem, "exposures.unknown")
@@ -147,7 +147,7 @@ def read_people(
     )
 
 
-def _unsure_loss(data: Dataset, column: str, rows: NDArray[np.int64]) -> Loss:
+def _unsure_loss(data: Dataset, column: str, rows: NDArray[np.int64], answered: bool) -> Loss:
     key, cause = "exposures.unknown", "an exposure of theirs, or its timing, is unknown"
     return Loss(
         key,
@@ -158,6 +158,7 @@ def _unsure_loss(data: Dataset, column: str, rows: NDArray[np.int64]) -> Loss:
         "file",
         remedies=[Answer("Count them as unexposed", {key: "absent"})],
         acceptance=Answer("Leave them out", {key: "leave out"}, assumed_before=True),
+        answered=answered,
     )
 
 

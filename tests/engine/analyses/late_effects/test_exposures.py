@@ -98,6 +98,7 @@ def test_a_survivor_whose_exposure_is_unknown_is_not_unexposed(tmp_path, yes, no
     result = run(tmp_path, wide, exposures__blank="unknown", exposures__unknown="leave out")
     assert links(result) == counted(known)
     assert (result["set_aside"]["problem"] == "An exposure, or its timing, is unknown").sum() == PEOPLE // 4
+    assert "225 rows (25%)" in next(check for check in result.checks if check.title == "Inputs").statement.text
     assert links(run(tmp_path, wide, exposures__blank="unknown", exposures__unknown="absent")) == counted(
         treated=TREATED & known
     )
