@@ -3,13 +3,19 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from obverse.engine.analyses.surveillance.cohort_settings import MONTHS_IN, Curve, Patients
 from obverse.engine.analyses.surveillance.inputs.times import TIME_ROLES, read_times, require_curve_unit
-from obverse.engine.analyses.surveillance.inputs.undated import HALFWAY, LEFT_OUT, undated_recurrences
+from obverse.engine.analyses.surveillance.inputs.undated import (
+    HALFWAY,
+    LEFT_OUT,
+    undated_recurrences,
+    unknown_recurrences,
+)
 from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.task import Task
@@ -126,6 +132,7 @@ def read_patients(source: Patients, folder: Path, key: str, task: Task) -> Follo
         blank_in(filtered, source.time, "time", np.isnan(months["time"]), remedies=_other_times(filtered, source)),
         _blank_status(filtered, source, vital),
         *undated_losses,
+        *unknown_recurrences(filtered, source),
         *lacking(filtered, {role: [roles[role]] for role in (*TIME_ROLES[1:], *_OF_RECURRENCES)}),
     ]
     data = keep_rows(review_losses(filtered, losses, source.died), np.flatnonzero(known), NO_FOLLOW_UP)
@@ -192,7 +199,11 @@ def _blank_status(data: Dataset, source: Patients, vital: Floats) -> Loss:
 
 def _require_time_of_death(data: Dataset, source: Patients, died: Mask) -> None:
     """A last contact is often the last visit, with the death in a column of its own."""
-    end = data.column(source.time)
+    made = next(
+        (name for name, how in source.derive.items() if how.between and level_key(name) == level_key(source.time)), None
+    )
+    last = source.derive[made].between[1] if made else source.time
+    end = data.column(last)
     unit = unit_of(data, source.time).time or source.unit
     for name, other in data.by_name.items():
         if end.is_date and is_named(_DATE_OF_DEATH, name) and other.is_date:
@@ -203,12 +214,22 @@ def _require_time_of_death(data: Dataset, source: Patients, died: Mask) -> None:
             continue
         # Within a month, the two may only be rounded differently.
         if (cut_short := died & (later > 1)).any():
-            merged = f"{name} or {source.time}"
-            derived = {**(source.stated("derive") or {}), merged: {"first_of": [name, source.time]}}
-            remedy = data.answer(f"Follow the dead to {name}", {"derive": derived, "time": merged})
+            remedy = data.answer(f"Follow the dead to {name}", _ending_at(source, name, last, made))
             problem = f"these patients would be taken to have died then, but their '{name}' is later."
-            error = data.error(source.time, cut_short, problem, "time")
-            data.confirm(f"later {name}", error, f"{source.time} is right as it is", [remedy])
+            error = data.error(last, cut_short, problem, "time")
+            data.confirm(f"later {name}", error, f"{last} is right as it is", [remedy])
+
+
+def _ending_at(source: Patients, death: str, last: str, made: str | None) -> dict[str, Any]:
+    """The keys that prefer `death` to `last`, which is the follow-up itself or the end of the new column `made`."""
+    merged, stated = f"{death} or {last}", source.stated("derive") or {}
+    either = {merged: {"first_of": [death, last]}}
+    if made is None:
+        return {"derive": stated | either, "time": merged}
+    derived: dict[str, Any] = {}
+    for name, how in stated.items():
+        derived |= either | {name: how | {"between": [how["between"][0], merged]}} if name == made else {name: how}
+    return {"derive": derived}
 
 
 def _require_deaths(data: Dataset, source: Patients, died: Mask) -> None:

@@ -2,6 +2,7 @@
 
 from obverse.engine.analyses.surveillance.cohort_settings import Patients
 from obverse.engine.base.wording import quoted
+from obverse.engine.tables.ages import is_unstated
 from obverse.engine.tables.cells import Kind, fits
 from obverse.engine.tables.dataset import Dataset, Loss
 
@@ -44,3 +45,14 @@ def undated_recurrences(data: Dataset, source: Patients, role: str) -> Loss | No
         acceptance=acceptance,
         doubt=f"If {said} is a recurrence without a time, that makes recurrence too rare, and so does leaving them out",
     )
+
+
+def unknown_recurrences(data: Dataset, source: Patients) -> list[Loss]:
+    """Where the column that says who recurred does not know."""
+    losses = []
+    for role in ("had_locoregional", "had_distant"):
+        if column := getattr(source, role):
+            labels, name = data.labels(column, role), data.find(column)
+            rows = labels.isin([label for label in labels.categories if is_unstated(label)])
+            losses.append(Loss(f"unknown {name}", f"'{name}' is not known", data, rows, name, role, fate=NO_RECURRENCE))
+    return losses

@@ -122,6 +122,8 @@ def test_follow_up_runs_to_a_later_death(dated):
         start = pd.Timestamp("2010-03-01")
         frame = frame.apply(lambda days: start + pd.to_timedelta(days, "D")).assign(surgery=start)
         frame.columns = ["last_contact", "date_of_death", "surgery"]
+        derive = {"fu": {"between": ["surgery", "last_contact"], "unit": "months"}}
+        assert_true(answered(study_of(frame, time="fu", derive=derive), "is later", "Follow the dead"))
     assert_true(answered(study_of(frame, time=frame.columns[0]), "is later", "Follow the dead"))
 
 
@@ -142,3 +144,10 @@ def test_dates_of_death_are_no_status():
     frame = pd.DataFrame({"months": MONTHS, "died": np.where(DIED, "2015-03-20", None)})
     with pytest.raises(InputError, match="Under Derive"):
         prepared(study_of(frame, time="months"))
+
+
+def test_not_knowing_who_recurred_is_listed():
+    had = np.where(np.arange(200) == 1, "Unknown", np.where(RECURRED, "Yes", "No"))
+    frame = pd.DataFrame({"months": MONTHS, "onset": ONSET, "had": had})
+    found = patients_of(study_of(frame, time="months", distant_time="onset", had_distant="had"))
+    assert "1 row (under 1%) was taken to have had no recurrence" in remarks(found.data)
