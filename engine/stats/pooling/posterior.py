@@ -69,7 +69,7 @@ def pool(basis: Basis, observed: Observed, shared: Floats, seed: int, task: Task
         drawn = []
         for batch in model.batches(scales):
             task.check()
-            drawn.append(model.draw(batch, model.refined(batch, sites, 2), random))
+            drawn.append(model.draw(batch, model.refined(batch, sites, 6), random))
         order = random.permutation(SCALE_DRAWS * DRAWS_EACH)
         coefficients, cells = (np.concatenate(part)[order] for part in zip(*drawn, strict=True))
         found = {"cells": observed.inverse_link(cells + model.offset), "effective_scales": np.array([effective])}

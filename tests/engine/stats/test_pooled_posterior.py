@@ -46,5 +46,5 @@ def test_one_outlying_stratum_keeps_its_value_and_the_others_are_still_pooled():
     truth, size = np.append(0.03, np.full(29, 0.35)), np.full(30, 600.0)
     events = np.random.default_rng(3).binomial(600, truth).astype(float)
     found = pooled(events, size, groups=np.indices((5, 2, 3)).reshape(3, -1).T).mean(axis=0)
-    assert found[0] == pytest.approx(events[0] / 600, rel=0.1)
+    assert abs(found[0] * 600 - events[0]) < np.sqrt(events[0]), "within its own standard error"
     assert found[1:].std() < 0.6 * (events / size)[1:].std()
