@@ -13,7 +13,7 @@ ANALYSES = (
         further_manual_pages={"risk-further": "Risk: further analyses", "risk-sources": "Risk: surveys and sources"},
         steps_in_window_manual=("Data", "Match"),
         format_1_method={"pool_prevalence": False, "model.smoother": "pymc"},
-        format_1_fault="It was fitted before the prevalence was pooled and the case model leant on it. Its totals and "
+        format_1_fault="The study was fitted before the prevalence was pooled. Its totals and "
         "cumulative risks tend to be too high, and it can show an effect where there is none.",
     ),
     Analysis("obverse.engine.analyses.surveillance", "Surveillance", "In which months should survivors be scanned?"),

@@ -62,7 +62,10 @@ def reopen_study(study: Study, work: WorkFolder, task: Task) -> StudyResult | No
         if steps.is_fitted(prepared, work):
             result = StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
             if earlier and result.provenance.corrections:
-                reasons += ["Its numbers have changed since it was run:", *dict.fromkeys(result.provenance.corrections)]
+                reasons += [
+                    "The numbers have changed since the study was run:",
+                    *dict.fromkeys(result.provenance.corrections),
+                ]
             return replace(result, outdated=" ".join(reasons))
     return None
 
@@ -83,7 +86,7 @@ def _as_it_was_run(study: Study, task: Task, earlier: bool) -> Iterator[tuple[An
             raise
         for answer in assumed:
             for prepared, reasons in _as_it_was_run(study.changed(answer.changes), task, earlier):
-                yield prepared, [f"It was run without this question: {problem.message}", *reasons]
+                yield prepared, [f"The study was run without this question: {problem.message}", *reasons]
         return
     yield prepared, []
     if earlier and analysis.format_1_method:

@@ -4,6 +4,7 @@
 
 Every sampler runs four chains of 50 trees on one core, and is charged for warm-up and prediction but not for
 compiling. Ours is also charged for its convergence tests. Draws are the bulk ESS of 30 strata's mean shares.
+Ours fits an effect for each stratum as well as the trees.
 A peer whose interpreter is not given is left out. Needs Linux, to hold the peers to one core.
 """
 
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +69,15 @@ def show(name, shares, seconds):
     return rates
 
 
+def with_effects(cells, targets, cell, stratum):
+    """As in a study, each stratum has an effect. Its lean is random, since these cases come with no prevalence."""
+    of_cell = np.zeros(len(cells.bins), np.int64)
+    of_cell[cell] = np.where(stratum < 0, targets.count, stratum)
+    lean = np.random.default_rng(0).normal(0, 0.25, targets.count + 1)
+    leaning = replace(cells, group=of_cell, lean=lean, lean_variance=np.full(len(lean), 0.002))
+    return leaning, replace(targets, group=of_cell)
+
+
 def compare(arguments, continuous, folder):
     bins, exposed, stratum = registry_cases(arguments.cases, continuous)
     cells, cell = group(bins, exposed)
@@ -74,10 +85,10 @@ def compare(arguments, continuous, folder):
     covariates = "a continuous covariate added" if continuous else "registry covariates"
     print(f"\n{arguments.cases:,} simulated cases in {len(cells.bins):,} cells, {covariates}")
     print("  sampler    CPU s   R-hat  worst ESS  median ESS  worst / s  median / s")
-    rates = []
+    rates, (ours, our_targets) = [], with_effects(cells, targets, cell, stratum)
     for seed in range(1, arguments.seeds + 1):
         with one_core():
-            posterior = gibbs.sample(cells, targets, Options(seed=seed), Task())
+            posterior = gibbs.sample(ours, our_targets, Options(seed=seed), Task())
         rates.append(show("Obverse", posterior.shares, posterior.cpu_seconds))
     print(f"  peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
@@ -101,11 +112,11 @@ def compare(arguments, continuous, folder):
 
     if arguments.rscript and not continuous:
         start = time.perf_counter()
-        posterior = gibbs.sample(cells, targets, Options(), Task())
-        ours = time.perf_counter() - start
+        posterior = gibbs.sample(ours, our_targets, Options(), Task())
+        wall = time.perf_counter() - start
         _, theirs = run_peer([arguments.rscript, HERE / "sampler_peer.R", "pbart"], folder, arguments.peer_sweeps)
         state = "converged" if posterior.converged else "NOT converged"
-        print(f"  wall time: Obverse {ours:.1f} s (four chains, {state}); pbart {theirs:.1f} s (one default chain)")
+        print(f"  wall time: Obverse {wall:.1f} s (four chains, {state}); pbart {theirs:.1f} s (one default chain)")
 
 
 if __name__ == "__main__":

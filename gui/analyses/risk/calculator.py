@@ -114,9 +114,7 @@ class CalculatorTab(QWidget):
             return
         settings = self._calculator.prepared.settings
         self._about.setText(
-            f"Medians and {settings.level * 100:g}% credible intervals. A covariate that only the cases have gives "
-            "their exposed share and no risk, unless the study's profile holds it. For a whole table of profiles, add "
-            "it under Data."
+            f"Medians and {settings.level * 100:g}% credible intervals. Add a table of profiles under Data."
         )
         self.cards = [ProfileCard(self._calculator) for _ in range(2)]
         for card in self.cards:

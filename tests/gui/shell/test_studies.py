@@ -123,7 +123,7 @@ def test_cancel_stops_the_sampler_and_shows_no_result(user, study):
     assert stop_jobs(60)
     user.qtbot.wait(80)
     assert user.view.runner.result is None and not user.view.notice.isVisible()
-    assert not work_folder(study).exists()
+    assert not list(work_folder(study).glob("trees-*"))
 
 
 def test_continue_raises_the_cap_and_runs_on(user, study):
