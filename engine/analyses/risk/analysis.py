@@ -111,7 +111,7 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
     estimates = totalled = estimate(prepared, sources)
     if everyone is not prepared:
         totalled = estimate(everyone, of_everyone.adjusted(of_everyone.pooled))
-    calculator = Calculator(prepared, trees, stages.pooled, fits.smoothed, stages.missing_exposure) if trees else None
+    calculator = Calculator(prepared, trees, stages.by_band, fits.smoothed, stages.missing_exposure) if trees else None
     task.check()
     main = [risk_table(prepared, estimates, stages.counts), findings_table(prepared, estimates)]
     parts = [Part(main, risk_charts(prepared))]

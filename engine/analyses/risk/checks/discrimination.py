@@ -49,7 +49,9 @@ def check_discrimination(prepared: Prepared, holdout: Arrays, counts: RiskCounts
     from scipy.special import betaincinv
 
     if not holdout:
-        return Discrimination((), (), Check(TITLE, "caution", Statement("There are too few cases to hold any out.")))
+        return Discrimination(
+            (), (), Check(TITLE, "caution", Statement("Too few cases are exposed, or unexposed, to hold any out."))
+        )
     ledger, restricted = counts.ledger, prepared.settings.cases.restricted
     exposed, unexposed = holdout["exposed"], holdout["unexposed"]
     held = enter_split(ledger, exposed.sum(), unexposed.sum(), restricted)

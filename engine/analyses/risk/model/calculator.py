@@ -182,6 +182,8 @@ class Calculator:
                 year = int(band.lower)
         (strata,) = np.nonzero((prepared.strata.codes == levels).all(axis=1))
         named = listed(one.levels[level] for one, level in zip(prepared.strata.by, levels, strict=True))
+        if not len(strata) and (prepared.everyone.strata.codes == levels).all(axis=1).any():
+            raise InputError(f"The study's own profile leaves out the group that is {named}.", "profile")
         if not len(strata) or strata[0] not in prepared.shares.stratum:
             raise InputError(f"The three sources have no group that is {named}.", "profile")
         fixed = {
@@ -242,13 +244,8 @@ class Calculator:
             own = np.array([not question.fixed for question in questions])[:, None]
             untested = MissingExposure(missing.fraction[strata], np.where(own, missing.share[strata], share))
             sources = untested.shifted(sources, settings.unknown_odds, slice(None))
-        rows = [row for row, question in enumerate(questions) if question.year is not None]
-        if self.smoothed is not None and rows:
-            years = np.array([questions[row].year for row in rows], np.int64) - self.smoothed.first_age
-            for source in (INCIDENCE, PREVALENCE):
-                ratio = self.smoothed.by_year(source, share.shape[1], self.prepared.rows[strata[rows]], years)
-                sources.values[source][rows] *= ratio
-            np.minimum(sources.values[PREVALENCE], 1 - 1e-9, out=sources.values[PREVALENCE])
+        if self.smoothed is not None:
+            sources = self.smoothed.at_ages(sources, self.prepared.rows[strata], [one.year for one in questions])
         for row, question in enumerate(questions):
             if question.share_only:
                 sources.values[INCIDENCE][row] = sources.values[PREVALENCE][row] = np.nan

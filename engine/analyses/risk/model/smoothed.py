@@ -36,6 +36,8 @@ OPEN_YEARS = 10
 """An open band stands for this many years from its start."""
 NOMINAL_EVENTS = 400
 """A value that comes without an error guides the curve as if it were good to 5%."""
+FAR_ABOVE, FEWEST_TO_CONTRADICT = 3, 5
+"""Times the limit of a withheld count; and the cases in the file that can show that."""
 FEWEST_EXPOSED = 3
 """With fewer in the whole survey, the prior would set the other end of every interval."""
 
@@ -78,7 +80,17 @@ class Smoothed:
         weights = [problem.weights[stratum] for problem in self.problems.values()]
         return INCIDENCE in self.problems and all(0 <= year < len(own) and own[year] > 0 for own in weights)
 
-    def by_year(self, source: str, number: int, strata: Codes, year: Codes) -> Floats:
+    def at_ages(self, sources: SourceDraws, strata: Codes, ages: Sequence[int | None]) -> SourceDraws:
+        """Draws for some strata, moved from their bands to single years of age where those are given and covered."""
+        rows = [row for row, age in enumerate(ages) if age is not None and self.covers(strata[row], age)]
+        years = np.array([ages[row] for row in rows], np.int64) - self.first_age
+        for source in (INCIDENCE, PREVALENCE) if rows else ():
+            values = sources.values[source].copy()
+            values[rows] *= self._by_year(source, values.shape[1], strata[rows], years)
+            sources = sources.with_values(source, np.minimum(values, 1 - 1e-9) if source == PREVALENCE else values)
+        return sources
+
+    def _by_year(self, source: str, number: int, strata: Codes, year: Codes) -> Floats:
         """Draws of a source at single years of age, over the same draws of their strata.
 
         Parameters
@@ -173,11 +185,27 @@ def set_up_smoothing(prepared: Prepared) -> Smoothed:
             if design is not None and not by_pymc:
                 size, shared = split_errors(design, evidence.size, _canonical(prepared))
                 evidence = replace(evidence, effective_size=size)
+        evidence = _without_false_limits(prepared, source, evidence)
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
         problems[source] = SmoothingProblem(surface, _observed(evidence, group, weights), shared)
         if limited and len(problems[source].seen.size) < FEWEST_STRATA:
             raise InputError(f"Smoothing needs the {source} of at least {FEWEST_STRATA} strata.", limited)
     return Smoothed(int(years[0]), group, problems, {})
+
+
+def _without_false_limits(prepared: Prepared, source: str, evidence: Evidence) -> Evidence:
+    """A count that the other data put far above the limit was withheld for another reason, and is simply missing."""
+    shown = np.isfinite(evidence.estimate + evidence.events)
+    if evidence.censored is None or not shown.any():
+        return evidence
+    _, most, size = evidence.censored
+    if source == INCIDENCE:
+        cases = prepared.cases.by_group[: len(shown)].sum(axis=1)
+        expected = cases * evidence.events[shown].sum() / max(cases[shown].sum(), 1)
+        expected[cases < FEWEST_TO_CONTRADICT] = 0
+    else:
+        expected = size * evidence.estimate[shown].min()
+    return replace(evidence, censored=np.where(expected > FAR_ABOVE * most, np.nan, evidence.censored))
 
 
 def _closed(band: Band) -> Band:

@@ -24,6 +24,7 @@ from obverse.engine.base.arrays import Floats
 from obverse.engine.base.task import Task
 from obverse.engine.stats.bart.problem import Cells, Posterior
 from obverse.engine.study.work import WorkFolder
+from obverse.engine.tables.ages import band_of
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,10 @@ class Stages:
     prepared: Prepared
     counts: RiskCounts
     raw: SourceDraws
+    by_band: SourceDraws
+    """Pooled, for whole bands of age."""
     pooled: SourceDraws
+    """The same, or smoothed to the year of age that a profile holds."""
     missing_exposure: MissingExposure | None
 
     def adjusted(self, sources: SourceDraws) -> SourceDraws:
@@ -128,11 +132,13 @@ def stages_of(prepared: Prepared, fits: Fits) -> tuple[Stages, Stages]:
     if leaning is not None and trees is not None:
         prevalence = leaning.prevalence_given(trees.stored, prevalence)
     pooled = with_smoothing(everyone, raw, fits.smoothed, prevalence)
-    whole = Stages(everyone, counts, raw, pooled, impute_missing_exposure(everyone, trees))
+    whole = Stages(everyone, counts, raw, pooled, pooled, impute_missing_exposure(everyone, trees))
     if prepared.without_profile is None:
         return whole, whole
     share = shares_of(prepared, fits.main.posterior)
     raw, pooled = (sources.take(prepared.rows).with_values(SHARE, share) for sources in (raw, pooled))
-    return whole, Stages(
-        prepared, counts.of_strata(prepared.rows), raw, pooled, impute_missing_exposure(prepared, trees)
-    )
+    held = band_of(str(prepared.held.get(prepared.age.name, ""))) if prepared.age else None
+    age = int(held.lower) if held and held.upper - held.lower == 1 else None
+    at_age = fits.smoothed.at_ages(pooled, prepared.rows, [age] * len(prepared.rows))
+    missing = impute_missing_exposure(prepared, trees)
+    return whole, Stages(prepared, counts.of_strata(prepared.rows), raw, pooled, at_age, missing)

@@ -243,5 +243,6 @@ def thin_marks(risk: Estimate, rows: Codes, weights: Floats, counts: tuple[int, 
     """For a weighted sum over some strata."""
     if np.isnan(np.where(rows < 0, np.nan, risk.limits[rows, 0])).any():
         return [Mark("", "one of its strata has no estimate, or only a bound", counts)]
-    thin = weights[[bool(risk.marks[row]) for row in rows]].sum() > THIN_SHARE * weights.sum()
+    marked, parts = [bool(risk.marks[row]) for row in rows], np.abs(weights * risk.limits[rows, 0])
+    thin = any(own[marked].sum() > THIN_SHARE * own.sum() for own in (weights, parts))
     return [Mark("", "rests largely on marked strata", counts)] if thin else []

@@ -117,8 +117,9 @@ def notes(prepared: Prepared) -> tuple[Notes, ...]:
     ]
     if prepared.held:
         held = listed(f"{name} {value}" for name, value in prepared.held.items())
+        but = ", apart from smoothed years of age" if prepared.settings.smooth and prepared.age else ""
         assumptions.append(
-            f"Estimates are for {held}. Within a stratum, incidence and prevalence do not depend on this."
+            f"Estimates are for {held}. Within a stratum, incidence and prevalence do not depend on this{but}."
         )
     return (
         Notes("Sources", (*map(Statement, _source_lines(prepared)), *_outside(prepared))),
@@ -157,8 +158,8 @@ def _source_lines(prepared: Prepared) -> list[str]:
 
 
 def _outside(prepared: Prepared) -> list[Statement]:
-    cases = prepared.cases.by_group.sum(axis=1)
-    outside = cases[len(prepared.strata) :].sum()
+    cases = prepared.everyone.cases.by_group.sum(axis=1)
+    outside = cases[len(prepared.everyone.strata) :].sum()
     if not outside:
         return []
     rest = "outside every stratum. They inform the fit, but no estimate or total describes them."

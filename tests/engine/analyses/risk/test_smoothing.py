@@ -7,6 +7,7 @@ from obverse.engine import Task, WorkFolder, build_study, run_study
 from obverse.engine.stats.smoothing.model import Observed, smooth
 from obverse.engine.stats.smoothing.prior import SCALES, Surface
 from support.simulated_risk import STRATA, write_study
+from support.small_risk import INCIDENCE, SmallStudy, estimates, small_cases
 
 pytestmark = pytest.mark.slow
 
@@ -60,3 +61,26 @@ def test_the_yearly_curves_average_to_their_stratum(sparse):
     assert years.mean() == pytest.approx(result["risk"].query(f"{rows} and age == '55-64'")["median"].item(), rel=0.02)
     assert result.chart("smooth_incidence").overlays[0].table == "unsmoothed"
     assert "withheld counts as censored" in {one.heading: one for one in result.notes}["Methods"].statements[0].text
+
+
+def test_a_profile_of_one_age_takes_that_years_rates_as_the_calculator_does(tmp_path):
+    young, old = (SmallStudy(tmp_path, {"smooth": True, "profile": {"age": age}}).run() for age in (61, 78))
+    for result, age in ((young, 61), (old, 78)):
+        reported = estimates(result, "risk_exposed").loc["60-79, Male", "median"]
+        assert reported == pytest.approx(result.calculator.risk(age=age, sex="Male").exposed.median, rel=1e-6)
+        assert not any("outside every stratum" in one.text for note in result.notes for one in note.statements)
+    rates = [estimates(result, "incidence").loc["60-79, Male", "median"] for result in (young, old)]
+    assert rates[0] < 200 / 500_000 < rates[1]
+
+
+def test_a_withheld_count_that_cannot_be_small_is_missing(tmp_path):
+    survey = "age,sex,k,n\n" + "".join(
+        f"{age},{sex},{'*' if (age, sex) == ('40-59', 'Male') else 900},3000\n"
+        for age in ("40-59", "60-79", "80+")
+        for sex in ("Male", "Female")
+    )
+    rates = INCIDENCE.replace("200,", "*,") + "80+,Male,150,200000\n80+,Female,60,200000\n"
+    cases = small_cases(900).assign(age=np.resize([50, 70, 85], 900))
+    result = SmallStudy(tmp_path, {"smooth": True}, cases, rates, survey).run()
+    assert estimates(result, "prevalence").loc["40-59, Male", "median"] == pytest.approx(0.3, abs=0.05)
+    assert estimates(result, "incidence").loc["60-79, Male", "median"] * 500_000 > 100
