@@ -5,6 +5,7 @@ import numpy as np
 from obverse.engine.analyses.risk.checks.agreement import check_agreement
 from obverse.engine.analyses.risk.checks.convergence import check_convergence
 from obverse.engine.analyses.risk.checks.discrimination import check_discrimination
+from obverse.engine.analyses.risk.checks.pooling import check_smoothing
 from obverse.engine.analyses.risk.inputs.prepare import Prepared, read_sources
 from obverse.engine.analyses.risk.model.calculator import ANSWERED, Calculator
 from obverse.engine.analyses.risk.model.draws import draw_sources
@@ -12,10 +13,7 @@ from obverse.engine.analyses.risk.model.estimates import Estimates, estimate, ri
 from obverse.engine.analyses.risk.model.inversion import SHARE
 from obverse.engine.analyses.risk.model.level_counts import case_levels
 from obverse.engine.analyses.risk.model.marks import stratum_marks
-from obverse.engine.analyses.risk.model.smoothed import (
-    check_smoothing,
-    set_up_smoothing,
-)
+from obverse.engine.analyses.risk.model.smoothed import set_up_smoothing
 from obverse.engine.analyses.risk.model.stages import Fits, Stages, compared, fit, is_fitted, shares_of, stages_of
 from obverse.engine.analyses.risk.options import MOST_SWEEPS
 from obverse.engine.analyses.risk.outputs import sentences

@@ -1,4 +1,4 @@
-"""Pooling the prevalence, and smoothing both sources by year of age: what goes in, and the draws that come out."""
+"""Pooling the prevalence, and smoothing both sources by year of age: what goes in, and its fit."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,22 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
-from obverse.engine.analyses.risk.inputs.incidence import NO_CASES
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.model.counts import MANY_GROUPS
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE
-from obverse.engine.analyses.risk.model.marks import Mark
 from obverse.engine.base.arrays import Arrays, Codes, Floats, Mask
 from obverse.engine.base.checksums import checksum
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
-from obverse.engine.base.wording import listed
-from obverse.engine.results.convergence import check_sampling
-from obverse.engine.results.result import Check, Statement
-from obverse.engine.results.summaries import together
 from obverse.engine.stats.pooling.design import split_errors
-from obverse.engine.stats.pooling.posterior import ENOUGH, pool
+from obverse.engine.stats.pooling.posterior import pool
 from obverse.engine.stats.pooling.prior import Basis
 from obverse.engine.stats.smoothing.model import Observed, smooth
 from obverse.engine.stats.smoothing.prior import Surface
@@ -38,8 +31,6 @@ NOMINAL_EVENTS = 400
 """A value that comes without an error guides the curve as if it were good to 5%."""
 FAR_ABOVE, FEWEST_TO_CONTRADICT = 3, 5
 """Times the limit of a withheld count; and the cases in the file that can show that."""
-FEWEST_EXPOSED = 3
-"""With fewer in the whole survey, the prior would set the other end of every interval."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +131,7 @@ class Smoothed:
         return np.resize(random.permutation(len(fit["cells"] if "cells" in fit else fit["curves"])), number)
 
 
-def _evidence(prepared: Prepared) -> dict[str, Evidence]:
+def modelled_sources(prepared: Prepared) -> dict[str, Evidence]:
     """The sources that are modelled. A prevalence that is all taken as known has nothing to pool."""
     settings, survey = prepared.settings, prepared.prevalence.evidence
     if settings.smooth:
@@ -177,7 +168,7 @@ def set_up_smoothing(prepared: Prepared) -> Smoothed:
     years = np.arange(int(min(bands).lower), math.ceil(max(band.upper for band in bands)))
     covered = prepared.prevalence.covered[age.name] if age else [[band] for band in bands]
     surface, problems = Surface(len(years), groups), {}
-    for source, evidence in _evidence(prepared).items():
+    for source, evidence in modelled_sources(prepared).items():
         weights = np.array([_years_in([band], years) for band in bands], float)
         shared, design = np.zeros((len(strata), 0)), prepared.prevalence.design
         if source == PREVALENCE:
@@ -201,7 +192,7 @@ def _without_false_limits(prepared: Prepared, source: str, evidence: Evidence) -
     _, most, size = evidence.censored
     if source == INCIDENCE:
         cases = prepared.cases.by_group[: len(shown)].sum(axis=1)
-        expected = cases * evidence.events[shown].sum() / max(cases[shown].sum(), 1)
+        expected = cases * evidence.events[shown].sum() / max(int(cases[shown].sum()), 1)
         expected[cases < FEWEST_TO_CONTRADICT] = 0
     else:
         expected = size * evidence.estimate[shown].min()
@@ -276,87 +267,3 @@ def _pool(prepared: Prepared, problem: SmoothingProblem, task: Task) -> Arrays:
     if settings.smooth:
         found["curves"] = found["curves"][:, group.ravel()[np.unique(problem.observed.group, return_index=True)[1]]]
     return found
-
-
-def pooled_prevalence(prepared: Prepared, smoothed: Smoothed, number: int | None = None) -> Floats:
-    """Stratum by draw, with what is taken as known as it was given, and absent strata predicted."""
-    survey = prepared.prevalence.evidence
-    if PREVALENCE not in smoothed.fits:
-        return np.repeat(survey.estimate[:, None], number or 1, axis=1)
-    return np.where(survey.fixed[:, None], survey.estimate[:, None], smoothed.by_stratum(PREVALENCE, number))
-
-
-def with_smoothing(prepared: Prepared, sources: SourceDraws, smoothed: Smoothed, prevalence: Floats) -> SourceDraws:
-    """Put the pooled sources in place of each stratum's own.
-
-    Parameters
-    ----------
-    prepared : Prepared
-        The matched sources.
-    sources : SourceDraws
-        Unpooled, of shape (strata, draws).
-    smoothed : Smoothed
-        From `fit_smooth`.
-    prevalence : ndarray, shape (strata, draws)
-        Its pooled draws, paired with those of the exposed share.
-
-    Returns
-    -------
-    SourceDraws
-        Of the same shape. Values given without an error stay as given. Only smoothing fills in gaps, and marks them.
-    """
-    values, counts, marks = dict(sources.values), dict(sources.counts), [list(own) for own in sources.marks]
-    fills = prepared.settings.smooth
-    for source, evidence in _evidence(prepared).items():
-        raw, own_counts = sources.values[source], sources.counts[source]
-        # A value without an error, or a bare zero, gives the model nothing to weigh against its neighbours.
-        as_given = evidence.fixed | (np.array(evidence.gap) == NO_CASES) | (np.isnan(raw[:, 0]) & (not fills))
-        pooled = prevalence if source == PREVALENCE else smoothed.by_stratum(source, raw.shape[1])
-        values[source] = np.where(as_given[:, None], raw, pooled)
-        if len(smoothed.problems[source].seen.size) < MANY_GROUPS:
-            everyones = together(own_counts)
-            counts[source] = [own if kept else everyones for own, kept in zip(own_counts, as_given, strict=True)]
-        elif fills:
-            counts[source] = [own if kept else () for own, kept in zip(own_counts, as_given, strict=True)]
-        for row in np.flatnonzero(np.isnan(raw[:, 0]) & ~np.isnan(values[source][:, 0])):
-            filled = Mark(source, f"{source} withheld or absent in its source, and filled in by smoothing")
-            marks[row] = [
-                filled if (mark.source, mark.text) == (source, evidence.gap[row]) else mark for mark in marks[row]
-            ]
-    if not smoothed.fits:
-        return sources
-    kept = prepared.prevalence.evidence.fixed | _nothing_to_pool(prepared)
-    ends = [own if keep else frozenset() for own, keep in zip(sources.ends, kept, strict=True)]
-    return SourceDraws(values, counts, ends, marks)
-
-
-def _nothing_to_pool(prepared: Prepared) -> Mask:
-    """Where a whole category of a stratifier, or nearly the whole survey, has nobody exposed or nobody unexposed."""
-    survey, strata = prepared.prevalence.evidence, prepared.strata
-    empty = np.zeros(len(strata), bool)
-    for people in (np.nan_to_num(survey.events), np.nan_to_num(survey.non_events)):
-        empty |= people.sum() < FEWEST_EXPOSED
-        for one, codes in zip(strata.by, strata.codes.T, strict=True):
-            if one.bands is None and len(one.levels) < MANY_GROUPS:
-                empty |= np.bincount(codes, people)[codes] == 0
-    return empty
-
-
-def check_smoothing(prepared: Prepared, smoothed: Smoothed) -> list[Check]:
-    settings, uncertain = prepared.settings, np.isfinite(prepared.prevalence.evidence.effective_size)
-    if not (settings.pool_prevalence or smoothed.fits) and settings.method != "published" and uncertain.sum() > 1:
-        text = (
-            "The prevalence is not pooled, so totals tend to be too high, and an effect can show where there is none."
-        )
-        return [Check("Pooling", "caution", Statement(text))]
-    if diagnoses := [fit["diagnosis"] for fit in smoothed.fits.values() if "diagnosis" in fit]:
-        return [check_sampling("Pooling", diagnoses)]
-    if not smoothed.fits:
-        return []
-    effective = min(float(fit["effective_scales"][0]) for fit in smoothed.fits.values())
-    text = (
-        f"How far to pool the {listed(smoothed.fits)} was learnt, with {effective:,.0f} effective draws of the scales."
-    )
-    if effective < ENOUGH:
-        return [Check("Pooling", "caution", Statement(f"{text} {ENOUGH} are wanted; try another seed."))]
-    return [Check("Pooling", "pass", Statement(text))]

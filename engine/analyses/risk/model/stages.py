@@ -13,13 +13,8 @@ from obverse.engine.analyses.risk.model.leaning import Leaning
 from obverse.engine.analyses.risk.model.marks import stratum_marks
 from obverse.engine.analyses.risk.model.misclassification import correct_misclassification
 from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure, impute_missing_exposure
-from obverse.engine.analyses.risk.model.smoothed import (
-    Smoothed,
-    fit_smooth,
-    is_smoothed,
-    pooled_prevalence,
-    with_smoothing,
-)
+from obverse.engine.analyses.risk.model.pooled_draws import pooled_prevalence, with_smoothing
+from obverse.engine.analyses.risk.model.smoothed import Smoothed, fit_smooth, is_smoothed
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.task import Task
 from obverse.engine.stats.bart.problem import Cells, Posterior
