@@ -113,6 +113,14 @@ def test_an_unknown_time_of_recurrence_is_a_question(title, patients, recurrence
         assert found.free_time[:40:4] == pytest.approx(MONTHS[:40:4] / 2)
 
 
+def test_a_recurrence_that_only_an_unused_column_shows_is_a_question():
+    frame = pd.DataFrame({"months": MONTHS, "onset": np.where(RECURRED, ONSET, np.nan), "recurred": RECURRED * 1})
+    assert (patients_of(study_of(frame, time="months", distant_time="onset")).kind == DISTANT).sum() == 50
+    frame.loc[:39:4, "onset"] = np.nan
+    study = answered(study_of(frame, time="months", distant_time="onset"), "a yes in 'recurred'", "They recurred")
+    assert (patients_of(study).kind == DISTANT).sum() == 50
+
+
 @pytest.mark.parametrize("dated", [False, True])
 def test_follow_up_runs_to_a_later_death(dated):
     frame = pd.DataFrame(
