@@ -97,6 +97,11 @@ def fits(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return np.array(pc.match_substring_regex(text, pattern), dtype=bool)
 
 
+def are_serials(text: pa.Array) -> bool:
+    """Whether all are like P000123, which means nothing else and has one spelling. A million then need no more work."""
+    return len(text) > 0 and all(fits(part, r"^[A-Z]+[-_]?\d{4,}$").all() for part in (text[:_SAMPLE], text))
+
+
 def tidy_all(text: pa.Array) -> pa.Array:
     return _mend(text, ~fits(text, r"^([!#-&(-~]+( [!-~]+)*)?$"), tidy)
 
@@ -134,6 +139,8 @@ def read_cells(raw: pa.Array, decimal: str | None, elsewhere: str | None, separa
     raw = raw.cast(pa.large_string())
     if decimal != "," and (plain := _read_plain(raw, decimal)) is not None:
         return plain
+    if are_serials(raw):
+        return Cells(raw, np.full(len(raw), Kind.WORD, np.int8), np.full(len(raw), np.nan), _no_days(len(raw)))
     text = tidy_all(raw)
     kind = np.full(len(text), Kind.WORD, np.int8)
     for pattern, meaning in ((_WITHHELD, Kind.WITHHELD), (_UNSTATED, Kind.UNSTATED), (_MISSING, Kind.MISSING)):

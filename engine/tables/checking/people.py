@@ -9,7 +9,7 @@ import pandas as pd
 from obverse.engine.base.arrays import Codes, Mask
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import counted
-from obverse.engine.tables.cells import DATES, Kind
+from obverse.engine.tables.cells import DATES, Kind, are_serials
 from obverse.engine.tables.column import numbered
 from obverse.engine.tables.dataset import Dataset, Remark
 from obverse.engine.tables.guessing.names import PERSON_ID, is_named
@@ -100,11 +100,8 @@ def _holds_group_sizes(data: Dataset, name: str) -> bool:
 def _people(data: Dataset, column: str, within: Sequence[str] = ()) -> Codes | None:
     """Each row's person, where anyone has several. Rows without an identifier are all different people."""
     found = data.column(column, "id")
-    if (
-        len(found.cells.kind) == len(data)
-        and found.cells.are(Kind.NUMBER).all()
-        and (found.cells.number % 1 == 0).all()
-    ):
+    whole = found.cells.are(Kind.NUMBER).all() and (found.cells.number % 1 == 0).all()
+    if len(found.cells.kind) == len(data) and (whole or are_serials(found.cells.text)):
         return None
     of_cell = np.where(found.cells.are(Kind.UNSTATED), -1, numbered(found.keys))
     person = np.where(of_cell[found.codes] < 0, len(of_cell) + np.arange(len(data)), of_cell[found.codes])
