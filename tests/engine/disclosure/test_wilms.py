@@ -60,7 +60,8 @@ def read(folder):
             counts |= {(at, part): counts.get((at, part)) for part in parts}
             sums.append(((at, total), [(at, part) for part in parts]))
     for _, row in pd.read_csv(folder / "fit_check.csv").query("kind == 'Observed'").iterrows():
-        strata = [at for at in cases.index if row["covariate"] == "Overall" or row["level"] in at]
+        strata = [at for at in cases.index if row["covariate"] == "Overall" or row["level"] in (*at, ", ".join(at))]
+        assert strata
         for name, value in (("cases", row["tested"]), ("exposed cases", row["share"] * row["tested"])):
             learn((row["level"], name), value)
             sums.append(((row["level"], name), [(at, name) for at in strata]))

@@ -69,12 +69,13 @@ def test_the_calculator_answers_as_a_profile_is_typed(user, study):
     card = tab.cards[0]
     user.type(card.editors["age"], "65")
     user.pick(card.editors["sex"], "Male")
-    user.pick(card.editors["marital"], "Single")
-    assert (
-        card.answers[0].text()[1:-1] == result.calculator.risk(age=65, sex="Male", marital="Single").exposed.words[1:]
-    )
+    assert card.answers[0].text()[1:-1] == result.calculator.risk(age=65, sex="Male").exposed.words[1:]
     user.click("Compare with a second profile")
     assert "probability that the first" in tab.chance.text()
+    user.pick(card.editors["marital"], "Single")
+    assert card.answers[0].text() == "No estimate." and "are not by marital" in card.note.text()
+    assert card.answers[3].text()[1:-1] == result.calculator.risk(age=65, sex="Male", marital="Single").share.words[1:]
+    assert "nan" not in tab.chance.text()
     user.type(card.editors["age"], "20")
     assert "outside the data" in card.problem.text() and not card.answers[0].isVisible()
 

@@ -24,7 +24,7 @@ def packed(cells):
 
 @pytest.mark.parametrize("exposed", [0, 1])
 def test_the_tabled_likelihood_is_the_probit_one(exposed):
-    log_weight = numba.njit(lambda cells, fit: _log_importance_weight(cells, fit))
+    log_weight = numba.njit(lambda cells, fit: _log_importance_weight(cells, fit, np.empty_like(fit)))
     one = np.ones(1, np.int64)
     likelihood, _ = packed(Cells(np.zeros((1, 1), np.uint8), one, one, one * exposed))
     alone = likelihood._replace(weight=0 * likelihood.weight, linear=0 * likelihood.linear)
