@@ -63,8 +63,11 @@ def read(folder):
         strata = [at for at in cases.index if row["covariate"] == "Overall" or row["level"] in (*at, ", ".join(at))]
         assert strata
         for name, value in (("cases", row["tested"]), ("exposed cases", row["share"] * row["tested"])):
-            learn((row["level"], name), value)
-            sums.append(((row["level"], name), [(at, name) for at in strata]))
+            if len(strata) == 1:  # the stratum's own count, a second time
+                learn((strata[0], name), value, np.nan if counts[strata[0], name] is None else counts[strata[0], name])
+            else:
+                learn((row["level"], name), value)
+                sums.append(((row["level"], name), [(at, name) for at in strata]))
     return Outsider(counts, sums)
 
 

@@ -231,12 +231,14 @@ def one_prior(prepared: Prepared, rows: Codes, parts: Floats) -> float:
     Returns
     -------
     float
-        At most 1; and 1 where the incidence is smoothed or taken as known.
+        At most 1; and 1 where the incidence is smoothed or taken as known, or nothing is pooled.
     """
     incidence = prepared.incidence
+    if prepared.settings.smooth or not prepared.settings.pooled or not parts.sum() > 0:
+        return 1.0
     cases = (incidence.estimate * incidence.effective_size)[rows]
-    kept = np.nan_to_num((cases + 0.5 / max(len(set(rows)), 1)) / (cases + 0.5), nan=1)
-    return 1.0 if prepared.settings.smooth or not parts.sum() > 0 else float(kept @ parts / parts.sum())
+    kept = np.nan_to_num((cases + 0.5 / len(set(rows))) / (cases + 0.5), nan=1)
+    return float(kept @ parts / parts.sum())
 
 
 def thin_marks(risk: Estimate, rows: Codes, weights: Floats, counts: tuple[int, ...]) -> list[Mark]:
