@@ -1,6 +1,7 @@
 """The command line. Nothing here imports Qt, and each command imports only what it uses."""
 
 import argparse
+import json
 import re
 import sys
 from contextlib import suppress
@@ -56,6 +57,12 @@ def parse(words: list[str]) -> argparse.Namespace:
     verify.add_argument("folder", type=Path, metavar="DIR")
     verify.add_argument("--study", type=Path, metavar="STUDY", help="also run this study again, and compare")
     verify.set_defaults(command=_verify)
+
+    releases = commands.add_parser("releases", help="list the earlier packages that a study's are protected against")
+    releases.add_argument("study", type=Path, metavar="STUDY")
+    for flag, words_of_help in (("--never-left", "say that these never left the enclave"), ("--left", "undo that")):
+        releases.add_argument(flag, type=int, nargs="+", default=[], metavar="N", help=words_of_help)
+    releases.set_defaults(command=_releases)
 
     commands.add_parser("selftest", help="check this installation against stored values").set_defaults(
         command=_selftest
@@ -120,6 +127,7 @@ def _run(arguments: argparse.Namespace) -> None:
     from obverse.engine.base.files import ensure_writable
     from obverse.engine.disclosure.profiles import policy
     from obverse.engine.export.folder import check_folder, export_result
+    from obverse.engine.study.run import result_of
     from obverse.engine.study.work import WorkFolder
 
     study = load_study(arguments.study)
@@ -132,7 +140,7 @@ def _run(arguments: argparse.Namespace) -> None:
     check_folder(arguments.out, study.input_files())
     if arguments.work:
         ensure_writable(arguments.work, private=True)
-    result = steps.summarise(prepared, steps.fit(prepared, work := WorkFolder(arguments.work), task), task)
+    result = result_of(study, prepared, work := WorkFolder(arguments.work), task)
     if work.damaged:
         print("A stored fit was damaged, and has been made again.", file=sys.stderr)
     exported = export_result(
@@ -149,6 +157,26 @@ def _run(arguments: argparse.Namespace) -> None:
         *exported.withheld,
     ]
     print(*filter(None, lines), f"Wrote {len(exported.files)} files to {arguments.out}", sep="\n")
+    if merge := exported.release.merge:
+        keys = " and ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in merge.changes.items())
+        print(f"{merge.title}: set {keys}.", file=sys.stderr)
+
+
+def _releases(arguments: argparse.Namespace) -> None:
+    from obverse.engine.analyses.studies import load_study
+    from obverse.engine.disclosure.record import Record
+
+    study = load_study(arguments.study)
+    packages = dict(enumerate(Record(study.folder, study.input_files()).packages(), 1))
+    for numbers, left in ((arguments.never_left, False), (arguments.left, True)):
+        for number in numbers:
+            if number not in packages:
+                raise InputError(f"There is no package {number} in the record, which has {len(packages)}.")
+            packages[number] = packages[number].marked(left)
+    for number, one in packages.items():
+        print(f"{number}  {one.day}  {'left' if one.left else 'never left'}  {one.title}  {one.folder}")
+    if not packages:
+        print("No package from restricted inputs has been recorded for this study's folder or files.")
 
 
 def _example(arguments: argparse.Namespace) -> None:

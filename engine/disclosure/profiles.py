@@ -1,12 +1,13 @@
 """Disclosure profiles: Obverse's own, and those that a site sets for all its users."""
 
+import os
 import tomllib
 from importlib import resources
 from pathlib import Path
-from typing import Self
+from typing import Any
 
 import platformdirs
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.settings import Settings, validate
@@ -19,27 +20,29 @@ class Profile(Settings):
     withhold_zeros: bool = False
     round_to: int = Field(1, ge=1, le=100)
 
-    @model_validator(mode="after")
-    def _zeros_need_rounding(self) -> Self:
-        if self.withhold_zeros and self.round_to == 1:
-            raise ValueError("withheld zeros need 'round_to', or exact totals would give them away.")
-        return self
+    def rounded(self, counts: Any) -> Any:
+        return (counts + self.round_to // 2) // self.round_to * self.round_to
+
+    @property
+    def summary(self) -> str:
+        rounding = f", and others rounded to {self.round_to}" if self.round_to > 1 else ""
+        return f"Counts of {int(not self.withhold_zeros)}-{self.largest_small} withheld{rounding}"
 
     @property
     def rule(self) -> str:
         """The profile in words, for an export to quote."""
-        smallest = 0 if self.withhold_zeros else 1
         text = (
-            f"Counts of {smallest}-{self.largest_small} from restricted inputs are withheld, with enough other counts "
-            "that they cannot be worked out, and with every value derived from any of these. A withheld count is "
-            "therefore not always small. "
+            f"Counts of {int(not self.withhold_zeros)}-{self.largest_small} from restricted inputs are withheld, with "
+            "enough other counts that they cannot be worked out, and with every value that would give one of these. A "
+            "withheld count is therefore not always small. "
         )
         if self.round_to > 1:
-            text += f"Other counts are rounded to the nearest {self.round_to}, and values derived from them "
-            text += "to two digits. "
-        if self.withhold_zeros:
-            return text + "Estimates that a model pools over many strata are released."
-        return text + "Zeros, and estimates that a model pools over many strata, are released."
+            text += (
+                f"Other counts are rounded to the nearest {self.round_to}, and other values are computed from the "
+                "rounded counts or are coarse enough to hide them. "
+            )
+        zeros = "" if self.withhold_zeros else "Zeros are released. "
+        return f"{text}{zeros}Model estimates near a withheld count are blurred."
 
 
 class Policy(Settings):
@@ -59,23 +62,28 @@ class Policy(Settings):
         return self.profiles[name]
 
 
-def site_file() -> Path:
-    """Where a site keeps the disclosure policy for all its users."""
-    return platformdirs.site_config_path("obverse", appauthor=False) / "disclosure.toml"
+def site_files() -> list[Path]:
+    """Where a site may keep the disclosure policy for all its users, most important first."""
+    folders = platformdirs.site_config_dir("obverse", appauthor=False, multipath=True).split(os.pathsep)
+    return [Path(folder) / "disclosure.toml" for folder in folders]
 
 
 def policy() -> Policy:
-    """Obverse's own profiles, overlaid with the site's.
+    """Obverse's own profiles, overlaid with the site's. No file overrides a less important one that requires its own.
 
     A site's file that cannot be read stops every export, since its rule may be stricter than ours.
     """
-    own = tomllib.loads((resources.files("obverse.resources") / "disclosure.toml").read_text(encoding="utf-8"))
-    try:
-        site = tomllib.loads(site_file().read_text(encoding="utf-8-sig"))
-        return validate(Policy, own | site | {"profiles": own["profiles"] | site.get("profiles", {})})
-    except FileNotFoundError:
-        return validate(Policy, own)
-    except (OSError, ValueError, TypeError, InputError) as fault:
-        raise InputError(
-            f"Nothing can leave until the site's {site_file()} is put right: {fault}", "export.disclosure"
-        ) from None
+    values = tomllib.loads((resources.files("obverse.resources") / "disclosure.toml").read_text(encoding="utf-8"))
+    for file in reversed(site_files()):
+        try:
+            site = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+            values = values | site | {"profiles": values["profiles"] | site.get("profiles", {})}
+            if validate(Policy, values).required:
+                break
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except (OSError, ValueError, TypeError, InputError) as fault:
+            raise InputError(
+                f"Nothing can leave until the site's {file} is put right: {fault}", "export.disclosure"
+            ) from None
+    return validate(Policy, values)

@@ -1,66 +1,72 @@
 """Primary and secondary cell suppression: which counts to withhold so that the small ones cannot be worked out.
 
-A count is protected once we hold a feasible perturbation that moves it: a change by whole numbers that obeys every sum,
-touches only withheld entries, and so gives exactly the same release. It stays feasible as more is withheld.
+A count is protected once we hold a feasible perturbation that moves it: a change that obeys every sum, touches only
+withheld counts, and so gives exactly the same release. It stays feasible as more is withheld.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.task import Task
-from obverse.engine.results.result import Ledger
+from obverse.engine.disclosure.counts import CountSet
+from obverse.engine.disclosure.profiles import Profile
+from obverse.engine.disclosure.secondary_suppression import SecondarySuppression
 
 
 @dataclass(frozen=True)
 class Suppression:
-    """The suppression pattern of a ledger. Both masks have shape (entries,)."""
+    """Its masks have a place for each count."""
 
-    small: NDArray[np.bool_]
-    """The primary suppressions: restricted counts that are too small to leave."""
-    withheld: NDArray[np.bool_]
-    """The small entries, and the secondary suppressions that would reveal them."""
+    withheld: Mask
+    """The small counts, those that would reveal them, and those that are never shown."""
+    movable: Mask
+    """Those of them that an outsider does not know."""
     complete: bool = True
-    """False where public counts say something about a small one, whatever is withheld."""
+    """False where what is known says something about a small count, whatever is withheld."""
 
 
-def suppress(ledger: Ledger, task: Task, largest: int = 10) -> Suppression:
+def are_small(counts: CountSet, profile: Profile) -> Mask:
+    return counts.restricted & (counts.value <= profile.largest_small) & ((counts.value > 0) | profile.withhold_zeros)
+
+
+def suppress(counts: CountSet, profile: Profile, worth: Floats, held: Mask, known: Mask, task: Task) -> Suppression:
     """Choose the counts to withhold: the small ones, and enough others to protect them.
 
-    An outsider who knows every sum, zero and public count should be unable to tell that a small count is small. One who
-    also knows which counts are small should be unable to tell its value.
+    An outsider who knows every sum and public count, and any zeros that the profile releases, should be unable to tell
+    that a small count is small. One who also knows which counts are small should be unable to tell its value.
 
     Parameters
     ----------
-    ledger : Ledger
-        Counts of people, and the sums that tie them together.
+    counts : CountSet
+        With every sum that ties them together.
+    profile : Profile
+        Says which counts are small.
+    worth : ndarray, shape (counts,)
+        What a reader loses with each, about 1 for a usual one and 0 for one that is never shown.
+    held, known : ndarray of bool, shape (counts,)
+        Those that are withheld in any case, and those that have already left.
     task : Task
         For progress and cancellation.
-    largest : int, default 10
-        Restricted counts from 1 to this are small.
 
     Returns
     -------
     Suppression
         Not `complete` if some small count could not be given both protections.
     """
-    values = np.array(ledger.values, dtype=np.int64)
-    # Outsiders are taken to know the zeros, as they know public counts.
-    secret = np.array(ledger.restricted, dtype=bool) & (values > 0)
-    small = secret & (values <= largest)
+    values, largest, small = counts.value, profile.largest_small, are_small(counts, profile)
+    secret = counts.restricted & ~known & ~counts.untold & ((values > 0) | (small & (worth > 0)))
+    withheld, small = small | held, small & secret
     if not small.any():
-        return Suppression(small, small)
-
-    from obverse.engine.disclosure.secondary_suppression import SecondarySuppression
-
-    secondary = SecondarySuppression(ledger, small, task)
-    headroom = (largest + 1) * len(values)
+        return Suppression(withheld, withheld & secret)
+    secondary = SecondarySuppression(counts, secret & (withheld | (worth == 0)), worth, task)
 
     # An outsider knows only the least that a count can be: each small count must be able to pass for a large one.
-    least = np.array([ledger.least.get(entry, 1) for entry in range(len(values))])
-    fall, rise = np.where(secret, values - least, 0), np.where(secret, headroom, 0)
-    known_small = secondary.protect(small, largest + 1 - values, fall, rise, either_way=False, insist=True)
+    # A total can, if one of its parts can.
+    least = np.maximum(counts.least, int(not profile.withhold_zeros))
+    fall, rise = np.where(secret, values - least, 0), np.where(secret, (largest + 1) * len(values), 0)
+    known_small = secondary.protect(small & ~counts.is_total, largest + 1 - values, fall, rise, either_way=False)
 
     # One who also knows which counts are the small ones must still be left with two values for each.
     fall = np.where(secret & ~small, np.minimum(values - largest - 1, fall), fall)
@@ -71,4 +77,5 @@ def suppress(ledger: Ledger, task: Task, largest: int = 10) -> Suppression:
             disclosed = secondary.protect(
                 disclosed, step, fall * movable, rise * movable, either_way=True, insist=insist
             )
-    return Suppression(small, secondary.withheld, complete=not (known_small | disclosed).any())
+    complete = not ((known_small | disclosed) & (values > 0)).any()
+    return Suppression(withheld | secondary.withheld, secondary.withheld, complete)

@@ -4,7 +4,7 @@ import itertools
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,10 @@ from obverse.engine.base.files import replacing, sha256, writing
 from obverse.engine.base.task import Task
 from obverse.engine.base.threads import in_threads
 from obverse.engine.base.wording import suggestion
-from obverse.engine.disclosure.release import Release, release
+from obverse.engine.disclosure.release import Release, record_of, release
 from obverse.engine.export import writers
 from obverse.engine.export.about import ABOUT, listed_files, write_about
+from obverse.engine.export.checker_sheet import CHECKER_SHEET, checker_sheet
 from obverse.engine.export.settings import ExportSettings, export_settings
 from obverse.engine.results.result import Result, Table
 
@@ -96,13 +97,20 @@ def write_release(
             write_about(released, {name: sha256(stage / name) for name in plan}, draft)
         task.check()
         set_aside = {name: _unused_name(folder / name) for name, ours in displaced.items() if not ours}
-        with _keeping_previous(folder, [name for name, ours in displaced.items() if ours], stage):
+        previous = [name for name, ours in displaced.items() if ours]
+        with _recording(result, released, folder, stage), _keeping_previous(folder, previous, stage):
             _move_all(
                 [(folder / name, set_aside.get(name, stage / f"old-{name}")) for name in displaced]
                 + [(stage / name, folder / name) for name in names],
                 folder,
             )
     return Exported(tuple(folder / name for name in names), released, tuple(set_aside.values()))
+
+
+def _recording(result: Result, released: Release, folder: Path, stage: Path) -> AbstractContextManager[None]:
+    if released.told is None or (record := record_of(result)) is None:
+        return nullcontext()
+    return record.adding(released.told, folder, result.title, released.profile.title, sha256(stage / ABOUT))
 
 
 def check_folder(folder: str | Path, input_paths: Iterable[str | Path]) -> None:
@@ -141,24 +149,32 @@ def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) 
 
     result, drawings = released.result, Drawings(released)
     plan: dict[str, Callable[[], bytes]] = {}
-    for chart in result.charts:
-        if settings.wants(chart.name):
-            for suffix in settings.figures:
-                plan[f"{chart.name}.{suffix}"] = partial(drawings.file, chart.name, settings, suffix)
-    drawn = {layer.table for chart in result.charts if settings.wants(chart.name) for layer in chart.layers}
+    holding: dict[str, tuple[str, list[str]]] = {}
+
+    def add(name: str, make: Callable[[], bytes], what: str, tables: Iterable[str] = ()) -> None:
+        plan[name], holding[name] = make, (what, list(tables))
+
+    charts = [chart for chart in result.charts if settings.wants(chart.name)]
+    for chart, suffix in itertools.product(charts, settings.figures):
+        make = partial(drawings.file, chart.name, settings, suffix)
+        add(f"{chart.name}.{suffix}", make, "Figure", (layer.table for layer in chart.layers))
+    drawn = {layer.table for chart in charts for layer in chart.layers}
     for table in result.tables:
         if table.name == writers.SUMMARY:
-            plan["summary.json"] = _text(writers.summary_text, released)
+            add("summary.json", _text(writers.summary_text, released), "Table", [table.name])
         elif table.name in drawn or ("csv" in settings.tables and not table.plot_only):
-            plan[csv_name(table)] = _text(writers.csv_text, released, table.name)
-    plan[STUDY_COPY] = _text(writers.study_text, released, settings)
+            add(csv_name(table), _text(writers.csv_text, released, table.name), "Table", [table.name])
+    add(STUDY_COPY, _text(writers.study_text, released, settings), "Settings")
     if "xlsx" in settings.tables:
-        plan[WORKBOOK] = partial(writers.workbook, released, task)
+        sheets = (table.name for table in result.tables if not table.plot_only)
+        add(WORKBOOK, partial(writers.workbook, released, task), "Workbook", sheets)
     report = Report(released, drawings, settings, task)
-    plan |= {f"report.{kind}": report.html if kind == "html" else report.pdf for kind in settings.report}
+    for kind in settings.report:
+        add(f"report.{kind}", report.html if kind == "html" else report.pdf, "Report", result)
     if draws and result.draws:
-        plan["posterior.nc"] = partial(writers.draws_file, released)
-    return plan
+        add("posterior.nc", partial(writers.draws_file, released), "Posterior draws", [result.tables[0].name])
+    holding[ABOUT] = ("Findings and notes", list(result))
+    return {CHECKER_SHEET: _text(checker_sheet, released, holding), **plan}
 
 
 @contextmanager

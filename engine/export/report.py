@@ -12,6 +12,7 @@ import pandas as pd
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import figure
 from obverse.engine.disclosure.release import Release
+from obverse.engine.disclosure.tables import BOUNDED, EMPTY
 from obverse.engine.export.drawings import Drawings
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.export.typeset import TEMPLATES, typeset
@@ -100,14 +101,17 @@ def _table(table: Table) -> Block:
     frame = table.in_words.head(MOST_ROWS)
     # In print a withheld cell speaks for itself.
     notes = frame["note"].astype("str").fillna("") if "note" in frame else pd.Series("", frame.index)
-    gone = notes.str.partition("withheld: ")[2].str.split(", ")
-    frame = frame.assign(note=notes.str.partition("withheld: ")[0].str.rstrip("; "))
+    gone, bounds = (notes.str.extract(f"{start}([^;]*)")[0].fillna("").str.split(", ") for start in (EMPTY, BOUNDED))
+    frame = frame.assign(note=notes.str.replace(f"(; )?({BOUNDED}|{EMPTY}).*", "", regex=True))
     columns = [column for column in table.columns if column.name != "note" or frame["note"].any()]
+
+    def printed(value: Any, column: Column, hidden: list[str], bounded: list[str]) -> str:
+        if column.name in bounded:
+            return f"{'≥' if column.name == 'lower' else '≤'} {value:g}"
+        return "withheld" if column.name in hidden else _cell(value, column)
+
     cells = [
-        [
-            "withheld" if column.name in hidden else _cell(value, column)
-            for value, hidden in zip(frame[column.name], gone, strict=True)
-        ]
+        [printed(value, column, *how) for value, *how in zip(frame[column.name], gone, bounds, strict=True)]
         for column in columns
     ]
     numeric = [frame[column.name].dtype.kind in "iuf" for column in columns]

@@ -25,7 +25,7 @@ from obverse.engine.figures.scene import (
     Words,
 )
 from obverse.engine.figures.tiles import lay_out_tiles
-from obverse.engine.results.chart import Chart
+from obverse.engine.results.chart import WITHHELD, Chart
 from obverse.engine.results.result import Result
 
 _WHOLE_FIGURES = {"tile": lay_out_tiles, "diagram": lay_out_diagram}
@@ -55,7 +55,7 @@ def lay_out(chart: Chart, result: Result, hidden: Collection[str] = ()) -> Scene
         drawn = replace(chart, mark="band") if name in chart.banded_panels else chart
         _draw(drawn, panel, rows[visible & own], positions, styles)
         cut |= bool((shared["upper"] > panel.y.high).any() or (shared["lower"] < panel.y.low).any())
-        panel = panel if hidden else _explain_gaps(chart, panel)
+        panel = panel if hidden else _explain_gaps(chart, panel, rows[own & rows["withheld"]])
         panels.append(_turned(panel) if chart.horizontal else panel)
     more = f"The first {MOST_PANELS} of {len(wanted)} panels are shown." if len(wanted) > len(places) else ""
     caption = " ".join(filter(None, [chart.caption, "Some intervals run off the axis." if cut else "", more]))
@@ -63,18 +63,20 @@ def lay_out(chart: Chart, result: Result, hidden: Collection[str] = ()) -> Scene
     return Scene(chart.title, caption, tuple(panels), legend_keys(chart, rows, styles), *titles)
 
 
-def _explain_gaps(chart: Chart, panel: Panel) -> Panel:
+def _explain_gaps(chart: Chart, panel: Panel, withheld: Rows) -> Panel:
     """A blank could be read as no effect."""
     drawn = np.concatenate([[], *(probes.x for probes in panel.probes)])
     if chart.horizontal:
         gaps = np.array([place for place, _ in panel.x.ticks if not (np.abs(drawn - place) < 0.5).any()])
         middle = np.full(len(gaps), (panel.y.low + panel.y.high) / 2)
-        words = Words(gaps, middle, (chart.missing,) * len(gaps), Style(), size=0.9)
+        ticks = dict(panel.x.ticks)
+        texts = tuple(WITHHELD if ticks[place] in withheld["label"] else chart.missing for place in gaps)
+        words = Words(gaps, middle, texts, Style(), size=0.9)
         return replace(panel, shapes=[*panel.shapes, words]) if len(gaps) else panel
     if len(drawn):
         return panel
-    blank, middle = Scale(0, 1), np.array([0.5])
-    return replace(panel, x=blank, y=blank, shapes=[Words(middle, middle, (chart.missing,), Style())])
+    blank, middle, text = Scale(0, 1), np.array([0.5]), WITHHELD if len(withheld) else chart.missing
+    return replace(panel, x=blank, y=blank, shapes=[Words(middle, middle, (text,), Style())])
 
 
 def _turned(panel: Panel) -> Panel:

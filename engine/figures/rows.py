@@ -21,6 +21,7 @@ _FIELDS = np.dtype(
         ("row", int),  # in the layer's table
         ("named", bool),  # whether its x is a label, and `x` then that label's rank
         ("marked", bool),
+        ("withheld", bool),
         ("rank", int),  # of its series
         *((name, float) for name in ("x", "y", "lower", "upper")),
         *((name, object) for name in ("label", "series", "strip", "panel")),
@@ -58,6 +59,7 @@ def _layer_rows(chart: Chart, table: pd.DataFrame, layer: int) -> Rows:
 
     rows, along = np.zeros(len(frame), _FIELDS), frame[chart.x.column]
     rows["layer"], rows["row"] = layer, frame.index
+    rows["withheld"] = frame.index.isin(chart.withheld)
     if along.dtype.kind in "iuf":
         rows["x"] = _placed(frame, chart.x.column, chart.x)
     else:

@@ -6,7 +6,7 @@ import pandas as pd
 from obverse.engine.base.wording import figure
 from obverse.engine.figures.scales import Scale, round_numbers
 from obverse.engine.figures.scene import INK, Area, Key, Panel, Probes, Scene, Style, Words
-from obverse.engine.results.chart import Chart
+from obverse.engine.results.chart import WITHHELD, Chart
 
 SHADES = 16
 DEEPEST = 0.62
@@ -40,9 +40,8 @@ def lay_out_tiles(chart: Chart, frame: pd.DataFrame) -> Scene:
         panel.shapes.append(Words(x[known] * 1.0, y[known] * 1.0, texts, Style(INK)))
         if not known.all():  # a blank could be read as zero
             gaps = x[~known] * 1.0, y[~known] * 1.0
-            panel.shapes.append(
-                Words(*gaps, (chart.missing if len(values) <= MOST_WORDS else "–",) * len(gaps[0]), Style())
-            )
+            texts = tuple(WITHHELD if row in chart.withheld else chart.missing for row in frame.index[~known])
+            panel.shapes.append(Words(*gaps, texts if len(values) <= MOST_WORDS else ("–",) * len(texts), Style()))
     else:
         looks = {value: _look(value / reach) for value in round_numbers(low, high, 5)}
         keys = tuple(Key(f"{value:g}", style, area=opacity) for value, (style, opacity) in looks.items())

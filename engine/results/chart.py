@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import pandas as pd
 
+WITHHELD = "Withheld"
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -68,6 +70,8 @@ class Chart:
     marked_as: str = "Thin evidence"
     missing: str = "No estimate"
     """Written in a panel, or a row, that has nothing to draw."""
+    withheld: frozenset[int] = frozenset()
+    """The rows of its table that a release left empty. Where one of them would be drawn, it says so instead."""
     details: tuple[str, ...] = ()
     """More columns to read out on hovering."""
     reference: float | Literal["diagonal"] | None = None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from obverse.engine.results.result import Check, Statement
+from obverse.engine.results.result import Check
+from obverse.engine.results.statements import Statement
 from obverse.engine.stats.bart.problem import ESS_NEEDED, RHAT_LIMIT
 
 MOST_DIVERGENT = 0.01
@@ -18,4 +19,4 @@ def check_sampling(title: str, diagnoses: Sequence[np.ndarray], chart: str | Non
         f"{'Converged' if good else 'Not converged'}: the highest R-hat is {rhat.max():.3f}, the lowest effective "
         f"sample size {ess.min():,.0f}, and {divergent.max():.1%} of the steps diverged."
     )
-    return Check(title, "pass" if good else "fail", Statement(text), chart)
+    return Check(title, "pass" if good else "fail", Statement.public(text), chart)

@@ -1,12 +1,14 @@
 """The table that accounts for every row of every input."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from obverse.engine.results.result import Check, Column, Counts, Kind, Ledger, Statement, Table
-from obverse.engine.tables.dataset import Dataset
+from obverse.engine.results.ledger import PUBLIC, Counts, People
+from obverse.engine.results.result import Check, Column, Kind, Table
+from obverse.engine.results.statements import Statement
+from obverse.engine.tables.dataset import Dataset, FlowStep
 
 
 @dataclass(frozen=True)
@@ -14,27 +16,32 @@ class FlowRow:
     source: str
     step: str
     rows: int
-    counts: Counts = ()
+    counts: Counts
 
 
 def flow_of_groups(source: str, data: Dataset, losses: Sequence[tuple[str, int]]) -> list[FlowRow]:
     """For a table whose rows are groups, so that their number says nothing about any person."""
     steps = [(step.label, step.rows) for step in data.flow] + list(losses)
     used = ("Used", len(data) - sum(rows for _, rows in losses))
-    return [FlowRow(source, step, rows) for step, rows in [*steps, used] if rows or step == "Used"]
+    return [FlowRow(source, step, rows, PUBLIC) for step, rows in [*steps, used] if rows or step == "Used"]
 
 
-def flow_of_people(
-    source: str, data: Dataset, fates: Sequence[tuple[str, int]], ledger: Ledger, restricted: bool
-) -> list[FlowRow]:
+def flow_of_people(source: str, people: People, fates: Sequence[tuple[str, int]]) -> list[FlowRow]:
     """For records. `fates` are ledger entries, which between them hold every row of the prepared table."""
-    read, *dropped = data.flow
-    steps = [(step.label, ledger.enter(step.rows, restricted)) for step in dropped] + list(fates)
+    ledger, (read, *dropped) = people.ledger, people.data.flow
+
+    def entry(step: FlowStep) -> int:
+        return (
+            people.declare(step.label, step.rows)
+            if step.places is None
+            else replace(people, places=step.places).count()
+        )
+
+    steps = [*((step.label, entry(step)) for step in dropped), *(fate for fate in fates if ledger.true[fate[1]])]
     everyone = ledger.total([entry for _, entry in steps])
-    if ledger.values[everyone] != read.rows:
+    if ledger.true[everyone] != read.rows:
         raise AssertionError("some rows are not accounted for")
-    shown = [(read.label, everyone), *((step, entry) for step, entry in steps if ledger.values[entry])]
-    return [FlowRow(source, step, ledger.values[entry], (entry,)) for step, entry in shown]
+    return [FlowRow(source, step, ledger.values[entry], (entry,)) for step, entry in [(read.label, everyone), *steps]]
 
 
 def flow_table(rows: Sequence[FlowRow]) -> Table:
@@ -51,7 +58,7 @@ def inputs_check(data: Iterable[Dataset]) -> Check:
     """The rows that were lost unasked, and what was made of units and ages."""
     remarks = list(dict.fromkeys(remark for dataset in data for remark in dataset.remarks))
     if not remarks:
-        return Check("Inputs", "pass", Statement("No row was lost to a blank, a join or a spelling."))
-    harmless = Statement(" ".join(dict.fromkeys(remark.harmless or remark.text for remark in remarks)))
-    whole = Statement(" ".join(remark.text for remark in remarks), instead=harmless, undeclared=True)
+        return Check("Inputs", "pass", Statement.public("No row was lost to a blank, a join or a spelling."))
+    harmless = Statement.public(" ".join(dict.fromkeys(remark.harmless or remark.text for remark in remarks)))
+    whole = Statement(" ".join(remark.text for remark in remarks), instead=harmless)
     return Check("Inputs", "caution" if any(remark.caution for remark in remarks) else "pass", whole)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from obverse.engine.results.result import Notes, Statement
+from obverse.engine.results.result import Notes
+from obverse.engine.results.statements import Statement
 
 WORKS = {
     "Tewari et al. 2021": "Tewari P, et al. Estimating the conditional probability of developing human papilloma "
@@ -46,4 +47,6 @@ def with_references(sentences: Iterable[str]) -> tuple[Notes, Notes]:
     """A methods paragraph, without its empty sentences, and the works that it names."""
     text = " ".join(filter(None, sentences))
     cited = sorted((key for key in WORKS if key in text), key=text.index)
-    return Notes("Methods", (Statement(text),)), Notes("References", tuple(Statement(WORKS[key]) for key in cited))
+    return Notes("Methods", (Statement.public(text),)), Notes(
+        "References", tuple(Statement.public(WORKS[key]) for key in cited)
+    )

@@ -3,79 +3,43 @@
 The screen shows a result whole. Files get it only through `disclosure.release`, which reads these declarations.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Literal, SupportsFloat
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from obverse.engine.base.task import Task
 from obverse.engine.base.wording import suggestion
 from obverse.engine.results import overview
 from obverse.engine.results.chart import Chart
-
-type Counts = tuple[int, ...]
-"""Entries of a result's ledger."""
-
-
-@dataclass
-class Ledger:
-    """Every count of people that a result shows or could give away, shown or not, and how they add up.
-
-    Complements belong here too: a table of tested and exposed also tells the unexposed.
-    """
-
-    values: list[int] = field(default_factory=list)
-    restricted: list[bool] = field(default_factory=list)
-    """False for a count from a public source, which outsiders are taken to know."""
-    sums: list[tuple[int, Counts]] = field(default_factory=list)
-    """(total, parts). A sum of one part says that two entries are the same count."""
-    least: dict[int, int] = field(default_factory=dict)
-    """What outsiders know an entry to be at least, from the rules that chose it."""
-
-    def enter(self, value: SupportsFloat, restricted: bool) -> int:
-        self.values.append(round(float(value)))
-        self.restricted.append(restricted)
-        return len(self.values) - 1
-
-    def total(self, parts: Sequence[int]) -> int:
-        """The entry for the sum of some others."""
-        if len(parts) == 1:
-            return parts[0]
-        entry = self.enter(sum(self.values[part] for part in parts), any(self.restricted[part] for part in parts))
-        self.equate(entry, parts)
-        return entry
-
-    def split(self, whole: int, part: SupportsFloat) -> tuple[int, int]:
-        """Entries for a part of a count, and for the rest."""
-        restricted = self.restricted[whole]
-        both = self.enter(part, restricted), self.enter(self.values[whole] - float(part), restricted)
-        self.equate(whole, both)
-        return both
-
-    def within(self, whole: int, parts: Sequence[int]) -> None:
-        """Parts that may be taken to leave little or nothing of a whole, unless they plainly overlap."""
-        if parts and (rest := self.values[whole] - sum(self.values[part] for part in parts)) >= 0:
-            self.equate(whole, (*parts, self.enter(rest, self.restricted[whole])))
-
-    def equate(self, total: int, parts: Sequence[int]) -> None:
-        if self.values[total] != sum(self.values[part] for part in parts):
-            raise AssertionError("a declared sum does not hold")
-        self.sums.append((total, tuple(parts)))
+from obverse.engine.results.ledger import Counts, Ledger
+from obverse.engine.results.statements import Statement
 
 
 class Kind(StrEnum):
     LABEL = "label"
     """Names its row. With `counts`, the whole row goes when one of them is small: a rare level can name a person."""
+    PUBLIC = "public"
+    """No statistic of people: a setting, a public input, or how a model's fit went."""
     COUNT = "count"
+    RATIO = "ratio"
+    """Computed from the ledger's `values`, so that it follows their rounding."""
     DERIVED = "derived"
-    """Computed from `counts`, and withheld with any of them."""
+    """Computed from the records, and tells their number. Where counts are rounded, it leaves coarsely or not."""
+    AVERAGE = "average"
+    """Describes people, and only its later digits tell their number."""
     POOLED = "pooled"
-    """Estimated by a model over many strata, or no statistic of people at all."""
+    """A model's estimate. For a release it is computed from the ledger's stand-ins."""
     RECORD = "record"
     """About single people. A table with such a column leaves only when records are asked for."""
+
+
+NEEDS_NO_COUNTS = (Kind.LABEL, Kind.PUBLIC, Kind.RECORD)
 
 
 @dataclass(frozen=True)
@@ -84,22 +48,23 @@ class Column:
     title: str
     kind: Kind
     counts: Sequence[Counts] | None = None
-    """For each row, the entries that its cell is or derives from. Required for COUNT and DERIVED."""
-    instead: Sequence[str] | None = None
-    """For each row of a text column, a harmless wording to release when its own is withheld."""
+    """For each row, the entries that its cell is or rests on. Every statistic of people needs them."""
+    instead: Sequence[str] | Sequence[float] | None = None
+    """For each row, a harmless wording or a coarse bound, to release when its own value cannot be."""
     percent: bool = False
     """Shown on screen as a percentage. Files hold the plain proportion."""
     words: Mapping[str, str] = field(default_factory=dict)
     """How to print labels that are keys, on screen and in the report. Files hold the keys."""
+    limits: tuple[str, str] | None = None
+    """The columns of its interval, whose width says how many of its digits mean anything."""
 
     @staticmethod
     def stack(parts: "Sequence[Column]") -> "Column":
         """The same column of tables that are put one under another."""
         first = parts[0]
         counts = first.counts and [row for part in parts for row in part.counts or ()]
-        return replace(
-            first, counts=counts, instead=first.instead and [row for one in parts for row in one.instead or ()]
-        )
+        instead: Any = first.instead and [row for one in parts for row in one.instead or ()]
+        return replace(first, counts=counts, instead=instead)
 
 
 @dataclass(frozen=True)
@@ -128,24 +93,6 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Cell:
-    table: str
-    row: int
-    column: str
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A sentence, with the cells that it quotes. If one is withheld, `instead` is tried, and else the sentence goes."""
-
-    text: str
-    cells: tuple[Cell, ...] = ()
-    instead: "Statement | None" = None
-    undeclared: bool = False
-    """It quotes counts or values that are in no table, so it never leaves where any input is restricted."""
-
-
-@dataclass(frozen=True)
 class Check:
     title: str
     status: Literal["pass", "caution", "fail"]
@@ -167,7 +114,7 @@ class Draws:
     """Chain by draw by stratum."""
     strata: tuple[str, ...]
     counts: Sequence[Counts]
-    """For each stratum, the entries that its draws derive from; empty where a model pooled them."""
+    """For each stratum, the entries that its draws rest on."""
 
 
 @dataclass(frozen=True)
@@ -178,6 +125,10 @@ class Provenance:
     settings: Mapping[str, Any]
     corrections: tuple[str, ...] = ()
     """How this result differs from what a release of format 1 made of the same study."""
+    folder: Path | None = None
+    """The study's, where its releases are recorded."""
+    paths: tuple[Path, ...] = ()
+    """Of its inputs."""
 
 
 @dataclass(frozen=True)
@@ -188,6 +139,15 @@ class Offer:
     changes: Mapping[str, Any]
     chart: str = ""
     """The figure that will show it."""
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Wider bands or periods, under which fewer counts may be small."""
+
+    offer: Offer
+    joined: Sequence[Counts]
+    """The entries that would become one count, for each such count."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -238,6 +198,11 @@ class Result(Mapping[str, pd.DataFrame]):
     offers: tuple[Offer, ...] = ()
     calculator: Any = None
     """The analysis's way to answer new questions from its fit. It never leaves."""
+    people: Counts = ()
+    """The entries for those whom its models were fitted to."""
+    again: "Callable[[Ledger, Task], Result] | None" = None
+    """Summarises the same fit with stand-ins for the ledger's counts. Without it, no estimate is only blurred."""
+    merges: tuple[Merge, ...] = ()
 
     @classmethod
     def of_tables(cls, tables: Sequence[Table], charts: Sequence[Chart] = ()) -> "Result":

@@ -1,7 +1,8 @@
 """From draws to medians and intervals, and the pieces that an analysis's result is put together from."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ import pandas as pd
 
 from obverse.engine.base.arrays import Floats
 from obverse.engine.results.chart import Chart
-from obverse.engine.results.result import Check, Column, Counts, Kind, Result, Statement, Table
+from obverse.engine.results.ledger import Counts
+from obverse.engine.results.result import Check, Column, Kind, Notes, Result, Table
+from obverse.engine.results.statements import Statement
 
 MEDIAN, LOWER, UPPER = 0, 1, 2
+LIMITS = ("median", "lower", "upper")
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,27 @@ class Part:
         return Part(*(tuple(one for part in parts for one in getattr(part, name)) for name in Part.__annotations__))
 
     @staticmethod
-    def summary(values: Mapping[str, object], **counted: int | Counts) -> "Part":
-        """The row that leaves as summary.json.
+    def summary(**values: tuple[object, Kind, Counts]) -> "Part":
+        """The row that leaves as summary.json. Each value comes with its kind, and the entries that it rests on."""
+        columns = tuple(Column(name, name, kind, [counts]) for name, (_, kind, counts) in values.items())
+        frame = pd.DataFrame([{name: value for name, (value, _, _) in values.items()}])
+        return Part([Table("summary", "Summary", frame, columns)])
 
-        `counted` gives the ledger's entry for each value that counts people, or the entries that one derives from.
-        """
+    def as_result(self, headline: Statement, notes: Sequence[Notes], **rest: Any) -> Result:
+        frames = {table.name: table.frame for table in self.tables}
 
-        def column(name: str) -> Column:
-            if isinstance(own := counted.get(name), int):
-                return Column(name, name, Kind.COUNT, [(own,)])
-            return Column(name, name, Kind.DERIVED, [own]) if own else Column(name, name, Kind.POOLED)
+        def filled(statements: Iterable[Statement]) -> tuple[Statement, ...]:
+            return tuple(statement.filled_from(frames) for statement in statements)
 
-        columns = tuple(map(column, values))
-        return Part([Table("summary", "Summary", pd.DataFrame([values]), columns)])
-
-    def as_result(self, **rest: Any) -> Result:
-        own: dict[str, Any] = {name: tuple(getattr(self, name)) for name in Part.__annotations__}
-        return Result(**{"draws": (), **own, **rest})
+        return Result(
+            headline=headline.filled_from(frames),
+            tables=tuple(self.tables),
+            charts=tuple(self.charts),
+            findings=filled(self.findings),
+            checks=tuple(replace(check, statement=check.statement.filled_from(frames)) for check in self.checks),
+            notes=tuple(Notes(group.heading, filled(group.statements)) for group in notes),
+            **{"draws": (), **rest},
+        )
 
 
 def central_interval(draws: Floats, level: float) -> Floats:
@@ -60,9 +68,13 @@ def central_interval(draws: Floats, level: float) -> Floats:
     return np.where(np.isfinite(limits), limits, np.nan)
 
 
-def interval_columns(level: float, counts: Sequence[Counts], percent: bool = False) -> tuple[Column, ...]:
+def interval_columns(
+    level: float, counts: Sequence[Counts], percent: bool = False, kind: Kind = Kind.POOLED
+) -> tuple[Column, ...]:
     titles = {"median": "Median", "lower": f"Lower {level * 100:g}%", "upper": f"Upper {level * 100:g}%"}
-    return tuple(Column(name, title, Kind.DERIVED, counts, percent=percent) for name, title in titles.items())
+    return tuple(
+        Column(name, title, kind, counts, percent=percent, limits=("lower", "upper")) for name, title in titles.items()
+    )
 
 
 def in_order(frame: pd.DataFrame, *labels: str) -> pd.DataFrame:
@@ -71,4 +83,4 @@ def in_order(frame: pd.DataFrame, *labels: str) -> pd.DataFrame:
 
 
 def together(counts: Iterable[Counts]) -> Counts:
-    return tuple(dict.fromkeys(entry for own in counts for entry in own))
+    return tuple(dict.fromkeys(chain.from_iterable(counts)))

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from obverse.engine.base.arrays import Floats
 from obverse.engine.results.chart import Chart
-from obverse.engine.results.result import Column, Counts, Kind, Ledger, Table
+from obverse.engine.results.ledger import PUBLIC, Counts, People
+from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import in_order, interval_columns
 from obverse.engine.stats.survival.curves import Curve
 
@@ -20,11 +20,16 @@ MOST_STEPS = 400
 class Observed:
     labels: Mapping[str, str]
     curve: Curve
-    restricted: bool
-    size: Counts
-    """The ledger's entries for how many it starts with, which a value and its limits give away."""
+    people: People | None
+    """Those whom it follows; None if they were reconstructed from a published curve."""
+    event_time: Floats
+    """Each one's, or NaN."""
     periods: Counts = ()
     """The ledger's entries for its events in successive periods, or for them all, if the result gives those."""
+
+    @property
+    def restricted(self) -> bool:
+        return self.people is not None and self.people.restricted
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,6 @@ def observed_curves(
     time: Column,
     grid: Floats,
     level: float,
-    ledger: Ledger,
 ) -> Shown:
     """Each step of a whole curve is somebody's event, so where the data are restricted it counts as a record."""
     if not curves:
@@ -71,32 +75,38 @@ def observed_curves(
     whole = (
         *labels,
         replace(time, kind=Kind.RECORD) if restricted else time,
-        *interval_columns(level, [()] * len(steps), True),
+        *interval_columns(level, [PUBLIC] * len(steps), True, Kind.RATIO),
     )
     tables = [Table(f"{name}_steps", f"{title}, step by step", steps, whole, plot_only=True)]
     if restricted:
-        frames, behind = [], list[Counts]()
-        for one in curves:
-            known = np.cumsum([ledger.values[entry] for entry in one.periods]).tolist()
-            coarse = one.curve.coarse(grid, known)
-            entries = [ledger.enter(events, one.restricted) for events in coarse.events]
-            if entries and one.periods:
-                _tie(ledger, entries, one.periods)
-            frames.append(rows(one, coarse))
-            behind += [(*one.size, *entries[: last + 1]) for last in range(len(entries))]
-        tables.append(Table(name, title, stacked(frames), (*labels, time, *interval_columns(level, behind, True))))
+        coarse, behind = zip(*(_coarse(one, grid) for one in curves), strict=True)
+        frame = stacked([rows(one, curve) for one, curve in zip(curves, coarse, strict=True)])
+        values = interval_columns(level, [row for own in behind for row in own], True, Kind.RATIO)
+        tables.append(Table(name, title, frame, (*labels, time, *values)))
     return Shown(tuple(tables))
 
 
-def _tie(ledger: Ledger, steps: Sequence[int], periods: Counts) -> None:
-    """Both divide up the same events in order of time, so each is a sum of the pieces between all their ends."""
-    ends = [np.cumsum([0, *(ledger.values[entry] for entry in entries)]) for entries in (steps, periods)]
-    cuts = np.union1d(*ends)
-    pieces = [ledger.enter(events, ledger.restricted[steps[0]]) for events in np.diff(cuts)]
-    for entries, own in zip((steps, periods), ends, strict=True):
-        for entry, (first, last) in zip(entries, pairwise(np.searchsorted(cuts, own)), strict=True):
-            if first < last:
-                ledger.equate(entry, pieces[first:last])
+def _coarse(one: Observed, grid: Floats) -> tuple[Curve, list[Counts]]:
+    """With what each point gives away: its events so far and, through its limits, how many it starts with."""
+    people = one.people
+    if people is None or not people.restricted:
+        curve = one.curve.coarse(grid)
+        return curve, [PUBLIC] * len(curve.time)
+    ledger, size = people.ledger, people.count()
+    curve = one.curve.coarse(grid, np.cumsum([ledger.true[entry] for entry in one.periods]).tolist())
+    if not one.curve.events.any():  # or else it would look withheld
+        curve = one.curve.at(grid[grid <= one.curve.end][-1:])
+    if not len(curve.time):
+        return curve, []
+    step = np.searchsorted(curve.time, np.nan_to_num(one.event_time, nan=np.inf))
+    steps = people.tally(np.where(step < len(curve.time), step, -1), len(curve.time))
+    so_far = [ledger.total(steps[: last + 1]) for last in range(len(steps))]
+    scale = np.array([ledger.ratio(entry) for entry in so_far]) / ledger.ratio(size)
+    if (scale != 1).any() or ledger.ratio(size) != 1:
+        start = one.curve.value[0]
+        value = (start + (curve.value - start) * scale).clip(0, 1)
+        curve = replace(curve, value=value, se=curve.se * np.sqrt(scale / ledger.ratio(size)))
+    return curve, [(size, entry) for entry in so_far]
 
 
 def _thinned(times: Floats) -> Floats:

@@ -43,12 +43,18 @@ def run_study(study: Study, work: WorkFolder | str | Path | None = None, task: T
     """
     task = task or Task()
     work = work if isinstance(work, WorkFolder) else WorkFolder(work)
-    steps = study.analysis.steps
-    prepared = steps.prepare(study, task)
-    result = StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
+    result = result_of(study, study.analysis.steps.prepare(study, task), work, task)
     if work.path is not None and not work.has(REVISED):
         work.save(REVISED, pack_json(True))
     return result
+
+
+def result_of(study: Study, prepared: Any, work: WorkFolder, task: Task) -> StudyResult:
+    """Fit and summarise a study that has been prepared. The result knows where its releases are recorded."""
+    steps = study.analysis.steps
+    result = StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
+    paths = tuple(path.resolve() for path in study.input_files())
+    return replace(result, provenance=replace(result.provenance, folder=study.folder.resolve(), paths=paths))
 
 
 def reopen_study(study: Study, work: WorkFolder, task: Task) -> StudyResult | None:
@@ -58,9 +64,9 @@ def reopen_study(study: Study, work: WorkFolder, task: Task) -> StudyResult | No
     release took it. Its result, like one that is now read otherwise, says in `outdated` why to run it again.
     """
     steps, earlier = study.analysis.steps, was_run_earlier(work)
-    for prepared, reasons in islice(_as_it_was_run(study, task, earlier), MOST_TRIES):
+    for prepared, reasons in islice(as_it_was_run(study, task, earlier), MOST_TRIES):
         if steps.is_fitted(prepared, work):
-            result = StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
+            result = result_of(study, prepared, work, task)
             if earlier and result.provenance.corrections:
                 reasons += [
                     "The numbers have changed since the study was run:",
@@ -75,7 +81,7 @@ def was_run_earlier(work: WorkFolder) -> bool:
     return work.path is not None and any(work.path.glob("*.nc")) and not work.has(REVISED)
 
 
-def _as_it_was_run(study: Study, task: Task, earlier: bool) -> Iterator[tuple[Any, list[str]]]:
+def as_it_was_run(study: Study, task: Task, earlier: bool) -> Iterator[tuple[Any, list[str]]]:
     """The study as prepared in each way that an earlier release may have taken it, with what outdates that way."""
     analysis = study.analysis
     try:
@@ -85,7 +91,7 @@ def _as_it_was_run(study: Study, task: Task, earlier: bool) -> Iterator[tuple[An
         if not (earlier and assumed):
             raise
         for answer in assumed:
-            for prepared, reasons in _as_it_was_run(study.changed(answer.changes), task, earlier):
+            for prepared, reasons in as_it_was_run(study.changed(answer.changes), task, earlier):
                 yield prepared, [f"The study was run without this question: {problem.message}", *reasons]
         return
     yield prepared, []

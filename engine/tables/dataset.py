@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
+from obverse.engine.base.checksums import checksum
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import listed, quoted, suggestion
 from obverse.engine.tables.ages import looks_like_date
@@ -56,6 +57,8 @@ class FlowStep:
 
     label: str
     rows: int
+    places: Positions | None = field(default=None, compare=False, repr=False)
+    """Of the lost rows, in the table as it was read."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,10 @@ class Dataset:
     """In joining and filtering. An analysis reviews them with its own."""
     remarks: tuple[Remark, ...] = ()
     accepted: tuple[str, ...] = ()
+    as_read: Mapping[str, Column] | None = None
+    """Its columns before any row was lost or any value changed."""
+    kept: Positions | None = None
+    """Each row's place among those, once any is lost."""
 
     def __len__(self) -> int:
         return self.flow[0].rows - sum(step.rows for step in self.flow[1:])
@@ -127,6 +134,15 @@ class Dataset:
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(self.by_name)
+
+    @property
+    def places(self) -> Positions:
+        return np.arange(len(self)) if self.kept is None else self.kept
+
+    @cached_property
+    def layout(self) -> str:
+        """Names the files that have the same headings, and so may hold some of the same rows."""
+        return checksum(sorted(map(level_key, self.as_read or self.by_name)))
 
     @cached_property
     def frame(self) -> pd.DataFrame:

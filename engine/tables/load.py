@@ -57,7 +57,7 @@ def load_table(source: Source, folder: Path, task: Task, key: str = "", count: s
         table = steps.expand(
             table, {level_key(new): old for new, old in source.columns.items()}.get(level_key(count), count)
         )
-    partnerless = []
+    table, partnerless = replace(table, as_read=table.by_name), []
     for join_key, how in source.joins.items():
         other = _shaped(how, folder, task, table.field(join_key))
         table, alone = join(table, other, how, join_key)

@@ -131,6 +131,7 @@ class StudyView(QWidget):
         self.run_panel.cancel_requested.connect(runner.cancel)
         self.results.run_requested.connect(self.run)
         self.results.change_requested.connect(self._change_and_run)
+        self.export.change_requested.connect(self._change_and_run)
 
     def undo(self, back: bool) -> None:
         """A step with its own undo keeps it, so that one undo too many cannot reach a setting out of sight."""

@@ -1,30 +1,22 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from obverse.engine.results.chart import Axis, Chart
-from obverse.engine.results.result import (
-    Cell,
-    Check,
-    Column,
-    Draws,
-    Kind,
-    Ledger,
-    Notes,
-    Provenance,
-    Result,
-    Statement,
-    Table,
-)
+from obverse.engine.results.ledger import Ledger
+from obverse.engine.results.result import Check, Column, Draws, Kind, Notes, Provenance, Result, Table
+from obverse.engine.results.statements import Cell, Statement
 
 
 @pytest.fixture
 def result():
     """Simulated. Of the cases, 7 is small, 23 hides it, and the rest may leave."""
     ledger = Ledger()
-    cases = [(ledger.enter(count, True),) for count in (7, 23, 410, 0)]
-    total = ledger.total([entry for (entry,) in cases])
-    sites = [(ledger.enter(count, True),) for count in (300, 2)]
+    cases = [(ledger.declare("age", count, True),) for count in (7, 23, 410, 0)]
+    ledger.equate(total := ledger.declare("all", 440, False), [entry for (entry,) in cases])
+    sites = [(ledger.declare("site", count, True),) for count in (300, 2)]
     ages = ["<1", "1-4", "5-84", "85+"]
     risk = Table(
         "risk",
@@ -45,7 +37,7 @@ def result():
             Column("cases", "Cases", Kind.COUNT, cases),
             Column("median", "Median", Kind.DERIVED, cases),
             Column("thin", "Thin", Kind.DERIVED, cases),
-            Column("share", "Share", Kind.POOLED),
+            Column("share", "Share", Kind.PUBLIC),
             Column("basis", "Basis", Kind.DERIVED, cases, instead=["some cases"] * 4),
         ),
     )
@@ -53,7 +45,7 @@ def result():
         "sites",
         "Sites",
         pd.DataFrame({"site": pd.Categorical(["Tonsil", "Rare site"]), "fitted": [0.7, 0.4]}),
-        (Column("site", "Site", Kind.LABEL, sites), Column("fitted", "Fitted", Kind.POOLED)),
+        (Column("site", "Site", Kind.LABEL, sites), Column("fitted", "Fitted", Kind.PUBLIC)),
     )
     summary = Table(
         "summary",
@@ -62,8 +54,8 @@ def result():
         (
             Column("cases", "Cases", Kind.COUNT, [(total,)]),
             Column("infants", "Infants", Kind.COUNT, cases[:1]),
-            Column("converged", "Converged", Kind.POOLED),
-            Column("rhat", "R-hat", Kind.POOLED),
+            Column("converged", "Converged", Kind.PUBLIC),
+            Column("rhat", "R-hat", Kind.PUBLIC),
         ),
     )
     people = Table(
@@ -72,11 +64,13 @@ def result():
         pd.DataFrame({"id": ["Patient A"], "score": [0.3]}),
         (Column("id", "Identifier", Kind.RECORD), Column("score", "Score", Kind.RECORD)),
     )
-    infants = Statement("Infants had 7 cases.", (Cell("risk", 0, "cases"),))
-    adults = Statement("Most had 410 cases.", (Cell("risk", 2, "cases"),))
+    infants = Statement.of("Infants had {cases} cases.", cases=Cell("risk", 0, "cases")).filled_from(
+        {"risk": risk.frame}
+    )
+    adults = Statement.of("Most had {cases} cases.", cases=Cell("risk", 2, "cases")).filled_from({"risk": risk.frame})
     return Result(
         title="Risk by age",
-        headline=Statement(infants.text, infants.cells, instead=adults),
+        headline=replace(infants, instead=adults),
         tables=(risk, by_site, summary, people),
         charts=(
             Chart(
@@ -95,8 +89,8 @@ def result():
         ),
         checks=(Check("Enough cases", "caution", infants, "people"), Check("Size", "pass", adults, "risk")),
         notes=(
-            Notes("Sites", (Statement("Rare site fits badly.", (Cell("sites", 1, "fitted"),)),)),
-            Notes("People", (Statement("Patient A scored most.", (Cell("people", 0, "id"),)), adults)),
+            Notes("Sites", (Statement.of("Rare site fits badly.", [Cell("sites", 1, "fitted")]),)),
+            Notes("People", (Statement.of("{id} scored most.", id=Cell("people", 0, "id", str)), adults)),
         ),
         draws=(Draws("risk", np.random.default_rng(0).random((2, 50, 4)), tuple(ages), cases),),
         ledger=ledger,

@@ -1,6 +1,8 @@
 """A result that holds nothing but tables to draw."""
 
-from obverse.engine.results.result import Column, Kind, Ledger, Provenance, Result, Statement, Table
+from obverse.engine.results.ledger import Ledger
+from obverse.engine.results.result import Column, Kind, Provenance, Result, Table
+from obverse.engine.results.statements import Statement
 
 
 def result_of(*charts, simulated="", **frames):

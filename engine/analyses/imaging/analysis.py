@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,10 @@ from obverse.engine.base.checksums import checksum
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.results.flow import inputs_check
+from obverse.engine.results.ledger import PUBLIC, Counts, Ledger
 from obverse.engine.results.provenance import describe
-from obverse.engine.results.result import Column, Kind, Result, Statement, Table
+from obverse.engine.results.result import Column, Kind, Result, Table
+from obverse.engine.results.statements import Statement
 from obverse.engine.results.summaries import Part
 from obverse.engine.stats.classifiers.linear import MODELS, Classifier
 from obverse.engine.study.work import WorkFolder
@@ -123,11 +125,11 @@ def _validated(prepared: Prepared, fitted: Fitted, tally: Tally) -> tuple[Statem
         patients_table(prepared, cohort, tally),
         model_table(final, list(cohort.named_by_sequence.columns), settings, tally.restricted),
     ]
-    rest = Part(tables, findings=sentences.findings(part.tables[0].frame, main, cohort))
+    rest = Part(tables, findings=sentences.findings(part.tables[0].frame, main))
     parts = [
         part,
         comparisons_part(results, tally, settings.level),
-        selection_part(cohort, fitted.fits, tally.restricted),
+        selection_part(cohort, fitted.fits, tally),
         rest,
     ]
     return sentences.headline(prepared, part.tables[0].frame, main), Part.join(parts)
@@ -149,7 +151,9 @@ def _applied(prepared: Prepared, model: SavedModel, cohort: Cohort, tally: Tally
     part = Part([Table("predictions", "Predictions", frame, tuple(Column(*own, Kind.RECORD) for own in titles))])
     part = replace(part, checks=[sentences.overlap_check(model.overlaps_training(values))])
     if cohort.rows["label"].nunique() < 2:
-        return Statement("The saved model was applied. The table of predictions has a row for each patient."), part
+        return Statement.public(
+            "The saved model was applied. The table of predictions has a row for each patient."
+        ), part
     known = cohort.rows["label"].notna().to_numpy()
     folds = np.zeros((1, known.sum()), np.int64)
     results = {
@@ -181,22 +185,33 @@ def summarise(prepared: Prepared, fitted: Fitted, task: Task) -> Result:
         With nothing withheld. `release` decides what may leave.
     """
     task.report("Summarising")
-    settings, cohort, tally = prepared.settings, fitted.cohort, Tally(prepared, fitted.cohort)
+    return _summarised(prepared, fitted, Ledger(), task)
+
+
+def _summarised(prepared: Prepared, fitted: Fitted, ledger: Ledger, _: Task) -> Result:
+    settings, cohort, tally = prepared.settings, fitted.cohort, Tally(prepared, fitted.cohort, ledger)
     if fitted.fits:
         headline, own = _validated(prepared, fitted, tally)
     elif prepared.model:
         headline, own = _applied(prepared, prepared.model, cohort, tally)
     else:
-        headline, own = Statement("The features are ready. Choose a label to fit and validate a classifier."), Part()
-    about: dict[str, Any] = {"patients": len(cohort.rows), "features": list(cohort.sets.values())[-1].shape[1]}
+        headline, own = (
+            Statement.public("The features are ready. Choose a label to fit and validate a classifier."),
+            Part(),
+        )
+    about: dict[str, tuple[object, Kind, Counts]] = {
+        "patients": (len(cohort.rows), Kind.COUNT, (tally.everyone,)),
+        "features": (list(cohort.sets.values())[-1].shape[1], Kind.PUBLIC, PUBLIC),
+    }
     if own.tables and own.tables[0].name == "performance":
         main = own.tables[0].frame.query("model == 'svm' and protocol != 'published'").iloc[-1]
-        about |= {name: main[name] for name in (*AUC, "permutation_p")}
+        about |= {name: (main[name], Kind.AVERAGE, tally.classes) for name in AUC}
+        about["permutation_p"] = (main["permutation_p"], Kind.PUBLIC, PUBLIC)
     rows = replace(
         rows_part(prepared, fitted.batch, cohort, tally),
         checks=[*sentences.checks(prepared, fitted.batch, cohort), inputs_check([prepared.data])],
     )
-    whole = Part.join([own, rows, Part.summary(about, patients=tally.everyone, **dict.fromkeys(AUC, tally.classes))])
+    whole = Part.join([own, rows, Part.summary(**about)])
     libraries = ["numba", "scikit-learn"]
     if prepared.cases:
         libraries += ["SimpleITK", "PyWavelets"]
@@ -204,7 +219,9 @@ def summarise(prepared: Prepared, fitted: Fitted, task: Task) -> Result:
         title=settings.title or "Imaging",
         headline=headline,
         notes=sentences.notes(prepared, bool(fitted.fits)),
-        ledger=tally.ledger,
+        ledger=ledger,
+        people=(tally.everyone,),
+        again=partial(_summarised, prepared, fitted),
         provenance=describe(settings, [prepared.data, *([prepared.model.data] if prepared.model else [])], libraries),
         simulated="Simulated images: these are not findings about real people." if prepared.source.simulated else "",
     )

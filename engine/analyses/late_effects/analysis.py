@@ -1,6 +1,7 @@
 """The steps of the late-effects analysis: prepare, fit, summarise."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ from obverse.engine.analyses.late_effects.inputs.prepare import Prepared, prepar
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts, rows_part
 from obverse.engine.analyses.late_effects.model.search import Link, Rejected, SearchResult, search
 from obverse.engine.analyses.late_effects.outputs import sentences
-from obverse.engine.analyses.late_effects.outputs.cohort import care_part, cohort_part
+from obverse.engine.analyses.late_effects.outputs.cohort import Resampled, care_part, cohort_part, resampled_visits
 from obverse.engine.analyses.late_effects.outputs.link_tables import links_part
 from obverse.engine.analyses.late_effects.outputs.links import Links
 from obverse.engine.analyses.late_effects.outputs.review import annotate
 from obverse.engine.base.checksums import checksum
 from obverse.engine.base.task import Task
+from obverse.engine.results.ledger import PUBLIC, Ledger
 from obverse.engine.results.provenance import describe
-from obverse.engine.results.result import Result
+from obverse.engine.results.result import Kind, Result
 from obverse.engine.results.summaries import Part
 from obverse.engine.study.work import WorkFolder, pack_json, unpack_json
 
@@ -94,28 +96,32 @@ def summarise(prepared: Prepared, found: SearchResult, task: Task) -> Result:
         Tables, figures, checks and methods, before disclosure control. Its `calculator` is a `Links`.
     """
     task.report("Measuring the links")
-    settings, registry_counts, links = prepared.settings, RegistryCounts(prepared), Links(prepared, found)
+    ledger = Ledger()
+    resampled = resampled_visits(prepared, RegistryCounts(prepared, ledger), task)
+    return annotate(_summarised(Links(prepared, found), resampled, ledger, task), prepared.settings)
+
+
+def _summarised(every: Links, resampled: Resampled, ledger: Ledger, task: Task) -> Result:
+    registry_counts = RegistryCounts(every.prepared, ledger)
+    links = every.for_release(registry_counts) if ledger.stand_ins else every
     own = links_part(links, registry_counts)
-    frame = own.tables[0].frame
-    task.report("Comparing survivors with controls")
+    task.check()
+    prepared, settings, frame = links.prepared, links.prepared.settings, own.tables[0].frame
     about = {
-        "survivors": prepared.people.survivors,
         "exposures": len(prepared.exposed.names),
-        "outcomes": found.outcomes,
-        "links": len(found.links),
+        "outcomes": links.found.outcomes,
+        "links": len(links.found.links),
         "method": settings.method,
     }
-    whole = Part.join(
-        [
-            replace(own, checks=sentences.checks(links, frame)),
-            cohort_part(prepared, registry_counts),
-            care_part(prepared, registry_counts, task),
-            rows_part(prepared, registry_counts),
-            Part.summary(about, survivors=registry_counts.survivors),
-        ]
+    summary = Part.summary(
+        survivors=(prepared.people.survivors, Kind.COUNT, (registry_counts.survivors,)),
+        **{name: (value, Kind.PUBLIC, PUBLIC) for name, value in about.items()},
     )
+    checked = replace(own, checks=sentences.checks(links, frame))
+    compared = cohort_part(prepared, registry_counts), care_part(prepared, registry_counts, resampled)
+    whole = Part.join([checked, *compared, rows_part(prepared, registry_counts), summary])
     simulated = any(source.simulated for source in (settings.persons, settings.exposures, settings.events))
-    result = whole.as_result(
+    return whole.as_result(
         title=settings.title or "Late effects",
         headline=sentences.headline(links, frame),
         notes=sentences.notes(prepared),
@@ -124,5 +130,6 @@ def summarise(prepared: Prepared, found: SearchResult, task: Task) -> Result:
         provenance=describe(settings.model_copy(update={"review": ()}), prepared.data, ["numba"]),
         simulated="Simulated registry: these are not findings about real people." if simulated else "",
         calculator=links,
+        people=(registry_counts.survivors,),
+        again=partial(_summarised, every, resampled),
     )
-    return annotate(result, settings)

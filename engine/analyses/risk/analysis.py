@@ -1,5 +1,7 @@
 """The steps of the risk analysis: prepare, fit, summarise."""
 
+from functools import partial
+
 import numpy as np
 
 from obverse.engine.analyses.risk.checks.agreement import check_agreement
@@ -8,6 +10,7 @@ from obverse.engine.analyses.risk.checks.discrimination import check_discriminat
 from obverse.engine.analyses.risk.checks.pooling import check_smoothing
 from obverse.engine.analyses.risk.inputs.prepare import Prepared, read_sources
 from obverse.engine.analyses.risk.model.calculator import ANSWERED, Calculator
+from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.draws import draw_sources
 from obverse.engine.analyses.risk.model.estimates import Estimates, estimate, risk_table, stored_draws
 from obverse.engine.analyses.risk.model.inversion import SHARE
@@ -15,12 +18,14 @@ from obverse.engine.analyses.risk.model.level_counts import case_levels
 from obverse.engine.analyses.risk.model.marks import stratum_marks
 from obverse.engine.analyses.risk.model.smoothed import set_up_smoothing
 from obverse.engine.analyses.risk.model.stages import Fits, Stages, compared, fit, is_fitted, shares_of, stages_of
+from obverse.engine.analyses.risk.model.stand_ins import fits_standing_in, sources_standing_in
 from obverse.engine.analyses.risk.options import MOST_SWEEPS
 from obverse.engine.analyses.risk.outputs import sentences
 from obverse.engine.analyses.risk.outputs.charts import risk_charts
 from obverse.engine.analyses.risk.outputs.comparison import comparison_part
 from obverse.engine.analyses.risk.outputs.contrasts import contrasts_part, reference_levels
 from obverse.engine.analyses.risk.outputs.cumulative import cumulative_ages, cumulative_part
+from obverse.engine.analyses.risk.outputs.merges import merges
 from obverse.engine.analyses.risk.outputs.methods import methods
 from obverse.engine.analyses.risk.outputs.partial_dependence import partial_dependence_part
 from obverse.engine.analyses.risk.outputs.printed_tables import findings_table, sample_table
@@ -34,6 +39,7 @@ from obverse.engine.analyses.risk.outputs.yearly import BY_YEAR, smoothed_part
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.results.flow import flow_table, inputs_check
+from obverse.engine.results.ledger import Ledger
 from obverse.engine.results.provenance import describe
 from obverse.engine.results.result import Offer, Result
 from obverse.engine.results.summaries import Part
@@ -102,10 +108,17 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
     Tewari et al. 2021, PLoS Comput Biol 17:e1009289, doi:10.1371/journal.pcbi.1009289.
     """
     task.report("Inverting")
+    return _summarised(prepared, fits, Ledger(), task)
+
+
+def _summarised(original: Prepared, fitted: Fits, ledger: Ledger, task: Task) -> Result:
+    counts = RiskCounts(original.everyone, ledger)
+    prepared, levels = sources_standing_in(original, counts), case_levels(original.everyone, counts)
+    fits = fits_standing_in(prepared, original, fitted, counts, levels, task) if ledger.stand_ins else fitted
     settings, posterior, trees = prepared.settings, fits.main.posterior, fits.main.trees
-    of_everyone, stages = stages_of(prepared, fits)
-    everyone, counts = of_everyone.prepared, of_everyone.counts
-    levels, sources = case_levels(everyone, counts), stages.adjusted(stages.pooled)
+    of_everyone, stages = stages_of(prepared, fits, counts)
+    everyone = of_everyone.prepared
+    sources = stages.adjusted(stages.pooled)
     estimates = totalled = estimate(prepared, sources)
     if everyone is not prepared:
         totalled = estimate(everyone, of_everyone.adjusted(of_everyone.pooled))
@@ -114,7 +127,8 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
     main = [risk_table(prepared, estimates, stages.counts), findings_table(prepared, estimates)]
     parts = [Part(main, risk_charts(prepared))]
     if settings.smooth:
-        parts.append(smoothed_part(prepared, calculator, estimate(prepared, stages.adjusted(stages.raw), BY_YEAR)))
+        unsmoothed = estimate(prepared, stages.adjusted(stages.raw), BY_YEAR)
+        parts.append(smoothed_part(prepared, calculator, unsmoothed, counts))
     parts += [
         cumulative_part(prepared, estimates),
         standardisation_part(everyone, totalled),
@@ -128,7 +142,7 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
         parts.append(tipping_points(prepared, stages.missing_exposure, stages.pooled, estimates, stages.counts))
     parts.append(comparison_part(prepared, estimates, _other_analyses(stages, fits, task)))
     if trees is not None:
-        parts.append(partial_dependence_part(everyone, trees, counts))
+        parts.append(partial_dependence_part(everyone, trees, counts, levels))
     task.check()
     held_out = check_discrimination(everyone, fits.main.holdout, counts)
     convergence_tables, trace, convergence = check_convergence(everyone, posterior, counts)
@@ -137,7 +151,7 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
         [
             *parts,
             Part([sample, *source_tables(everyone, counts), flow_table(counts.flow)]),
-            check_agreement(everyone, posterior, counts, levels),
+            check_agreement(everyone, posterior, fitted.main.posterior, counts, levels),
             Part(checks=[convergence, *check_smoothing(everyone, fits.smoothed)]),
             Part(held_out.tables, held_out.charts, checks=[held_out.check]),
             Part([*convergence_tables, summary_table(everyone, fits.main, counts, held_out.counts)], [trace]),
@@ -166,6 +180,9 @@ def summarise(prepared: Prepared, fits: Fits, task: Task) -> Result:
         continuation={"model.max_sweeps": min(4 * settings.model.max_sweeps, MOST_SWEEPS)} if can_continue else {},
         offers=(compare,) if trees is not None and len(set(settings.compare)) < 2 else (),
         calculator=calculator,
+        people=(counts.everyone.tested.both, *counts.surveyed),
+        again=partial(_summarised, original, fitted),
+        merges=tuple(merges(everyone, counts)) if any(ledger.restricted) and not ledger.stand_ins else (),
     )
 
 
@@ -176,6 +193,7 @@ def _other_analyses(stages: Stages, fits: Fits, task: Task) -> dict[str, Estimat
     for name, other in compared(prepared, task).items():
         share = shares_of(other, fits.others[name])
         if name == "published":
+            other = sources_standing_in(other, stages.counts)
             marks = stratum_marks(other, stages.counts)
             others["As published (bands too narrow)"] = draw_sources(other, share, stages.counts, marks)
         else:

@@ -1,9 +1,14 @@
 """The steps of the surveillance analysis: prepare, fit, summarise."""
 
+from functools import partial
+from pathlib import Path
+from typing import cast
+
 from obverse.engine.analyses.surveillance.inputs.prepare import Group, Prepared, prepare
 from obverse.engine.analyses.surveillance.model.calibrate import Likelihood, one_multiplier, yearly_multipliers
 from obverse.engine.analyses.surveillance.model.counts import CohortCounts
 from obverse.engine.analyses.surveillance.model.planner import Fitted, Planner
+from obverse.engine.analyses.surveillance.model.stand_ins import standing_in
 from obverse.engine.analyses.surveillance.outputs import sentences
 from obverse.engine.analyses.surveillance.outputs.cross_check import simulation_part
 from obverse.engine.analyses.surveillance.outputs.diagram import state_diagram
@@ -14,10 +19,12 @@ from obverse.engine.base.arrays import Arrays
 from obverse.engine.base.checksums import checksum
 from obverse.engine.base.task import Task
 from obverse.engine.results.flow import flow_table, inputs_check
+from obverse.engine.results.ledger import PUBLIC, Ledger
 from obverse.engine.results.provenance import describe
-from obverse.engine.results.result import Result
+from obverse.engine.results.result import Kind, Result
 from obverse.engine.results.summaries import Part
 from obverse.engine.stats.recurrence.optimise import best_schedules
+from obverse.engine.study.run import was_run_earlier
 from obverse.engine.study.work import WorkFolder
 
 __all__ = ["fit", "is_fitted", "prepare", "summarise"]
@@ -34,12 +41,17 @@ def _calibration(prepared: Prepared, group: Group) -> tuple[str, Likelihood, boo
 
 
 def _run_name(prepared: Prepared) -> str:
-    return f"run-{checksum(*(group.probabilities[0] for group in prepared.groups))}"
+    """In single precision, since processors differ in the last digits and a study must reopen on any of them."""
+    parts: list[object] = [group.probabilities[0].astype("f") for group in prepared.groups]
+    for group in (group for group in prepared.groups if "calibrate" in group.patients):
+        _, likelihood, *method = _calibration(prepared, group)
+        parts += [prepared.settings.seed, method, *(values.astype("f") for values in likelihood.arrays.values())]
+    return f"run-{checksum(*parts)}"
 
 
 def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
-    calibrated = [group for group in prepared.groups if "calibrate" in group.patients]
-    return work.has(_run_name(prepared)) and all(work.has(_calibration(prepared, group)[0]) for group in calibrated)
+    """A calibration that another processor stored is made again. Format 1 named its runs by every digit."""
+    return work.has(_run_name(prepared)) or (was_run_earlier(work) and any(cast(Path, work.path).glob("run-*")))
 
 
 def _calibrate(prepared: Prepared, group: Group, work: WorkFolder, task: Task) -> Arrays | None:
@@ -103,7 +115,13 @@ def summarise(prepared: Prepared, planner: Planner, task: Task) -> Result:
         Tables, figures, checks and methods, before disclosure control. Its `calculator` is `planner`.
     """
     task.report("Measuring the schedules")
-    settings, counts, parts = prepared.settings, CohortCounts(prepared), []
+    return _summarised(planner, Ledger(), task)
+
+
+def _summarised(fitted: Planner, ledger: Ledger, task: Task) -> Result:
+    prepared = fitted.prepared
+    settings, counts, parts = prepared.settings, CohortCounts(prepared, ledger), []
+    planner = standing_in(fitted, counts) if ledger.stand_ins else fitted
     for part in (schedules_part, outcomes_part, probabilities_part, calibration_part, validation_part, simulation_part):
         task.check()
         parts.append(part(planner, counts))
@@ -125,7 +143,7 @@ def summarise(prepared: Prepared, planner: Planner, task: Task) -> Result:
             *parts,
             state_diagram(),
             Part([flow_table(counts.flow)], checks=[inputs_check(data)]) if counts.flow else Part(),
-            Part.summary(about),
+            Part.summary(**{name: (value, Kind.PUBLIC, PUBLIC) for name, value in about.items()}),
         ]
     )
     simulated = any(cohort.simulated for cohort in settings.cohort)
@@ -138,4 +156,7 @@ def summarise(prepared: Prepared, planner: Planner, task: Task) -> Result:
         provenance=describe(settings, data, ["pymc"] if sampled else []),
         simulated="Simulated patients: these are not estimates for real people." if simulated else "",
         calculator=planner,
+        people=tuple(own.patients for (_, use), own in counts.outcomes.items() if use != "validate_on"),
+        again=partial(_summarised, fitted),
+        merges=tuple(counts.merges()),
     )

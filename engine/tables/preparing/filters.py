@@ -38,7 +38,7 @@ def filter_rows(table: Dataset, uncut: Dataset, source: Source, unmatched: Seque
 
     def lose(rows: Mask, reason: str) -> None:
         if lost := int(np.count_nonzero(rows & kept)):
-            flow.append(FlowStep(reason, lost))
+            flow.append(FlowStep(reason, lost, table.places[rows & kept]))
             kept[rows] = False
 
     def require_rows(name: str, step: str, condition: str, before: Mask) -> None:
@@ -86,13 +86,15 @@ def filter_rows(table: Dataset, uncut: Dataset, source: Source, unmatched: Seque
         return table
     unfiltered = table
     if not matched.all():
-        unfiltered = replace(table, by_name=take_columns(table.by_name, np.flatnonzero(matched)), flow=matched_flow)
+        columns = take_columns(table.by_name, np.flatnonzero(matched))
+        unfiltered = replace(table, by_name=columns, flow=matched_flow, kept=table.places[matched])
     if np.array_equal(kept, matched):
         return unfiltered
     return replace(
         table,
         by_name=take_columns(table.by_name, np.flatnonzero(kept)),
         flow=tuple(flow),
+        kept=table.places[kept],
         unfiltered=(unfiltered, np.flatnonzero(kept[matched])),
     )
 

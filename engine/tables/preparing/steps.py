@@ -144,9 +144,10 @@ def keep_rows(table: Dataset, positions: Positions, loss: str) -> Dataset:
     """Only these rows, with the others entered in the flow under `loss`."""
     if len(positions) == len(table):
         return table
-    flow = (*table.flow, FlowStep(loss, len(table) - len(positions)))
+    flow = (*table.flow, FlowStep(loss, len(table) - len(positions), np.delete(table.places, positions)))
     unfiltered = table.unfiltered and (table.unfiltered[0], table.unfiltered[1][positions])
-    return replace(table, by_name=take_columns(table.by_name, positions), flow=flow, unfiltered=unfiltered)
+    columns = take_columns(table.by_name, positions)
+    return replace(table, by_name=columns, flow=flow, unfiltered=unfiltered, kept=table.places[positions])
 
 
 def expand(table: Dataset, count: str) -> Dataset:

@@ -3,19 +3,20 @@
 import functools
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QPushButton, QStackedLayout, QVBoxLayout, QWidget
 
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.settings import validate
-from obverse.engine.base.task import Task
+from obverse.engine.base.task import Progress, Task
 from obverse.engine.base.wording import counted, listed
 from obverse.engine.disclosure.profiles import policy
-from obverse.engine.disclosure.release import Release, release
+from obverse.engine.disclosure.record import Package
+from obverse.engine.disclosure.release import Release, record_of, release
 from obverse.engine.export.folder import Exported, write_release
 from obverse.engine.export.settings import ExportSettings
-from obverse.engine.results.result import Result
+from obverse.engine.results.result import Offer, Result
 from obverse.gui.session.background import Worker
 from obverse.gui.session.document import SETTLE_MS, Document
 from obverse.gui.session.sources import as_dict
@@ -46,7 +47,22 @@ def _profiles() -> list[tuple[str, str | None]]:
     return [(f"Default: {usual.title}", None), *others]
 
 
+def _what_is_lost(released: Release, result: Result) -> str:
+    """In a sentence or two. The Withheld tab has the rest."""
+    outputs = [released.outputs[table.name] for table in released.result.tables if not table.plot_only]
+    gaps, figures = sum(one.withheld for one in outputs), len(result.charts) - len(released.result.charts)
+    parts = [
+        f"{counted(gaps, 'table')} will have values withheld" if gaps else "",
+        f"{counted(figures, 'figure')} will be left out" if figures else "",
+        "some estimates will be blurred" if any(one.blurred for one in outputs) else "",
+    ]
+    return f"To protect small counts, {listed(filter(None, parts))}." if any(parts) else ""
+
+
 class ExportPage(QWidget):
+    change_requested = Signal(object)
+    """The dotted study keys to set before running again."""
+
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
@@ -59,6 +75,7 @@ class ExportPage(QWidget):
         self.preview, self.stray, self.status, self.outdated = Preview(), StrayProblem(document), Banner(), Banner()
         self.draws, self.records = QCheckBox("Posterior draws"), QCheckBox("Tables about single people")
         self.button, self.cancel = primary_button("Export to a folder…"), link_button("Cancel")
+        self.lost, self.merge, self.stop = Banner(), QPushButton(), link_button("Cancel")
         self._charts = SeveralField(document, "export.charts", self._chart_titles, columns=1)
         self._lay_out()
         self._settle.timeout.connect(self._refresh)
@@ -66,9 +83,12 @@ class ExportPage(QWidget):
         self.records.clicked.connect(self._refresh)
         self.button.clicked.connect(self._export)
         self.cancel.clicked.connect(self._cancel)
-        self._writer.progressed.connect(
-            lambda progress: self.status.show_message(f"{progress.stage} {progress.detail}")
-        )
+        self.stop.clicked.connect(self._stop_preparing)
+        self.merge.clicked.connect(self._merge)
+        self.preview.packages.marked.connect(self._refresh)
+        self.preview.packages.failed.connect(self._show_failure)
+        self._writer.progressed.connect(self._show_progress)
+        self._previewer.progressed.connect(self._show_preparing)
         self._settings()
 
     def show_result(self, result: Result) -> None:
@@ -112,9 +132,17 @@ class ExportPage(QWidget):
         self.button.setEnabled(settings is not None and not self._writer.busy)
         return settings
 
+    def _packages(self) -> list[Package]:
+        record = None if self._result is None else record_of(self._result)
+        try:
+            return record.packages() if record else []
+        except InputError:  # the release says so
+            return []
+
     def _release_basis(self, settings: ExportSettings) -> object:
-        """All that a release depends on. The site may change its rules while the window is open."""
-        return id(self._result), self.records.isChecked(), settings.disclosure, policy().choose(settings.disclosure)
+        """All that a release depends on. The site's rules, and the record, may change while the window is open."""
+        rules = settings.disclosure, policy().choose(settings.disclosure)
+        return id(self._result), self.records.isChecked(), rules, self._packages()
 
     def _previewed(self, settings: ExportSettings) -> Release | None:
         return self._release[1] if self._release and self._release[0] == self._release_basis(settings) else None
@@ -123,8 +151,10 @@ class ExportPage(QWidget):
         result, records = self._result, self.records.isChecked()
         if result is None or not self.isVisible() or (settings := self._settings()) is None:
             return
+        self.preview.packages.show_packages(self._packages())
         if previewed := self._previewed(settings):
             self.preview.show_release(previewed, settings)
+            self._show_lost(_what_is_lost(previewed, result), previewed.merge)
             return
         basis = self._release_basis(settings)
 
@@ -135,6 +165,31 @@ class ExportPage(QWidget):
         self._previewer.start(
             lambda task: release(result, records, task, settings.disclosure), keep, self._show_failure
         )
+
+    def _show_lost(self, text: str, merge: Offer | None = None) -> None:
+        if text:
+            self.lost.show_message(text, "info")
+        else:
+            self.lost.clear()
+        self.merge.setText(merge.title.replace("&", "&&") if merge else "")
+        self.merge.setVisible(merge is not None)
+        self.stop.setVisible(self._previewer.busy)
+
+    def _show_preparing(self, progress: Progress) -> None:
+        if self._previewer.busy:
+            self._show_lost(f"{progress.stage}{f' {progress.fraction:.0%}' if progress.fraction else ''}")
+
+    def _stop_preparing(self) -> None:
+        self._previewer.cancel()
+        self._show_lost("The preview was cancelled. An export works out the same.")
+
+    def _merge(self) -> None:
+        if self._release and (merge := self._release[1].merge):
+            self._show_lost("")
+            self.change_requested.emit(merge.changes)
+
+    def _show_progress(self, progress: Progress) -> None:
+        self.status.show_message(f"{progress.stage} {progress.detail}")
 
     def _export(self) -> None:
         chosen = QFileDialog.getExistingDirectory(self, "Export to this folder", str(self._document.nearby))
@@ -156,12 +211,14 @@ class ExportPage(QWidget):
         if exported.set_aside:
             text += f" Files that were in the way are kept as {listed(path.name for path in exported.set_aside)}."
         self._show_status(text, "pass")
+        self._refresh()
 
     def _cancel(self) -> None:
         self._writer.cancel()
         self._show_status("Cancelled. The folder is as it was.", "info")
 
     def _show_failure(self, problem: InputError) -> None:
+        self._show_lost("")
         self._show_status(problem.message, "fail")
 
     def _show_status(self, text: str, kind: str) -> None:
@@ -200,10 +257,12 @@ class ExportPage(QWidget):
         body.addWidget(form)
         body.addWidget(shown, 1)
         self.status.row.addWidget(self.cancel)
+        self.lost.row.addWidget(self.merge)
+        self.lost.row.addWidget(self.stop)
         page = QWidget()
         layout = QVBoxLayout(page)
         layout.setContentsMargins(24, 18, 24, 14)
-        for widget in (label("Export", "title"), self.outdated, self.stray, self.status):
+        for widget in (label("Export", "title"), self.outdated, self.stray, self.status, self.lost):
             layout.addWidget(widget)
         layout.addLayout(body, 1)
         self._states = QStackedLayout(self)

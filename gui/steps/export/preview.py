@@ -8,6 +8,7 @@ from obverse.engine.base.errors import InputError
 from obverse.engine.disclosure.release import Release
 from obverse.engine.export.settings import MM_PER_INCH, ExportSettings
 from obverse.gui.session.background import Worker
+from obverse.gui.steps.export.packages import Packages
 from obverse.gui.widgets.basic import Banner, Choice, column_of, label, scrolling
 from obverse.gui.widgets.table_view import TableView
 
@@ -46,7 +47,7 @@ class Preview(QTabWidget):
         self._shown: tuple[Release, ExportSettings] | None = None
         self.choice, self.picture, self.table, self.problem = Choice(), Picture(), TableView(), Banner()
         self.choice.setAccessibleName("Output to preview")
-        self.withheld = label()
+        self.withheld, self.packages = label(), Packages()
         self._views = QStackedWidget()
         self._views.addWidget(self.picture)
         self._views.addWidget(self.table)
@@ -56,6 +57,7 @@ class Preview(QTabWidget):
             layout.addWidget(widget, stretch)
         self.addTab(outputs, "What will leave")
         self.addTab(scrolling(column_of(self.withheld, margin=12)), "Withheld")
+        self.addTab(self.packages, "Earlier packages")
         self.choice.activated.connect(self._show_chosen)
 
     def show_release(self, release: Release, settings: ExportSettings) -> None:

@@ -11,15 +11,12 @@ import pandas as pd
 import pytest
 from pypdf import PdfReader
 
-from obverse.engine import ExportSettings, InputError, Task, build_study, export_result, load_study, run_study
+from obverse.engine import ExportSettings, Task, build_study, export_result, load_study, run_study
 from obverse.engine.analyses.catalogue import ANALYSES
 from obverse.engine.analyses.examples import example_study
 from obverse.engine.cli import commands
-from obverse.engine.disclosure import profiles
 from obverse.engine.disclosure.release import release
-from obverse.engine.disclosure.suppression import suppress
 from obverse.engine.results.result import Kind
-from support.outsider import Outsider
 from support.phantoms import phantoms
 from support.simulated_registry import example_plan, registry
 from support.simulated_surveillance import patients
@@ -121,22 +118,9 @@ def test_nothing_planted_leaves_and_labels_stay_text(ran, tmp_path):
     }
 
 
-@pytest.mark.parametrize("largest", [10, 15])
-def test_no_withheld_count_can_be_solved_for(ran, largest):
-    ledger = ran[1].ledger
-    found = suppress(ledger, Task(), largest)
-    outsider = Outsider(
-        {entry: None if found.withheld[entry] else value for entry, value in enumerate(ledger.values)}, ledger.sums
-    )
-    assert found.small.any()
-    for entry in np.flatnonzero(found.small)[:40]:
-        value = ledger.values[entry]
-        assert outsider.allows(entry, 1, value - 1) or outsider.allows(entry, value + 1, np.inf)
-
-
 @pytest.mark.parametrize(("name", "lowest", "base"), [("cms", 11, 1), ("uscs", 16, 1), ("uk", 10, 5)])
 def test_each_profiles_counts(ran, name, lowest, base):
-    whole, released, seen = ran[1], release(ran[1], profile=name).result, 0
+    whole, released, seen = ran[1], release(ran[1], profile=name, earlier=()).result, 0
     for table in released.tables:
         for column in (one for one in whole.table(table.name).columns if one.kind == Kind.COUNT):
             if len(table.frame) == len(column.counts):
@@ -144,25 +128,11 @@ def test_each_profiles_counts(ran, name, lowest, base):
                     [any(whole.ledger.restricted[entry] for entry in row) for row in column.counts]
                 ].dropna()
                 seen += len(counts)
-                assert not (counts.between(int(name != "uk"), lowest - 1) | (counts % base > 0)).any(), (
+                assert not (counts.between(int(name == "cms"), lowest - 1) | (counts % base > 0)).any(), (
                     table.name,
                     column.name,
                 )
     assert seen or ran[0].settings.analysis == "surveillance"
-
-
-def test_a_site_sets_the_rule_for_everyone(tmp_path, monkeypatch):
-    monkeypatch.setattr(profiles, "site_file", lambda: tmp_path / "site.toml")
-    (tmp_path / "site.toml").write_text(
-        'default = "ours"\nrequired = true\n[profiles.ours]\ntitle = "Ours"\nlargest_small = 19'
-    )
-    result = run_study(surveillance(tmp_path))
-    assert "Counts of 1-19" in release(result).rule
-    with pytest.raises(InputError, match="requires the disclosure profile 'ours'"):
-        release(result, profile="cms")
-    (tmp_path / "site.toml").write_text("defualt = 'uk'")
-    with pytest.raises(InputError, match="Nothing can leave"):
-        export_result(result, tmp_path / "out")
 
 
 def test_a_fault_is_logged_without_its_message(tmp_path, monkeypatch, capsys):

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from obverse.engine import export_result
 from obverse.engine.disclosure.release import release
+from support.disclosure.outsider import Knowledge, read_risk
+from support.disclosure.random_studies import TABLES
 from support.small_risk import SmallStudy, small_cases
 
 pytestmark = pytest.mark.slow
@@ -29,10 +32,11 @@ def test_rates_with_errors_from_the_registry_of_the_cases(tmp_path):
     rates = [f"{age - 5}-{age + 14},{sex},{count / 8},{count**0.5 / 8:.4f}" for (age, sex), count in counts.items()]
     changes = {"incidence": {"file": "rates.csv", "rate": "rate", "se": "se", "per": 1e5}} | RESTRICTED
     cases, incidence = pd.DataFrame(rows, columns=["age", "sex", "hpv"]), "\n".join(["age,sex,rate,se", *rates])
-    left = release(SmallStudy(tmp_path, changes, cases, incidence).run()).result
-    hidden = left["case_counts"]["cases"].isna()
-    assert hidden.sum() > 1
-    assert left["incidence"]["se"][hidden].isna().all()
+    export_result(SmallStudy(tmp_path, changes, cases, incidence).run(), tmp_path / "out", TABLES)
+    cases.attrs["rates_of_these"], knowledge = True, Knowledge("cms")
+    read_risk(knowledge, tmp_path / "out", cases, np.ones(len(cases), bool))
+    assert any("incidence" in name and np.isfinite(value) for name, _, value in knowledge.groups)
+    assert knowledge.leaks() == []
 
 
 def test_a_profile_that_cannot_be_answered_quotes_no_case(tmp_path):

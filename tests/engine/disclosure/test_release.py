@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from obverse.engine.disclosure.release import release
-from obverse.engine.results.result import Column, Kind, Ledger
+from obverse.engine.results.ledger import PUBLIC, Ledger
+from obverse.engine.results.result import Column, Kind, Notes
+from obverse.engine.results.statements import Statement
 
 
 def test_cells_go_with_their_counts_and_the_note_does_not_say_which_was_small(result):
@@ -20,7 +22,7 @@ def test_cells_go_with_their_counts_and_the_note_does_not_say_which_was_small(re
 
 def test_an_existing_note_is_kept_unless_it_is_withheld_itself(result):
     risk = result.table("risk")
-    note = Column("note", "Note", Kind.DERIVED, [risk.columns[1].counts[0], (), (), ()])
+    note = Column("note", "Note", Kind.DERIVED, [risk.columns[1].counts[0], PUBLIC, PUBLIC, PUBLIC])
     risk = replace(risk, frame=risk.frame.assign(note=["few", "partial", None, "x"]), columns=(*risk.columns[:2], note))
     notes = release(replace(result, tables=(risk,))).result["risk"]["note"]
     assert notes.tolist() == ["withheld: cases", "partial; withheld: cases", "", "x"]
@@ -33,7 +35,7 @@ def test_no_trace_stays_of_rare_labels_records_undeclared_columns_or_folders(res
         everything = repr((released, categories))
     for secret in ("Rare site", "Patient A", "Secret", "Unused level", "enclave", "7 cases", "0.77125", "c0ffee"):
         assert secret not in everything
-    assert released.result.ledger == Ledger()
+    assert vars(released.result.ledger) == vars(Ledger())
     assert released.result.provenance.settings == {
         "cases": {"file": ["a.csv", "b.csv"]},
         "exposure": "HPV 16/18",
@@ -51,7 +53,7 @@ def test_sentences_fall_back_or_go(result):
 
 def test_the_user_is_told_what_went(result):
     told = " ".join(release(result).withheld)
-    assert "'Risk' has values withheld in 2 of its 4 rows: cases, median and thin" in told
+    assert "'Risk' has values withheld in 2 of its 4 rows: cases, median, thin and basis" in told
     assert "'Sites' leaves out rows" in told
     assert "'People' is about single people" in told
 
@@ -92,3 +94,17 @@ def test_a_count_without_its_declarations_stops_the_release(result, counts):
     risk = replace(result.table("risk"), columns=(Column("cases", "Cases", Kind.COUNT, counts),))
     with pytest.raises(AssertionError, match="declare"):
         release(replace(result, tables=(risk,)))
+
+
+def test_a_sentence_that_declares_nothing_never_leaves(result):
+    loose = Statement("3 patients died")
+    result = replace(result, headline=loose, findings=(loose,), notes=(Notes("Deaths", (loose,)),))
+    assert "3 patients" not in repr(vars(release(result).result))
+    with pytest.raises(AssertionError, match="must come from a cell"):
+        Statement.of("{deaths} patients died", deaths=3)
+
+
+@pytest.mark.parametrize("kind", [Kind.COUNT, Kind.DERIVED, Kind.POOLED])
+def test_nor_does_a_cell_that_names_no_count(result, kind):
+    risk = replace(result.table("risk"), columns=(Column("cases", "Cases", kind, [()] * 4),))
+    assert release(replace(result, tables=(risk,), charts=())).result["risk"]["cases"].isna().all()

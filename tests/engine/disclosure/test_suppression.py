@@ -1,16 +1,13 @@
-import subprocess
-import sys
-
 import numpy as np
+import pandas as pd
 import pytest
 
 from obverse.engine.base.task import Cancelled, Task
-from obverse.engine.disclosure import release
-from obverse.engine.disclosure.suppression import Suppression, suppress
+from obverse.engine.disclosure import protection
+from obverse.engine.disclosure.release import release
 from obverse.engine.export.folder import export_result
 from obverse.engine.export.settings import ExportSettings
-from obverse.engine.results.result import Ledger
-from support.outsider import Outsider, margins_result, read_margins
+from support.disclosure.margins import Outsider, margins_result, read_margins, small_only
 
 CSV = ExportSettings(figures=(), tables=("csv",))
 
@@ -48,7 +45,7 @@ def test_no_small_count_can_be_solved_from_the_file(shape, mean, seed, tmp_path)
 @pytest.mark.parametrize("shape", [(20, 2), (4, 4, 3)])
 def test_nor_when_counts_share_a_program_as_in_large_ledgers(shape, tmp_path, monkeypatch):
     monkeypatch.setattr("obverse.engine.disclosure.secondary_suppression.EFFORT", 0)
-    monkeypatch.setattr("obverse.engine.disclosure.secondary_suppression.FEWEST_PROGRAMS", 2)
+    monkeypatch.setattr("obverse.engine.disclosure.secondary_suppression.PROGRAMS", 2)
     assert_protected(*exported(simulated(shape, 12, 0), tmp_path))
 
 
@@ -57,11 +54,7 @@ def test_nor_with_public_margins(tmp_path):
 
 
 def test_the_outsider_does_solve_counts_when_only_small_ones_are_withheld(tmp_path, monkeypatch):
-    def small_only(ledger, task, _largest):
-        small = suppress(ledger, task).small
-        return Suppression(small, small)
-
-    monkeypatch.setattr(release, "suppress", small_only)
+    monkeypatch.setattr(protection, "suppress", small_only)
     outsider, small = exported(simulated((5, 5), 25, 0), tmp_path)
     assert any(not outsider.allows(k, 1, v - 1) and not outsider.allows(k, v + 1, np.inf) for k, v in small.items())
 
@@ -73,14 +66,14 @@ def test_the_outsider_rules_out_fractions():
     assert not outsider.allows("a", 1, 2)
 
 
+def withheld_of(result):
+    released = release(result)
+    gone = result["counts"]["n"][pd.isna(released.result["counts"]["n"])]
+    return gone.tolist(), "narrow down" not in " ".join(released.withheld)
+
+
 def row(values, public_total=False):
-    ledger = Ledger()
-    parts = [ledger.enter(value, True) for value in values]
-    ledger.equate(ledger.enter(sum(values), not public_total), parts)
-    suppression = suppress(ledger, Task())
-    return [
-        value for value, gone in zip(ledger.values, suppression.withheld, strict=True) if gone
-    ], suppression.complete
+    return withheld_of(margins_result(np.array(values), lambda key: public_total and "All" in key)[0])
 
 
 @pytest.mark.parametrize(
@@ -105,32 +98,18 @@ def test_a_public_total_that_defeats_the_rule_is_reported():
 
 
 def test_inner_cells_go_before_totals():
-    result, truth = margins_result(np.array([[3, 50, 60], [70, 80, 90], [400, 500, 600]]))
-    withheld = suppress(result.ledger, Task()).withheld
-    assert sorted(np.array(list(truth.values()))[withheld]) == [3, 50, 70, 80]
+    result, _ = margins_result(np.array([[3, 50, 60], [70, 80, 90], [400, 500, 600]]))
+    assert withheld_of(result) == ([3, 50, 70, 80], True)
 
 
 def test_cancel_stops_the_search():
     task = Task(lambda progress: task.cancel())
     with pytest.raises(Cancelled):
-        suppress(margins_result(simulated((5, 5), 10, 0))[0].ledger, task)
+        release(margins_result(simulated((5, 5), 10, 0))[0], task=task)
 
 
-@pytest.mark.slow
-def test_scipy_is_not_loaded_when_nothing_is_small():
-    code = """
-import sys
-from obverse.engine.export.folder import export_result
-from obverse.engine.disclosure.suppression import Ledger, Task, suppress
-assert not suppress(Ledger([0, 11, 3], [True, True, False]), Task()).withheld.any()
-assert "scipy.optimize" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_a_total_is_withheld_if_a_known_minimum_would_show_a_part_to_be_small():
-    ledger = Ledger()
-    exposed, _ = ledger.split(total := ledger.enter(13, True), 5)
-    assert not suppress(ledger, Task()).withheld[total]
-    ledger.least[exposed] = 3
-    assert suppress(ledger, Task()).withheld[total]
+def test_more_is_withheld_if_a_known_minimum_would_show_a_part_to_be_small():
+    result, _ = margins_result(np.array([5, 8]))
+    assert withheld_of(result)[0] == [5, 8]
+    result.ledger.least[result.table("counts").columns[-1].counts[0][0]] = 3
+    assert withheld_of(result)[0] == [5, 8, 13]

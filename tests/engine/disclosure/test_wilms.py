@@ -1,17 +1,18 @@
 """A real study, made restricted, against an outsider who reads its exported tables together."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from obverse.engine.analyses.studies import load_study
-from obverse.engine.disclosure import release
-from obverse.engine.disclosure.suppression import Suppression, suppress
+from obverse.engine.disclosure import protection
 from obverse.engine.export.folder import export_result
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.study.run import run_study
 from obverse.engine.study.work import WorkFolder
-from support.outsider import Outsider
+from support.disclosure.margins import Outsider, small_only
 from support.shared import shared_file
 
 pytestmark = pytest.mark.slow
@@ -23,7 +24,8 @@ WORK = WorkFolder()
 def exported(restricted, folder):
     study = load_study(shared_file("studies/risk-wilms.obverse"))
     result = run_study(study.changed({f"{source}.restricted": True for source in restricted}), WORK)
-    export_result(result, folder, ExportSettings(figures=(), tables=("csv",)))
+    unrecorded = replace(result, provenance=replace(result.provenance, folder=None))
+    export_result(unrecorded, folder, ExportSettings(figures=(), tables=("csv",)))
     return read(folder)
 
 
@@ -102,9 +104,5 @@ def test_no_small_count_can_be_solved(restricted, small, tmp_path):
 
 
 def test_they_can_when_only_the_small_counts_are_withheld(small, tmp_path, monkeypatch):
-    def small_only(ledger, task, largest):
-        found = suppress(ledger, task, largest).small
-        return Suppression(found, found)
-
-    monkeypatch.setattr(release, "suppress", small_only)
+    monkeypatch.setattr(protection, "suppress", small_only)
     assert solved(exported(("cases", "incidence", "prevalence"), tmp_path), small)

@@ -42,6 +42,7 @@ def test_the_studys_own_export_section_holds_unless_it_is_overridden(result, tmp
 def test_the_default_export(result, tmp_path):
     exported = export_result(result, tmp_path / "new" / "out")
     names = [
+        "00-output-check.csv",
         "risk.png",
         "risk.pdf",
         "sites.png",
@@ -60,7 +61,7 @@ def test_the_default_export(result, tmp_path):
     about = exported.files[-1].read_text(encoding="utf-8")
     for expected in (result.title, result.simulated, "Most had 410 cases.", "obverse 0.1.0", *exported.withheld):
         assert expected in about
-    assert f"{hashlib.sha256(exported.files[0].read_bytes()).hexdigest()}  risk.png" in about
+    assert f"{hashlib.sha256(exported.files[1].read_bytes()).hexdigest()}  risk.png" in about
 
 
 def test_tables_hold_exact_values_and_say_that_they_are_simulated(result, tmp_path):
@@ -109,7 +110,7 @@ def test_a_figure_does_not_depend_on_withheld_values(result, tmp_path):
     def drawn(medians, settings=settings):
         risk = replace(result.table("risk"), frame=result["risk"].assign(median=medians))
         return (
-            export_result(replace(result, tables=(risk, *result.tables[1:])), tmp_path, settings).files[0].read_bytes()
+            export_result(replace(result, tables=(risk, *result.tables[1:])), tmp_path, settings).files[1].read_bytes()
         )
 
     plain = drawn([0.9, 0.8, 0.3, 0.1])
@@ -121,7 +122,7 @@ def test_a_figure_does_not_depend_on_withheld_values(result, tmp_path):
 def test_users_text_stays_text(result, tmp_path):
     formulas = ["=1+1", "+A1", "-1+1", "@SUM(A1)", " =1", "\t=1", "-2+3+cmd|'x'!A0"]
     plain = ["<1", "85+", "-0.2", "+", "-", "-1e-3", "007", "Māori, ≥65", "a\r=1", "{=1}", "<r>x</r>", "http://a.test"]
-    columns = (Column("=label", "Label", Kind.LABEL), Column("value", "Value", Kind.POOLED))
+    columns = (Column("=label", "Label", Kind.LABEL), Column("value", "Value", Kind.PUBLIC))
     table = Table(
         "labels", "Labels", pd.DataFrame({"=label": pd.Categorical(formulas + plain), "value": -0.5}), columns
     )
@@ -146,7 +147,16 @@ def test_old_outputs_go_and_other_peoples_work_stays(result, tmp_path):
     (tmp_path / "tables.xlsx").write_text("edited")
     exported = export_result(result, tmp_path, CSV)
     assert sorted(contents(tmp_path)) == sorted(
-        ["about.txt", "risk.csv", "sites.csv", "summary.json", "study.toml", "mine.csv", "outdated-1-tables.xlsx"]
+        [
+            "00-output-check.csv",
+            "about.txt",
+            "risk.csv",
+            "sites.csv",
+            "summary.json",
+            "study.toml",
+            "mine.csv",
+            "outdated-1-tables.xlsx",
+        ]
     )
     assert [path.read_text() for path in exported.set_aside] == ["edited"]
 

@@ -74,7 +74,7 @@ def model_table(classifier: Classifier, names: Sequence[str], settings: ImagingS
     )
     frame = pd.concat([frame, pd.DataFrame({"feature": list(_extraction(settings))}, dtype="str")], ignore_index=True)
     # The lowest and highest values are single patients' own.
-    kind = Kind.RECORD if restricted else Kind.POOLED
+    kind = Kind.RECORD if restricted else Kind.PUBLIC
     titles = {
         "feature": "Feature",
         "low": "Lowest",

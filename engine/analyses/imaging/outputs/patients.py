@@ -11,7 +11,8 @@ from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import figure
 from obverse.engine.results.flow import flow_of_people, flow_table
-from obverse.engine.results.result import Column, Counts, Kind, Ledger, Table
+from obverse.engine.results.ledger import PUBLIC, Counts, Ledger
+from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part
 
 MOST_CATEGORIES, FEWEST_VALUES = 20, 7
@@ -20,14 +21,13 @@ MOST_CATEGORIES, FEWEST_VALUES = 20, 7
 class Tally:
     """The result's counts of patients."""
 
-    def __init__(self, prepared: Prepared, cohort: Cohort) -> None:
-        self.ledger, self.restricted = Ledger(), prepared.source.restricted
-        labels = cohort.rows["label"]
-        self.classes = self.enter((labels == 1).sum()), self.enter((labels == 0).sum())
-        self.everyone = self.ledger.total([*self.classes, self.enter(labels.isna().sum())])
-
-    def enter(self, count: int) -> int:
-        return self.ledger.enter(count, self.restricted)
+    def __init__(self, prepared: Prepared, cohort: Cohort, ledger: Ledger) -> None:
+        self.ledger, self.restricted = ledger, prepared.source.restricted
+        self.rows = ledger.people(prepared.data, self.restricted)
+        self.patients, labels = self.rows.take(cohort.rows.index.to_numpy()), cohort.rows["label"].to_numpy()
+        self.classes = tuple(self.patients.count(labels == label) for label in (1, 0))
+        self.everyone = self.patients.count()
+        self.enough = (self.patients.at_least(len(labels)),)
 
 
 def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) -> Part:
@@ -39,13 +39,12 @@ def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) ->
         "No label": unlabelled,
         "Lacks another sequence": ~used & ~failed & ~unlabelled,
     }
-    fates = [(reason, tally.enter(own.sum())) for reason, own in lost.items()]
-    copies = [tally.enter(len(cohort.rows)) for _ in range(sequences)]
-    for copy in copies:
-        tally.ledger.equate(tally.everyone, [copy])
+    fates = [(reason, tally.rows.count(own.to_numpy())) for reason, own in lost.items()]
+    copies = tally.rows.tally(pd.factorize(rows["sequence"].where(used))[0], sequences)
+    for copy in copies:  # each patient has a row for each sequence
+        tally.ledger.equate(copy, [tally.everyone])
     fates.append(("Used", tally.ledger.total(copies)))
-    source = "Images" if prepared.cases else "Features"
-    tables = [flow_table(flow_of_people(source, prepared.data, fates, tally.ledger, tally.restricted))]
+    tables = [flow_table(flow_of_people("Images" if prepared.cases else "Features", tally.rows, fates))]
     if prepared.cases:
         keys = ["patient", "sequence"] if rows["sequence"].any() else ["patient"]
         names = rows[keys].rename(columns={"patient": "id"})
@@ -72,7 +71,8 @@ def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) ->
     return Part(tables)
 
 
-def _compare_continuous(groups: list[Floats]) -> tuple[str, list[str], str, float]:
+def _compare_continuous(groups: list[Floats], digits: int) -> tuple[str, list[str], str, float]:
+    """`digits` are those of the quartiles, each of which can be one patient's own value."""
     from scipy import stats
 
     if min(map(len, groups)) < 2:
@@ -84,44 +84,49 @@ def _compare_continuous(groups: list[Floats]) -> tuple[str, list[str], str, floa
             "t",
             stats.ttest_ind(*groups).pvalue,
         )
-    texts = ["{} ({} to {})".format(*map(figure, np.quantile(own, [0.5, 0.25, 0.75]))) for own in groups]
+    texts = [
+        "{} ({} to {})".format(*(figure(value, digits) for value in np.quantile(own, [0.5, 0.25, 0.75])))
+        for own in groups
+    ]
     return "median (IQR)", texts, "Mann-Whitney", stats.mannwhitneyu(*groups).pvalue
 
 
 def _characteristic_rows(
     prepared: Prepared, cohort: Cohort, tally: Tally, name: str
-) -> Iterator[tuple[tuple[object, ...], Counts, Counts, Counts]]:
-    """Rows, each with the counts behind its label, its cells and its test."""
+) -> Iterator[tuple[tuple[object, ...], Counts, Counts, Counts, Counts]]:
+    """Rows, each with the counts behind its label, its two cells and its test."""
     from scipy import stats
 
     data, own = prepared.data, [cohort.rows.index[cohort.rows["label"] == label] for label in (1, 0)]
     labels = data.labels(name)
     if is_measurement(data, name) and len(labels.categories) >= FEWEST_VALUES:
         groups = [values[np.isfinite(values)] for values in (data.numbers(name)[rows] for rows in own)]
-        known = tuple(
-            tally.ledger.split(entry, len(values))[0] for entry, values in zip(tally.classes, groups, strict=True)
-        )
-        summary, texts, test, p = _compare_continuous(groups)
-        yield (name, summary, *texts, test, p), (), known, known
+        known = (*tally.classes, tally.patients.at_least(min(map(len, groups))))
+        summary, texts, test, p = _compare_continuous(groups, 2 if tally.restricted else 3)
+        yield (name, summary, *texts, test, p), PUBLIC, known, known, known
         return
     if len(labels.categories) > MOST_CATEGORIES:
         raise InputError(f"'{name}' has too many categories to describe.", data.field("describe"))
     levels = [*labels.categories, "Missing"]
-    counts = np.array([np.bincount(labels.codes[rows] % len(levels), minlength=len(levels)) for rows in own])
-    entries = np.array([[tally.enter(count) for count in row] for row in counts])
-    for total, row in zip(tally.classes, entries, strict=True):
-        tally.ledger.equate(total, row.tolist())
-    tested, test, p = counts[:, :-1][:, counts[:, :-1].any(axis=0)], "", np.nan
+    entries = np.array(
+        [tally.rows.take(rows.to_numpy()).tally(labels.codes[rows] % len(levels), len(levels)) for rows in own]
+    )
+    counts, occurs = np.take(tally.ledger.values, entries), np.take(tally.ledger.true, entries).any(axis=0)
+    tested, test, p = counts[:, :-1][:, occurs[:-1]], "", np.nan
     if tested.shape[1] == 2:
         test, p = "Fisher", stats.fisher_exact(tested).pvalue
     elif tested.shape[1] > 2:
         method = stats.MonteCarloMethod(99_999, rng=np.random.default_rng(prepared.settings.seed))
         test, p = "Fisher-Freeman-Halton", stats.fisher_exact(tested, method=method).pvalue
-    for place in sorted(
-        np.flatnonzero(counts.any(axis=0)), key=lambda place: (place == len(levels) - 1, levels[place])
-    ):
-        cells, both = tuple(entries[:, place].tolist()), (tally.ledger.total(entries[:, place].tolist()),)
-        yield (name, levels[place], *map(str, counts[:, place]), test, p), both, cells, tuple(entries.ravel().tolist())
+    for place in sorted(np.flatnonzero(occurs), key=lambda place: (place == len(levels) - 1, levels[place])):
+        positive, negative = entries[:, place].tolist()
+        behind = (
+            (tally.ledger.total((positive, negative)),),
+            (positive,),
+            (negative,),
+            tuple(entries[:, occurs].ravel().tolist()),
+        )
+        yield (name, levels[place], *map(str, counts[:, place]), test, p), *behind
         test, p = "", np.nan
 
 
@@ -130,14 +135,16 @@ def patients_table(prepared: Prepared, cohort: Cohort, tally: Tally) -> Table:
     described = (
         row for name in prepared.source.describe for row in _characteristic_rows(prepared, cohort, tally, name)
     )
-    rows, label, cells, test = zip((sizes, (), tally.classes, ()), *described, strict=True)
+    rows, label, positive, negative, test = zip(
+        (sizes, PUBLIC, tally.classes[:1], tally.classes[1:], PUBLIC), *described, strict=True
+    )
     columns = (
         Column("variable", "Variable", Kind.LABEL),
         Column("level", "Level", Kind.LABEL, label),
-        Column("positive", "Positive", Kind.DERIVED, cells),
-        Column("negative", "Negative", Kind.DERIVED, cells),
+        Column("positive", "Positive", Kind.RATIO, positive),
+        Column("negative", "Negative", Kind.RATIO, negative),
         Column("test", "Test", Kind.LABEL),
-        Column("p", "P", Kind.DERIVED, test),
+        Column("p", "P", Kind.RATIO, test),
     )
     return Table(
         "patients", "Patients", pd.DataFrame(rows, columns=[one.name for one in columns]), columns, in_report=True

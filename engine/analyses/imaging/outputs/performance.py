@@ -10,7 +10,8 @@ import pandas as pd
 from obverse.engine.analyses.imaging.model.measures import Scored
 from obverse.engine.analyses.imaging.outputs.patients import Tally
 from obverse.engine.results.chart import Axis, Chart
-from obverse.engine.results.result import Column, Counts, Kind, Table
+from obverse.engine.results.ledger import Counts
+from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part, in_order
 from obverse.engine.stats.classifiers.linear import MODELS
 
@@ -53,36 +54,33 @@ def performance_part(
     tally: Tally,
     level: float,
 ) -> Part:
-    behind, confusion = list[Counts](), {}
+    behind, confusion, rows, ledger = list[Counts](), {}, [], tally.ledger
     for key, own in results.items():
         calls = [int(np.sum(own.predicted_positive & (own.positive == label))) for label in (True, False)]
-        confusion[key] = tally.ledger.split(tally.classes[0], calls[0]) + tally.ledger.split(tally.classes[1], calls[1])
+        confusion[key] = tuple(
+            entry for side in (0, 1) for entry in ledger.split(tally.classes[side], (key, side), calls[side])
+        )
         # From a single pass, accuracy tells the counts of errors. A mean over repeats does not.
         single_pass = len(own.scores) == 1
         behind.append((*tally.classes, *confusion[key]) if single_pass else tally.classes)
-    rows = [
-        (
-            *key,
-            own.accuracy,
-            own.auc,
-            *own.interval(level),
-            p_values.get(key, np.nan),
-            own.sensitivity,
-            own.specificity,
-        )
-        for key, own in results.items()
-    ]
+        accuracy, *rates = own.accuracy, own.sensitivity, own.specificity
+        if not ledger.are_exact(behind[-1]):
+            hit, missed, false_alarm, cleared = (ledger.values[entry] for entry in confusion[key])
+            rounded = hit / max(hit + missed, 1), cleared / max(cleared + false_alarm, 1)
+            rates = list(np.round(rounded if single_pass else rates, 2))
+            accuracy = round(float(np.average(rates, weights=np.take(ledger.values, tally.classes))), 2)
+        rows.append((*key, accuracy, own.auc, *own.interval(level), p_values.get(key, np.nan), *rates))
     sizes = [tally.classes] * len(rows)
     columns = (
         *(SET, MODEL, PROTOCOL),
-        Column("accuracy", "Accuracy", Kind.DERIVED, behind, percent=True),
+        Column("accuracy", "Accuracy", Kind.RATIO, behind, percent=True),
         # An AUC is a fraction of the pairs of a positive and a negative patient, so its digits tell how many.
-        Column("auc", "AUC", Kind.DERIVED, sizes),
-        Column("auc_lower", f"Lower {level * 100:g}%", Kind.DERIVED, sizes),
-        Column("auc_upper", f"Upper {level * 100:g}%", Kind.DERIVED, sizes),
-        Column("permutation_p", "Permutation p", Kind.POOLED),
-        Column("sensitivity", "Sensitivity", Kind.DERIVED, behind, percent=True),
-        Column("specificity", "Specificity", Kind.DERIVED, behind, percent=True),
+        Column("auc", "AUC", Kind.AVERAGE, sizes),
+        Column("auc_lower", f"Lower {level * 100:g}%", Kind.AVERAGE, sizes),
+        Column("auc_upper", f"Upper {level * 100:g}%", Kind.AVERAGE, sizes),
+        Column("permutation_p", "Permutation p", Kind.PUBLIC),
+        Column("sensitivity", "Sensitivity", Kind.RATIO, behind, percent=True),
+        Column("specificity", "Specificity", Kind.RATIO, behind, percent=True),
     )
     caption = ""
     if main[2] == "nested":
@@ -133,15 +131,15 @@ def _roc(results: Results, main: tuple[str, str, str], tally: Tally, level: floa
             *((model, protocol, *row) for row in zip(grid, curves.mean(axis=0), *limits, strict=True)),
         ]
     # Each step of a curve from a single pass is one patient.
-    steps = Kind.RECORD if tally.restricted else Kind.POOLED
+    steps = Kind.RECORD if tally.restricted else Kind.PUBLIC
     rates = (
-        Column("false_positive", "False-positive rate", Kind.POOLED),
-        Column("sensitivity", "Sensitivity", Kind.POOLED),
+        Column("false_positive", "False-positive rate", Kind.PUBLIC),
+        Column("sensitivity", "Sensitivity", Kind.PUBLIC),
     )
-    band = Column("lower", "Lower", Kind.POOLED), Column("upper", "Upper", Kind.POOLED)
+    band = Column("lower", "Lower", Kind.PUBLIC), Column("upper", "Upper", Kind.PUBLIC)
     single = (MODEL, PROTOCOL, rates[0], Column("sensitivity", "Sensitivity", steps), *band)
     sizes = [tally.classes] * sum(row[1] == main[2] for row in means)
-    columns = (*single[:3], *(replace(column, kind=Kind.DERIVED, counts=sizes) for column in (rates[1], *band)))
+    columns = (*single[:3], *(replace(column, kind=Kind.AVERAGE, counts=sizes) for column in (rates[1], *band)))
     tables = [
         table_of(
             "roc",
@@ -252,8 +250,8 @@ def comparisons_part(results: Results, tally: Tally, level: float) -> Part:
         "Prefer the bootstrap of patients. Folds are not independent, and five of them cannot give a Wilcoxon P below "
         "0.0625."
     )
-    columns = [Column(*own, Kind.POOLED) for own in titles.items()]
-    columns[1:4] = (replace(one, kind=Kind.DERIVED, counts=[tally.classes] * len(rows)) for one in columns[1:4])
+    columns = [Column(*own, Kind.PUBLIC) for own in titles.items()]
+    columns[1:4] = (replace(one, kind=Kind.AVERAGE, counts=[tally.classes] * len(rows)) for one in columns[1:4])
     return Part([table_of("comparisons", "Comparisons of nested AUCs", rows, columns, caption, in_report=True)])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from obverse.engine.analyses.imaging.model.batch import Cohort
+from obverse.engine.analyses.imaging.outputs.patients import Tally
 from obverse.engine.analyses.imaging.outputs.performance import SET, WORDS, table_of
 from obverse.engine.base.arrays import Arrays
 from obverse.engine.results.chart import Axis, Chart
@@ -30,7 +31,7 @@ def _short(name: str) -> str:
     return name
 
 
-def selection_part(cohort: Cohort, fits: Mapping[str, Arrays], restricted: bool) -> Part:
+def selection_part(cohort: Cohort, fits: Mapping[str, Arrays], tally: Tally) -> Part:
     path, chosen = [], []
     for name, fit in fits.items():
         names, order = cohort.sets[name].columns, fit["order"]
@@ -48,13 +49,13 @@ def selection_part(cohort: Cohort, fits: Mapping[str, Arrays], restricted: bool)
     top = [row for row in chosen if row[0] == main][:SHOWN]
     shorts = [f"{place}. {_short(row[1])}" for place, row in enumerate(top, 1)]
     alike = cohort.sets[main][[row[1] for row in top]].corr().to_numpy()
-    feature, share = Column("feature", "Feature", Kind.LABEL), Column("share", "Chosen in", Kind.POOLED, percent=True)
+    feature, share = Column("feature", "Feature", Kind.LABEL), Column("share", "Chosen in", Kind.PUBLIC, percent=True)
     path_columns = (
         SET,
-        Column("left", "Features left", Kind.POOLED),
+        Column("left", "Features left", Kind.PUBLIC),
         Column("removed", "Removed", Kind.LABEL),
         # From a single pass, it tells how many patients were misclassified, and each step which way one more fell.
-        Column("accuracy", "Inner accuracy", Kind.RECORD if restricted else Kind.POOLED, percent=True),
+        Column("accuracy", "Inner accuracy", Kind.RECORD if tally.restricted else Kind.PUBLIC, percent=True),
     )
     tables = [
         table_of("selection_path", "Selection path", path, path_columns),
@@ -62,7 +63,7 @@ def selection_part(cohort: Cohort, fits: Mapping[str, Arrays], restricted: bool)
             "selected",
             "How often features were chosen",
             chosen,
-            (SET, feature, share, Column("final", "In the final model", Kind.POOLED)),
+            (SET, feature, share, Column("final", "In the final model", Kind.PUBLIC)),
         ),
         table_of(
             "most_chosen",
@@ -71,7 +72,7 @@ def selection_part(cohort: Cohort, fits: Mapping[str, Arrays], restricted: bool)
             (
                 feature,
                 share,
-                Column("dropped", "Not in the final model", Kind.POOLED),
+                Column("dropped", "Not in the final model", Kind.PUBLIC),
                 Column("name", "Name", Kind.LABEL),
             ),
             plot_only=True,
@@ -80,7 +81,7 @@ def selection_part(cohort: Cohort, fits: Mapping[str, Arrays], restricted: bool)
             "correlations",
             "Correlations",
             [(shorts[a], str(b + 1), alike[a, b]) for a, b in np.ndindex(alike.shape)],
-            (feature, Column("other", "With", Kind.LABEL), Column("r", "r", Kind.POOLED)),
+            (feature, Column("other", "With", Kind.LABEL), Column("r", "r", Kind.AVERAGE, [tally.enough] * alike.size)),
             plot_only=True,
         ),
     ]

@@ -12,7 +12,8 @@ from obverse.engine.analyses.imaging.settings import Extraction, Validation
 from obverse.engine.base.versions import version
 from obverse.engine.base.wording import counted, figure, listed, quoted
 from obverse.engine.results.references import with_references
-from obverse.engine.results.result import Cell, Check, Notes, Statement
+from obverse.engine.results.result import Check, Notes
+from obverse.engine.results.statements import Cell, Statement
 
 FEWEST_LEVELS, MOST_LEVELS = 8, 512
 ASSUMPTIONS = (
@@ -29,10 +30,12 @@ def _row(frame: pd.DataFrame, key: tuple[str, ...]) -> int:
 
 def headline(prepared: Prepared, frame: pd.DataFrame, main: tuple[str, str, str]) -> Statement:
     own, level, label = frame.iloc[_row(frame, main)], prepared.settings.level, prepared.source.label
-    auc = f"AUC {own['auc']:.2f} ({level * 100:g}% interval {own['auc_lower']:.2f} to {own['auc_upper']:.2f})"
-    cells = (Cell("performance", _row(frame, main), "auc"),)
+    form = f"AUC {{:.2f}} ({level * 100:g}% interval {{:.2f}} to {{:.2f}})".format
+    auc = Cell("performance", _row(frame, main), ("auc", "auc_lower", "auc_upper"), form)
     if main[2] != "nested":
-        return Statement(f"On these patients, the saved linear SVM predicts '{label}' with {auc}.", cells)
+        return Statement.of(
+            "On these patients, the saved linear SVM predicts '{label}' with {auc}.", label=str(label), auc=auc
+        )
     found = own["permutation_p"] <= ALPHA
     verdict = (
         f"The features predict the label '{label}'"
@@ -40,23 +43,29 @@ def headline(prepared: Prepared, frame: pd.DataFrame, main: tuple[str, str, str]
         else f"For '{label}', there is no signal that can be told from chance"
     )
     p = f"permutation p = {figure(own['permutation_p'], 2)}"
-    return Statement(f"{verdict}: nested {auc}, {p}.", cells, Statement(f"{verdict}: {p}."))
+    without = Statement.public(f"{verdict}: {p}.")
+    return Statement.of("{verdict}: nested {auc}, {p}.", instead=without, verdict=verdict, auc=auc, p=p)
 
 
-def findings(frame: pd.DataFrame, main: tuple[str, str, str], cohort: Cohort) -> list[Statement]:
+def findings(frame: pd.DataFrame, main: tuple[str, str, str]) -> list[Statement]:
     nested, published = _row(frame, main), _row(frame, (*main[:2], "published"))
-    majority = max(cohort.positive.mean(), 1 - cohort.positive.mean())
-    optimistic = f"The published protocol, which is optimistic, would report an AUC of {frame['auc'][published]:.2f}"
+    optimistic = "The published protocol, which is optimistic, would report an AUC of {auc}"
+    auc = Cell("performance", published, "auc", "{:.2f}".format)
+
+    def commoner(*sizes: str) -> str:
+        return f"{max(map(int, sizes)) / sum(map(int, sizes)):.0%}"
+
     return [
-        Statement(
-            f"Nested accuracy is {frame['accuracy'][nested]:.0%}. Always guessing the commoner label gives "
-            f"{majority:.0%}.",
-            (Cell("performance", nested, "accuracy"),),
+        Statement.of(
+            "Nested accuracy is {accuracy}. Always guessing the commoner label gives {majority}.",
+            accuracy=Cell("performance", nested, "accuracy", "{:.0%}".format),
+            majority=Cell("patients", 0, ("positive", "negative"), commoner),
         ),
-        Statement(
-            f"{optimistic} and an accuracy of {frame['accuracy'][published]:.0%}.",
-            (Cell("performance", published, "accuracy"),),
-            Statement(f"{optimistic}.", (Cell("performance", published, "auc"),)),
+        Statement.of(
+            optimistic + " and an accuracy of {accuracy}.",
+            instead=Statement.of(optimistic + ".", auc=auc),
+            auc=auc,
+            accuracy=Cell("performance", published, "accuracy", "{:.0%}".format),
         ),
     ]
 
@@ -66,10 +75,12 @@ def overlap_check(seen: bool) -> Check:
         return Check(
             "New patients",
             "fail",
-            Statement("The model was fitted to some of these patients, so this is no test of it."),
+            Statement.public("The model was fitted to some of these patients, so this is no test of it."),
         )
     return Check(
-        "New patients", "caution", Statement("This tests the model only if none of these patients helped to fit it.")
+        "New patients",
+        "caution",
+        Statement.public("This tests the model only if none of these patients helped to fit it."),
     )
 
 
@@ -80,15 +91,17 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
             f"{counted(len(failed), 'image')} could not be used. The first, in row {failed.index[0] + 1} of the data: "
             f"{failed.iloc[0]}"
         )
-        general = Statement("Some images could not be used.")
+        general = Statement.public("Some images could not be used.")
         cells = (Cell("regions", 0, "problem"),) if prepared.source.restricted else ()
-        yield Check("Patients", "caution", Statement(first, cells, general))
+        yield Check("Patients", "caution", Statement.of("{first}", cells, general, first=first))
     elif len(cohort.rows) < prepared.rows["patient"].nunique():
-        yield Check("Patients", "caution", Statement("Some patients were left out; the flow of rows says why."))
+        yield Check("Patients", "caution", Statement.public("Some patients were left out; the flow of rows says why."))
     else:
-        yield Check("Patients", "pass", Statement("Every patient was used."))
+        yield Check("Patients", "pass", Statement.public("Every patient was used."))
     if cohort.incomplete:
-        yield Check("Features", "caution", Statement(f"Left out for missing values: {quoted(cohort.incomplete)}."))
+        yield Check(
+            "Features", "caution", Statement.public(f"Left out for missing values: {quoted(cohort.incomplete)}.")
+        )
     if not prepared.cases:
         return
     levels, width = facts["levels"].median(), prepared.settings.extraction.bin_width
@@ -96,7 +109,7 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
         yield Check(
             "Grey levels",
             "pass",
-            Statement(
+            Statement.public(
                 f"The median region's grey levels are within the {FEWEST_LEVELS} to {MOST_LEVELS} that suit texture "
                 "features."
             ),
@@ -106,7 +119,9 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
             f"A typical region has too {'few' if levels < FEWEST_LEVELS else 'many'} grey levels for steady texture "
             "features."
         )
-        yield Check("Grey levels", "caution", Statement(f"{text} Try a bin width of {suggested_width(levels, width)}."))
+        yield Check(
+            "Grey levels", "caution", Statement.public(f"{text} Try a bin width of {suggested_width(levels, width)}.")
+        )
     cautions = []
     if facts["aligned"].any():
         cautions.append("Some masks were on another grid, and were aligned by position. Check that they fit.")
@@ -119,7 +134,7 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
     if any(case.edited for case in prepared.cases):
         cautions.append("Some regions were drawn or edited in Obverse.")
     if cautions:
-        yield Check("Regions", "caution", Statement(" ".join(cautions)))
+        yield Check("Regions", "caution", Statement.public(" ".join(cautions)))
 
 
 def _extraction_methods(settings: Extraction) -> Iterator[str]:
@@ -172,7 +187,7 @@ def notes(prepared: Prepared, fitted: bool) -> tuple[Notes, ...]:
     methods.append(f"We used Obverse {version('obverse')} with seed {settings.seed}.")
     groups = []
     if source.credit:
-        groups.append(Notes("Sources", (Statement(source.credit),)))
+        groups.append(Notes("Sources", (Statement.public(source.credit),)))
     if fitted:
-        groups.append(Notes("Assumptions", tuple(map(Statement, ASSUMPTIONS))))
+        groups.append(Notes("Assumptions", tuple(map(Statement.public, ASSUMPTIONS))))
     return (*groups, *with_references(methods))

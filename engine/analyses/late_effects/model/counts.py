@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import SupportsFloat
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,9 @@ import pandas as pd
 from obverse.engine.analyses.late_effects.inputs.events import STILL_VISITS
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
 from obverse.engine.results.flow import flow_of_people, flow_table, inputs_check
-from obverse.engine.results.result import Cell, Check, Column, Counts, Kind, Ledger, Statement, Table
+from obverse.engine.results.ledger import Counts, Ledger
+from obverse.engine.results.result import Check, Column, Kind, Table
+from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import Part
 
 
@@ -22,7 +23,6 @@ class PairCounts:
     cases: int
     exposed_cases: int
     other_cases: int
-    exposed_others: int
 
     @property
     def label(self) -> Counts:
@@ -30,15 +30,13 @@ class PairCounts:
 
     @property
     def split(self) -> Counts:
-        return self.exposed_cases, self.other_cases, self.exposed_others
+        return self.exposed_cases, self.other_cases
 
 
 class RegistryCounts:
-    """Each count is entered once, however many tables show it."""
-
-    def __init__(self, prepared: Prepared) -> None:
-        self.ledger, self._prepared = Ledger(), prepared
-        people = prepared.people
+    def __init__(self, prepared: Prepared, ledger: Ledger) -> None:
+        self.ledger, self._prepared, people = ledger, prepared, prepared.people
+        self.followed = ledger.people(people.row_flow.data, prepared.restricted).take(people.rows)
         groups = np.where(np.arange(len(people)) < people.survivors, "Survivors", "Controls")
         self.members = {
             (group, sex): own
@@ -46,72 +44,52 @@ class RegistryCounts:
             for sex in people.sex.categories
             if len(own := np.flatnonzero((groups == group) & np.asarray(people.sex == sex)))
         }
-        self.people = {key: self.enter(len(own)) for key, own in self.members.items()}
-        self.groups = {
-            group: self.ledger.total([entry for key, entry in self.people.items() if key[0] == group])
-            for group in dict.fromkeys(group for group, _ in self.people)
-        }
-        self.survivors = self.groups["Survivors"]
+        self.people = {key: self.followed.count(own) for key, own in self.members.items()}
+        self.survivors = self.followed.count(np.arange(people.survivors))
         self.tallied: dict[str, list[int]] = {"Exposures": [], "Cases": [], "Visits": []}
-        """Counts that each take up rows of an input, and so can be subtracted from its flow."""
-        self.exposed, self.cases, self.controls = cache(self._exposed), cache(self._cases), cache(self._controls)
-        self.pair = cache(self._pair)
-
-    def enter(self, count: SupportsFloat) -> int:
-        return self.ledger.enter(count, self._prepared.restricted)
-
-    def tally(self, what: str, count: SupportsFloat) -> int:
-        entry = self.enter(count)
-        self.tallied[what].append(entry)
-        return entry
-
-    def at_risk(self, controls: bool, code: int) -> Counts:
-        """The controls, or survivors, among whom a code is counted."""
-        group, sex = "Controls" if controls else "Survivors", self._prepared.records.only_in[code]
-        return (self.people[group, sex],) if (group, sex) in self.people else (self.groups[group],)
+        """Counts of people that may each take up as many rows of another input."""
+        self.exposed, self.cases, self.pair = cache(self._exposed), cache(self._cases), cache(self._pair)
 
     def _exposed(self, cause: int) -> int:
-        return self.tally("Exposures", len(self._prepared.exposed.who(cause)))
+        self.tallied["Exposures"].append(entry := self.followed.count(self._prepared.exposed.who(cause)))
+        return entry
 
     def _cases(self, code: int) -> int:
-        return self.tally("Cases", np.sum(self._prepared.cases(code)[0] < self._prepared.people.survivors))
-
-    def _controls(self, code: int) -> int:
-        return self.tally("Cases", np.sum(self._prepared.cases(code)[0] >= self._prepared.people.survivors))
+        cases = self._prepared.cases(code)[0]
+        controls = cases >= self._prepared.people.survivors
+        entries = self.followed.take(cases).tally(controls.astype(np.int64), 2)
+        self.tallied["Cases"] += entries
+        return entries[0]
 
     def _pair(self, cause: int, code: int) -> PairCounts:
-        observed = np.isin(self._prepared.cases(code)[0], self._prepared.exposed.who(cause)).sum()
-        exposed_cases, other_cases = self.ledger.split(self.cases(code), observed)
-        rest = self.enter(self.ledger.values[self.exposed(cause)] - observed)
-        self.ledger.equate(self.exposed(cause), (exposed_cases, rest))
-        return PairCounts(self.exposed(cause), self.cases(code), exposed_cases, other_cases, rest)
-
-
-def _tie(registry_counts: RegistryCounts, source: str, flow: dict[str, int]) -> None:
-    """A file may well have one row for each exposure, case or visit."""
-    ledger, tallied = registry_counts.ledger, registry_counts.tallied
-    if source == "Exposures":
-        ledger.within(flow["Used"], tallied["Exposures"])
-    if source == "Events":
-        ledger.within(flow["Used"], tallied["Cases"])
-        ledger.within(flow["Used"], tallied["Visits"])
-        if uncoded := [entry for reason, entry in flow.items() if reason in STILL_VISITS]:
-            ledger.within(ledger.total([flow["Used"], *uncoded]), tallied["Visits"])
+        cases = self._prepared.cases(code)[0]
+        cases = cases[cases < self._prepared.people.survivors]
+        unexposed = ~np.isin(cases, self._prepared.exposed.who(cause))
+        split = self.followed.take(cases).tally(unexposed.astype(np.int64), 2)
+        return PairCounts(self.exposed(cause), self.cases(code), *split)
 
 
 def rows_part(prepared: Prepared, registry_counts: RegistryCounts) -> Part:
     """What became of every row, and where the faulty ones stand in their files."""
-    flow, faulty, said, followed = [], [], [], registry_counts.ledger.total(list(registry_counts.people.values()))
+    flow, faulty, said, ledger = [], [], [], registry_counts.ledger
     for source, row_flow in prepared.row_flow.items():
-        entries = [(reason, registry_counts.enter(len(rows))) for reason, rows in row_flow.reasons.items()]
-        entries.append(("Used", followed if source == "Persons" else registry_counts.enter(row_flow.used.sum())))
-        flow += flow_of_people(source, row_flow.data, entries, registry_counts.ledger, prepared.restricted)
-        _tie(registry_counts, source, dict(entries))
+        rows = ledger.people(row_flow.data, prepared.restricted)
+        used = rows.count(row_flow.used)
+        entries = {reason: rows.count(own) for reason, own in row_flow.reasons.items()} | {"Used": used}
+        flow += flow_of_people(source, rows, list(entries.items()))
+        # A file may well have one row for each exposure, case or visit.
+        dated = ledger.total([entry for reason, entry in entries.items() if reason in (*STILL_VISITS, "Used")])
+        wholes = {"Exposures": [(used, "Exposures")], "Events": [(used, "Cases"), (used, "Visits"), (dated, "Visits")]}
+        for whole, what in wholes.get(source, ()):
+            ledger.within(whole, what, registry_counts.tallied[what])
         for reason in (reason for reason in row_flow.reasons if reason in row_flow.faults):
-            files, rows = row_flow.places(reason)
-            faulty.append(pd.DataFrame({"file": files, "row": rows, "problem": reason}))
+            files, numbers = row_flow.places(reason)
+            faulty.append(pd.DataFrame({"file": files, "row": numbers, "problem": reason}))
             said.append((f"{source}: {reason[0].lower()}{reason[1:]}", row_flow.where(reason)))
-    tables, check = [flow_table(flow)], Check("Rows", "pass", Statement("No row had to be set aside for a fault."))
+    tables, check = (
+        [flow_table(flow)],
+        Check("Rows", "pass", Statement.public("No row had to be set aside for a fault.")),
+    )
     if faulty:
         columns = (
             Column("file", "File", Kind.LABEL),
@@ -119,10 +97,11 @@ def rows_part(prepared: Prepared, registry_counts: RegistryCounts) -> Part:
             Column("problem", "Problem", Kind.LABEL),
         )
         tables.append(Table("set_aside", "Rows set aside", pd.concat(faulty, ignore_index=True), columns))
-        statement = Statement(
-            " ".join(["Some rows were set aside.", *(f"{what} ({where})." for what, where in said)]),
-            (Cell("set_aside", 0, "row"),),
-            Statement("Some rows were set aside; the flow of rows says why."),
+        statement = Statement.of(
+            "Some rows were set aside. {which}",
+            rests_on=[Cell("set_aside", 0, "row")],
+            instead=Statement.public("Some rows were set aside; the flow of rows says why."),
+            which=" ".join(f"{what} ({where})." for what, where in said),
         )
         check = Check("Rows", "caution", statement)
     return Part(tables, checks=[check, inputs_check(prepared.data)])

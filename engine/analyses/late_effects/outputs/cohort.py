@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR
@@ -10,12 +11,16 @@ from obverse.engine.base.arrays import Floats
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import SMALLEST_P, figure
 from obverse.engine.results.chart import Axis, Chart
-from obverse.engine.results.result import Cell, Column, Counts, Kind, Statement, Table
+from obverse.engine.results.ledger import Counts
+from obverse.engine.results.result import Column, Kind, Table
+from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import Part, central_interval, in_order
 from obverse.engine.results.survival_curves import Observed, observed_curves
 from obverse.engine.stats.survival.curves import kaplan_meier, log_rank
 
 RESAMPLES = 1000
+type Resampled = dict[tuple[str, str], Floats]
+"""By group and sex: each register's visits, then its person-years, by resample. The first is the data itself."""
 GROUP, SEX = Column("group", "Group", Kind.LABEL), Column("sex", "Sex", Kind.LABEL)
 
 
@@ -38,40 +43,37 @@ def cohort_part(prepared: Prepared, registry_counts: RegistryCounts) -> Part:
         GROUP,
         Column("sex", "Sex", Kind.LABEL, size),
         Column("people", "People", Kind.COUNT, size),
-        Column("age_at_index", "Mean age at index", Kind.DERIVED, size),
-        Column("age_at_exit", "Mean age at exit", Kind.DERIVED, size),
-        Column("years", "Person-years", Kind.DERIVED, size),
+        Column("age_at_index", "Mean age at index", Kind.AVERAGE, size),
+        Column("age_at_exit", "Mean age at exit", Kind.AVERAGE, size),
+        Column("years", "Person-years", Kind.AVERAGE, size),
     ]
     mortality = Part()
     if people.died is not None:
         deaths = {
-            key: registry_counts.ledger.split(registry_counts.people[key], people.died[own].sum())
-            for key, own in registry_counts.members.items()
+            key: registry_counts.followed.count(own[people.died[own]]) for key, own in registry_counts.members.items()
         }
-        columns.append(Column("deaths", "Deaths", Kind.COUNT, [(own[0],) for own in deaths.values()]))
+        columns.append(Column("deaths", "Deaths", Kind.COUNT, [(entry,) for entry in deaths.values()]))
         mortality = _mortality(prepared, registry_counts, years, deaths)
     table = Table("cohort", "The cohort", frame[[one.name for one in columns]], tuple(columns), in_report=True)
     return Part.join([Part([table]), mortality])
 
 
 def _mortality(
-    prepared: Prepared, registry_counts: RegistryCounts, years: Floats, deaths: dict[tuple[str, str], tuple[int, int]]
+    prepared: Prepared, registry_counts: RegistryCounts, years: Floats, deaths: dict[tuple[str, str], int]
 ) -> Part:
     died, members = np.asarray(prepared.people.died), registry_counts.members
     curves = [
         Observed(
             {"sex": key[1], "group": key[0]},
             kaplan_meier(years[own], died[own]),
-            prepared.restricted,
-            (registry_counts.people[key],),
-            deaths[key][:1],
+            registry_counts.followed.take(own),
+            np.where(died[own], years[own], np.nan),
+            (deaths[key],),
         )
         for key, own in members.items()
     ]
     time, grid = Column("years", "Years since entry", Kind.LABEL), np.arange(5.0, 125, 5)
-    shown = observed_curves(
-        "survival", "Survival", curves, (SEX, GROUP), time, grid, prepared.settings.level, registry_counts.ledger
-    )
+    shown = observed_curves("survival", "Survival", curves, (SEX, GROUP), time, grid, prepared.settings.level)
     chart = Chart(
         "survival",
         "Survival from entry",
@@ -90,21 +92,30 @@ def _mortality(
         both = np.append(members["Survivors", sex], members["Controls", sex])
         if died[both].any():
             test = log_rank(years[both], died[both], (both >= prepared.people.survivors).astype(int))
-            p = max(test.p, SMALLEST_P)
-            text = (
-                f"{sex} survivors had {test.observed[0]:,.0f} deaths, where {figure(test.expected[0])} would be "
-                "expected if they and their controls died alike (log-rank p "
-                f"{'' if p == SMALLEST_P else '= '}{figure(p, 2)})."
+            own, ledger = (deaths["Survivors", sex], deaths["Controls", sex]), registry_counts.ledger
+            observed, scale = ledger.values[own[0]], np.take(ledger.values, own).sum() / np.take(ledger.true, own).sum()
+            expected, chi_square, p = test.expected[0], test.chi_square, test.p
+            if not ledger.are_exact(own) and chi_square > 0:
+                variance = scale * (test.observed[0] - expected) ** 2 / chi_square
+                expected, chi_square = scale * expected, (observed - scale * expected) ** 2 / variance
+                p = float(chdtrc(1, chi_square))
+            statement = Statement.of(
+                "{sex} survivors had {observed} deaths, where {expected} would be expected if they and their controls "
+                "died alike (log-rank p {p}).",
+                sex=sex,
+                observed=Cell("log_rank", len(rows), "observed"),
+                expected=Cell("log_rank", len(rows), "expected", figure),
+                p=Cell("log_rank", len(rows), "p", lambda p: f"{'' if p <= SMALLEST_P else '= '}{figure(p, 2)}"),
             )
-            findings.append(Statement(text, (Cell("log_rank", len(rows), "observed"),)))
-            rows.append((sex, int(test.observed[0]), test.expected[0], test.chi_square, p))
-            counts.append((*deaths["Survivors", sex], *deaths["Controls", sex]))
+            findings.append(statement)
+            rows.append((sex, observed, expected, chi_square, max(p, SMALLEST_P)))
+            counts.append(own)
     columns = (
         Column("sex", "Sex", Kind.LABEL),
-        Column("observed", "Survivors' deaths", Kind.COUNT, counts),
-        Column("expected", "Expected", Kind.DERIVED, counts),
-        Column("chi_square", "Chi-square", Kind.DERIVED, counts),
-        Column("p", "p", Kind.DERIVED, counts),
+        Column("observed", "Survivors' deaths", Kind.COUNT, [own[:1] for own in counts]),
+        Column("expected", "Expected", Kind.RATIO, counts),
+        Column("chi_square", "Chi-square", Kind.RATIO, counts),
+        Column("p", "p", Kind.RATIO, counts),
     )
     frame = pd.DataFrame(rows, columns=[column.name for column in columns])
     tests = Table("log_rank", "Mortality of survivors against controls", frame, columns, in_report=True)
@@ -112,27 +123,38 @@ def _mortality(
     return Part(tables, [shown.chart(chart)], findings)
 
 
-def care_part(prepared: Prepared, registry_counts: RegistryCounts, task: Task) -> Part:
+def resampled_visits(prepared: Prepared, registry_counts: RegistryCounts, task: Task) -> Resampled:
     """Whole people are resampled, because one person's visits cluster."""
-    people, registers, settings = prepared.people, prepared.registers, prepared.settings
+    people, registers = prepared.people, prepared.registers
     covered = np.minimum(people.exit[:, None], registers.end) - np.maximum(people.entry[:, None], registers.start)
-    both, random = np.hstack([prepared.records.visits, covered.clip(0) / YEAR]), np.random.default_rng(settings.seed)
-    draws, rows, counts, ratios = {}, list[list[object]](), {}, list[Counts]()
-    for (group, sex), own in registry_counts.members.items():
+    both, random = (
+        np.hstack([prepared.records.visits, covered.clip(0) / YEAR]),
+        np.random.default_rng(prepared.settings.seed),
+    )
+    found = {}
+    for key, own in registry_counts.members.items():
         sums, values = np.empty((RESAMPLES + 1, both.shape[1])), both[own]
         sums[0] = values.sum(axis=0)
         for draw in range(1, RESAMPLES + 1):
             task.check()
             sums[draw] = np.bincount(random.integers(len(own), size=len(own)), minlength=len(own)) @ values
-        visits, years = np.split(sums.T, 2)
+        found[key] = sums.T
+    return found
+
+
+def care_part(prepared: Prepared, registry_counts: RegistryCounts, resampled: Resampled) -> Part:
+    people, registers, settings = prepared.people, prepared.registers, prepared.settings
+    draws, rows, counts, ratios = {}, list[list[object]](), {}, list[Counts]()
+    for (group, sex), own in registry_counts.members.items():
+        (visits, years), values = np.split(resampled[group, sex], 2), prepared.records.visits[own]
         for place, name in enumerate(registers.names):
             if years[place, 0]:
+                entry = registry_counts.followed.declare(("visits", group, sex, name), visits[place, 0])
+                registry_counts.tallied["Visits"].append(entry)
                 with np.errstate(invalid="ignore"):
-                    draws[group, sex, name] = visits[place] / years[place]
-                users = registry_counts.ledger.split(
-                    registry_counts.people[group, sex], np.count_nonzero(values[:, place])
-                )[0]
-                counts[group, sex, name] = (users, registry_counts.tally("Visits", visits[place, 0]))
+                    draws[group, sex, name] = registry_counts.ledger.ratio(entry) * visits[place] / years[place]
+                users = registry_counts.followed.at_least(np.count_nonzero(values[:, place]))
+                counts[group, sex, name] = (entry, users, registry_counts.people[group, sex])
                 rows.append([group, sex, name, int(visits[place, 0]), round(years[place, 0])])
     for row, (group, sex, name) in zip(rows, draws, strict=True):
         other = ("Controls", sex, name) if group == "Survivors" else ("", "", "")
@@ -151,13 +173,13 @@ def care_part(prepared: Prepared, registry_counts: RegistryCounts, task: Task) -
         Column("sex", "Sex", Kind.LABEL, [(registry_counts.people[key[:2]],) for key in counts]),
         Column("register", "Register", Kind.LABEL),
         Column("visits", "Visits", Kind.COUNT, own_counts),
-        Column("years", "Person-years", Kind.DERIVED, own_counts),
-        Column("rate", "Visits a year", Kind.DERIVED, own_counts),
-        Column("lower", f"Lower {percent}", Kind.DERIVED, own_counts),
-        Column("upper", f"Upper {percent}", Kind.DERIVED, own_counts),
-        Column("ratio", "Times the controls'", Kind.DERIVED, ratios),
-        Column("ratio_lower", "From", Kind.DERIVED, ratios),
-        Column("ratio_upper", "To", Kind.DERIVED, ratios),
+        Column("years", "Person-years", Kind.AVERAGE, own_counts),
+        Column("rate", "Visits a year", Kind.RATIO, own_counts),
+        Column("lower", f"Lower {percent}", Kind.RATIO, own_counts),
+        Column("upper", f"Upper {percent}", Kind.RATIO, own_counts),
+        Column("ratio", "Times the controls'", Kind.RATIO, ratios),
+        Column("ratio_lower", "From", Kind.RATIO, ratios),
+        Column("ratio_upper", "To", Kind.RATIO, ratios),
     )
     frame = in_order(pd.DataFrame(rows, columns=[column.name for column in columns]), "group", "sex", "register")
     caption = "A visit is a day with a record, within its register's coverage. Limits come from resampling people."

@@ -1,13 +1,15 @@
 """The links as tables and a forest plot, and the causes that were explained away."""
 
+import math
 from dataclasses import replace
 
 import pandas as pd
 
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
 from obverse.engine.analyses.late_effects.outputs.graph import graph_part
-from obverse.engine.analyses.late_effects.outputs.links import DIFFERENCE, PER, RETESTS, Links, p_value
+from obverse.engine.analyses.late_effects.outputs.links import DIFFERENCE, PER, RETESTS, Links, p_bound, p_value
 from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.ledger import PUBLIC, near
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part, in_order
 from obverse.engine.stats.survival.curves import FEWEST_EVENTS
@@ -21,48 +23,55 @@ def links_part(links: Links, registry_counts: RegistryCounts) -> Part:
         registry_counts.ledger.least[pair.exposed_cases] = max(links.prepared.settings.search.fewest_events, 1)
     label, split = [pair.label for pair in pairs], [pair.split for pair in pairs]
 
-    def derived(name: str, title: str) -> Column:
-        return Column(name, title, Kind.DERIVED, split)
+    frame = pd.DataFrame(links.released_row(link, registry_counts) for link in links.all)
+    # Few exposed cases would be most of an estimate, where few others only blur it.
+    strength = [(pair.exposed_cases, *near((pair.other_cases,))) for pair in pairs]
+
+    def estimate(name: str, title: str, bounds: list[float] | None = None) -> Column:
+        return Column(name, title, Kind.POOLED, strength, bounds, limits=("lower", "upper"))
+
+    def p_column(name: str) -> Column:
+        return Column(name, name, Kind.DERIVED, split, [p_bound(p) for p in frame.get(name, ())])
 
     def naming(name: str, title: str) -> Column:
-        causes = [getattr(link, name) for link in links.all]
-        return Column(name, title, Kind.DERIVED, [tuple(map(registry_counts.exposed, own)) for own in causes])
+        sizes = [[len(links.prepared.exposed.who(cause)) for cause in getattr(link, name)] for link in links.all]
+        guards = [tuple(map(registry_counts.followed.at_least, own)) or PUBLIC for own in sizes]
+        return Column(name, title, Kind.RATIO, guards)
 
     columns = (
         Column("exposure", "Exposure", Kind.LABEL, label),
         Column("code", "Code", Kind.LABEL),
         Column("title", "Title", Kind.LABEL),
         Column("status", "Status", Kind.LABEL),
-        Column("observed", "Exposed cases", Kind.COUNT, split),
-        derived("expected", "Expected"),
-        derived("rate_difference", "Extra cases per person-year"),
-        derived("lower", f"Lower {level * 100:g}%"),
-        derived("upper", f"Upper {level * 100:g}%"),
-        derived("p", "p"),
-        derived("q", "q"),
-        Column("cases", "All cases", Kind.COUNT, [(pair.cases, *pair.split) for pair in pairs]),
-        derived("exposed_years", "Exposed person-years"),
+        Column("observed", "Exposed cases", Kind.COUNT, [(pair.exposed_cases,) for pair in pairs]),
+        Column("expected", "Expected", Kind.RATIO, [(pair.cases,) for pair in pairs]),
+        estimate("rate_difference", "Extra cases per person-year"),
+        estimate("lower", f"Lower {level * 100:g}%", [_rounded_down(limit) for limit in frame.get("lower", ())]),
+        estimate("upper", f"Upper {level * 100:g}%"),
+        p_column("p"),
+        p_column("q"),
+        Column("cases", "All cases", Kind.COUNT, [(pair.cases,) for pair in pairs]),
+        Column("exposed_years", "Exposed person-years", Kind.AVERAGE, [(one.exposed, *one.split) for one in pairs]),
         naming("alternatives", "Or else"),
         naming("given", "Tested given"),
-        Column("search", "Search", Kind.POOLED),
-        *(Column(name, title, Kind.POOLED) for name, title in RETESTS.items()),
-        Column("grade", "Grade", Kind.POOLED),
+        Column("search", "Search", Kind.PUBLIC),
+        *(Column(name, title, Kind.PUBLIC) for name, title in RETESTS.items()),
+        Column("grade", "Grade", Kind.PUBLIC),
         # A reviewer's words may quote the counts.
-        derived("review", "Reviewer's note"),
+        Column("review", "Reviewer's note", Kind.DERIVED, [(pair.cases, *pair.split) for pair in pairs]),
     )
-    frame = pd.DataFrame(map(links.row, links.all), columns=[column.name for column in columns])
+    frame = pd.DataFrame(frame, columns=[column.name for column in columns])
     table = Table("links", "Links", frame, columns)
     if not links.all:
         return Part([table])
     # A curve's panel is named after its link, so it must be a link whose name can leave.
     least = FEWEST_EVENTS if links.prepared.restricted else 0
-    sizes = registry_counts.ledger.values
-    named = [
-        (link, pair)
-        for link, pair in zip(links.all, pairs, strict=True)
-        if min(sizes[one] for one in pair.label) >= least
+    sizes = registry_counts.ledger.true
+    drawn = [
+        link for link, pair in zip(links.all, pairs, strict=True) if min(sizes[one] for one in pair.label) >= least
     ]
-    drawn = [link for link, pair in sorted(named, key=lambda own: any(0 < sizes[one] < least for one in own[1].split))]
+    if links.prepared.restricted:
+        drawn.sort(key=lambda link: (p_bound(p_value(link.log_p)), links.name(link)))
     return Part.join(
         [
             Part(
@@ -78,6 +87,14 @@ def links_part(links: Links, registry_counts: RegistryCounts) -> Part:
             links.figures(sorted(drawn[:WITH_CURVES], key=links.all.index), registry_counts) if drawn else Part(),
         ]
     )
+
+
+def _rounded_down(limit: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
+    if not math.isfinite(limit) or limit == 0:
+        return limit
+    power = math.floor(math.log10(abs(limit)))
+    return max(step for first in (-10, -5, -2, -1, 1, 2, 5) if (step := float(f"{first}e{power}")) <= limit)
 
 
 def _in_brief(links: Links, table: Table) -> Table:
@@ -101,8 +118,9 @@ def _in_brief(links: Links, table: Table) -> Table:
         replace(columns["exposure"], name="link", title="Link"),
         *(columns[name] for name in ("observed", "expected")),
         replace(columns["rate_difference"], title=f"Extra per {PER:,}"),
-        *(columns[name] for name in ("lower", "upper", "p")),
-        Column("checks", "Checks held", Kind.POOLED),
+        replace(columns["lower"], instead=[_rounded_down(limit) for limit in frame["lower"]]),
+        *(columns[name] for name in ("upper", "p")),
+        Column("checks", "Checks held", Kind.PUBLIC),
         columns["grade"],
     )
     caption = f"Rate differences are per {PER:,} person-years."
@@ -111,7 +129,7 @@ def _in_brief(links: Links, table: Table) -> Table:
 
 
 def _explained(links: Links, registry_counts: RegistryCounts) -> Table:
-    prepared, rejected = links.prepared, sorted(links.found.rejected, key=lambda one: (one.code, one.log_p, one.cause))
+    prepared, rejected = links.prepared, sorted(links.found.rejected, key=lambda one: (one.code, one.cause))
     pairs = [registry_counts.pair(one.cause, one.code) for one in rejected]
     named = [
         (*pair.label, *map(registry_counts.exposed, one.explained_by))
@@ -121,8 +139,6 @@ def _explained(links: Links, registry_counts: RegistryCounts) -> Table:
         Column("exposure", "Exposure", Kind.LABEL, named),
         Column("code", "Code", Kind.LABEL),
         Column("explained_by", "Explained by", Kind.LABEL),
-        Column("p_alone", "p alone", Kind.DERIVED, [pair.split for pair in pairs]),
-        Column("p_given", "p given those", Kind.DERIVED, [pair.split for pair in pairs]),
     )
     rows = [
         (
@@ -134,8 +150,12 @@ def _explained(links: Links, registry_counts: RegistryCounts) -> Table:
         for one in rejected
     ]
     caption = "A rejected exposure may only overlap another, so this does not show that it is safe."
-    frame = pd.DataFrame(rows, columns=[column.name for column in columns])
-    return Table("explained_away", "Exposures explained away", frame, columns, caption=caption)
+    titles, split = {"p_alone": "p alone", "p_given": "p given those"}, [pair.split for pair in pairs]
+    frame = pd.DataFrame(rows, columns=[*(column.name for column in columns), *titles])
+    tests = (
+        Column(name, title, Kind.DERIVED, split, list(map(p_bound, frame[name]))) for name, title in titles.items()
+    )
+    return Table("explained_away", "Exposures explained away", frame, (*columns, *tests), caption=caption)
 
 
 def _forests(links: Links, table: Table) -> Part:
@@ -145,7 +165,10 @@ def _forests(links: Links, table: Table) -> Part:
     frame = in_order(frame.assign(alternative=frame["status"] == "alternative"), "link")
     kept = [replace(columns["exposure"], name="link", title="Link"), Column("page", "Page", Kind.LABEL)]
     kept += [columns[name] for name in ("rate_difference", "lower", "upper", "observed", "expected", "p")]
-    kept = [replace(column, counts=column.counts and column.counts[: len(shown)]) for column in kept]
+    kept = [
+        replace(one, counts=one.counts and one.counts[: len(shown)], instead=one.instead and one.instead[: len(shown)])
+        for one in kept
+    ]
     kind = "credible" if links.prepared.published else "confidence"
     charts = [
         Chart(

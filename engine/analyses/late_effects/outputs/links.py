@@ -1,5 +1,6 @@
 """The links that were found, each with its size, its rates and its curves."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +19,8 @@ from obverse.engine.analyses.late_effects.model.search import Link, SearchResult
 from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.wording import SMALLEST_P, figure, listed
 from obverse.engine.results.chart import Axis, Chart
-from obverse.engine.results.result import Column, Counts, Kind, Result, Table
+from obverse.engine.results.ledger import Counts, Ledger
+from obverse.engine.results.result import Column, Kind, Result, Table
 from obverse.engine.results.summaries import Part, in_order
 from obverse.engine.results.survival_curves import Observed, observed_curves
 from obverse.engine.stats.rate_tests.estimates import RateDifferencePosterior, Strata
@@ -33,12 +35,18 @@ RETESTS = {
     "without_soon_after": "Without those who had it 0.5-5 years after",
     "without_outpatient": "Without outpatient records",
 }
+P_LIMITS = (1e-96, 1e-48, 1e-24, 1e-12, 1e-6, 1e-3, 0.05, 1.0)
 GROUPS = ("Exposed survivors", "Unexposed survivors", "Controls")
 DIFFERENCE = f"Extra cases per {PER:,} person-years"
 
 
 def p_value(log_p: float) -> float:
     return max(math.exp(log_p), SMALLEST_P)
+
+
+def p_bound(p: float) -> float:
+    """The next of a few limits above it, too far apart to tell a count."""
+    return next((limit for limit in P_LIMITS if p <= limit), math.nan)
 
 
 def _verdict(retested: float, at_first: float) -> str:
@@ -54,6 +62,20 @@ class Links:
 
     def __init__(self, prepared: Prepared, found: SearchResult) -> None:
         self.prepared, self.found, self.all = prepared, found, found.links
+
+    def for_release(self, registry_counts: RegistryCounts) -> "Links":
+        """Only those that can be named, in an order that tells no more than their released p-values do."""
+        ledger, some = registry_counts.ledger, copy.copy(self)
+
+        def rank(link: Link) -> tuple[float, str]:
+            exact = ledger.are_exact(registry_counts.pair(link.cause, link.code).split)
+            return p_value(link.log_p) if exact else p_bound(p_value(link.log_p)), self.name(link)
+
+        nameable = (
+            one for one in self.all if not ledger.are_small(registry_counts.pair(one.cause, one.code).label).any()
+        )
+        some.all = tuple(sorted(nameable, key=rank))
+        return some
 
     @cached_property
     def _crude(self) -> PersonTime:
@@ -137,8 +159,22 @@ class Links:
             "review": "",
         }
 
-    def _followed(self, link: Link) -> dict[str, tuple[Floats, Mask, Mask]]:
-        """For each group: years from entry, who got the code, and who died without it."""
+    def released_row(self, link: Link, registry_counts: RegistryCounts) -> dict[str, Any]:
+        """Its `row`, moved as far as the stand-ins for its cases move the crude rates."""
+        row, ledger, pair = self.row(link), registry_counts.ledger, registry_counts.pair(link.cause, link.code)
+        if ledger.stand_ins is None or ledger.are_exact(pair.split):
+            return row
+        days = Outcome(self._crude, link.code).tally()[1].sum(axis=0)
+        years = np.maximum([days[link.cause + 1], days[0] - days[link.cause + 1]], 1) / YEAR
+        cases, standing = np.take(ledger.true, pair.split), np.take(ledger.values, pair.split)
+        noise = ledger.are_withheld(pair.split) * ledger.stand_ins.noise**2
+        middle = row["rate_difference"] + (standing - cases) / years @ [1, -1]
+        widening = np.sqrt((standing + noise) @ years**-2 / (cases @ years**-2))
+        moved = {end: middle + widening * (row[end] - row["rate_difference"]) for end in ("lower", "upper")}
+        return row | moved | {"rate_difference": middle, "expected": row["expected"] * ledger.ratio(pair.cases)}
+
+    def _followed(self, link: Link) -> dict[str, tuple[Mask, Floats, Mask, Mask]]:
+        """For each group: who is in it, their years from entry, who got the code, and who died without it."""
         people, (cases, days) = self.prepared.people, self.prepared.cases(link.code)
         until, event = people.exit.copy(), np.zeros(len(people), bool)
         until[cases], event[cases] = days, True
@@ -146,7 +182,7 @@ class Links:
         group[self.prepared.exposed.who(link.cause)], group[self.prepared.not_at_risk(link.code)] = 0, -1
         died = ~event & (False if people.died is None else people.died)
         return {
-            name: ((until - people.entry)[own] / YEAR, event[own], died[own])
+            name: (own, (until - people.entry)[own] / YEAR, event[own], died[own])
             for place, name in enumerate(GROUPS)
             if (own := group == place).any()
         }
@@ -169,20 +205,21 @@ class Links:
         rows, counts, labels, level = [], list[Counts](), list[Counts](), self.prepared.settings.level
         for link, name in zip(links, self.names(links, 200), strict=True):
             pair = registry_counts.pair(link.cause, link.code)
-            for group, (years, event, _) in self._followed(link).items():
-                cases = int(event.sum())
+            for group, (members, years, event, _) in self._followed(link).items():
+                people = registry_counts.followed.take(members)
+                counts.append((people.count(event), people.count()))
+                cases = registry_counts.ledger.values[counts[-1][0]]
                 rates = PER * np.array([cases, *poisson_limits(cases, level)]) / years.sum()
                 rows.append((name, group, cases, years.sum(), *rates))
-                counts.append((registry_counts.controls(link.code),) if group == "Controls" else pair.split)
                 labels.append(pair.label)
         columns = (
             Column("link", "Link", Kind.LABEL, labels),
             Column("group", "Group", Kind.LABEL),
-            Column("cases", "Cases", Kind.COUNT, counts),
-            Column("years", "Person-years", Kind.DERIVED, counts),
-            Column("rate", f"Rate per {PER:,}", Kind.DERIVED, counts),
-            Column("lower", f"Lower {level * 100:g}%", Kind.DERIVED, counts),
-            Column("upper", f"Upper {level * 100:g}%", Kind.DERIVED, counts),
+            Column("cases", "Cases", Kind.COUNT, [own[:1] for own in counts]),
+            Column("years", "Person-years", Kind.AVERAGE, counts),
+            Column("rate", f"Rate per {PER:,}", Kind.RATIO, counts),
+            Column("lower", f"Lower {level * 100:g}%", Kind.RATIO, counts),
+            Column("upper", f"Upper {level * 100:g}%", Kind.RATIO, counts),
         )
         frame = pd.DataFrame(rows, columns=[column.name for column in columns])
         return Table("rates", "Rates in each group", frame, columns, caption="Crude rates, with exact limits.")
@@ -192,21 +229,14 @@ class Links:
         curves, densities, labels, split = [], [], list[Counts](), list[Counts]()
         for link, name in zip(links, self.names(links, 200), strict=True):
             pair = registry_counts.pair(link.cause, link.code)
-            totals = dict(
-                zip(GROUPS, (pair.exposed_cases, pair.other_cases, registry_counts.controls(link.code)), strict=True)
-            )
-            for group, (followed, event, died) in self._followed(link).items():
+            for group, (members, followed, event, died) in self._followed(link).items():
                 # With a handful left at risk, one event would make the curve leap.
                 end = np.sort(followed)[-min(FEWEST_AT_RISK, (len(followed) + 1) // 2)]
                 curve = cumulative_incidence(
                     followed.clip(max=end), event & (followed <= end), died & (followed <= end)
                 )
-                size = registry_counts.at_risk(group == "Controls", link.code)
-                if group != "Controls":
-                    size += (pair.exposed,)
-                curves.append(
-                    Observed({"link": name, "group": group}, curve, self.prepared.restricted, size, (totals[group],))
-                )
+                people, times = registry_counts.followed.take(members), np.where(event, followed, np.nan)
+                curves.append(Observed({"link": name, "group": group}, curve, people, times, (people.count(event),)))
             differences, density = self.posterior(link).curve(120)
             densities.append(pd.DataFrame({"link": name, "difference": differences, "density": density / PER}))
             labels += [pair.label] * len(differences)
@@ -214,9 +244,7 @@ class Links:
         by = Column("link", "Link", Kind.LABEL), Column("group", "Group", Kind.LABEL)
         years, level = Column("years", "Years since entry", Kind.LABEL), self.prepared.settings.level
         grid = np.arange(5.0, 125, 5)
-        shown = observed_curves(
-            "incidence", "Cumulative incidence", curves, by, years, grid, level, registry_counts.ledger
-        )
+        shown = observed_curves("incidence", "Cumulative incidence", curves, by, years, grid, level)
         caption = f"Unadjusted, with any recorded deaths as a competing event, while {FEWEST_AT_RISK} remain at risk."
         if self.prepared.restricted:
             caption += f" Exported points lie at least {FEWEST_EVENTS} events apart, so a group with fewer has none."
@@ -236,8 +264,9 @@ class Links:
         )
         columns = (
             Column("link", "Link", Kind.LABEL, labels),
-            Column("difference", "Rate difference", Kind.DERIVED, split),
-            Column("density", "Density", Kind.DERIVED, split),
+            # No rounding would leave a curve, so there is nothing in its place.
+            Column("difference", "Rate difference", Kind.DERIVED, split, [math.nan] * len(split)),
+            Column("density", "Density", Kind.DERIVED, split, [math.nan] * len(split)),
         )
         frame = in_order(pd.concat(densities, ignore_index=True), "link")
         posterior = Chart(
@@ -270,7 +299,7 @@ class Links:
 
     def detail(self, row: int) -> Result:
         """One link's rates and figures, whole: for the screen, and not for export."""
-        registry_counts, links = RegistryCounts(self.prepared), [self.all[row]]
+        registry_counts, links = RegistryCounts(self.prepared, Ledger()), [self.all[row]]
         part = self.figures(links, registry_counts)
         charts = [replace(chart.layers[-1], panels=(), own_axes=False, overlays=()) for chart in part.charts]
         return Result.of_tables([*part.tables, self.rates(links, registry_counts)], charts)

@@ -19,10 +19,11 @@ def annotate(result: Result, settings: LateEffectsStudy) -> Result:
         "grade": [(one and one.grade) or "" for one in reviews],
         "review": [one.note if one else "" for one in reviews],
     }
+    again = result.again
     tables = (
         replace(table, frame=table.frame.assign(**{name: own for name, own in columns.items() if name in table.frame}))
         if table.name in ("links", "links_in_brief")
         else table
         for table in result.tables
     )
-    return replace(result, tables=tuple(tables))
+    return replace(result, tables=tuple(tables), again=again and (lambda *given: annotate(again(*given), settings)))

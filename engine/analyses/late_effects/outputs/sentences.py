@@ -11,7 +11,8 @@ from obverse.engine.analyses.late_effects.outputs.links import RETEST_LIMIT, RET
 from obverse.engine.base.versions import version
 from obverse.engine.base.wording import counted, figure, listed
 from obverse.engine.results.references import with_references
-from obverse.engine.results.result import Cell, Check, Notes, Statement
+from obverse.engine.results.result import Check, Notes
+from obverse.engine.results.statements import Cell, Statement
 
 ASSUMPTIONS = (
     "Links are hypotheses. Unrecorded causes, dose and screening aimed at the exposed are not accounted for.",
@@ -25,17 +26,23 @@ ASSUMPTIONS = (
 def headline(links: Links, frame: pd.DataFrame) -> Statement:
     prepared = links.prepared
     searched = f"{counted(len(prepared.exposed.names), 'exposure')} and {counted(links.found.outcomes, 'outcome')}"
+    if not links.found.links:
+        return Statement.public(f"No link stands out among {searched}. That does not rule out rare or weak ones.")
+    found = Statement.public(f"{counted(len(links.found.links), 'link')} found among {searched}.")
     if not links.all:
-        return Statement(f"No link stands out among {searched}. That does not rule out rare or weak ones.")
-    first, found = links.all[0], f"{counted(len(links.all), 'link')} found among {searched}."
+        return found
+    first, label = links.all[0], (Cell("links", 0, "exposure"), Cell("links", 0, "alternatives"))
     causes = links.causes((first.cause, *first.alternatives), "or")
-    named = f"{found} The clearest runs from {causes} to {prepared.outcome_name(first.code)}"
-    label = (Cell("links", 0, "exposure"), Cell("links", 0, "alternatives"))
-    return Statement(
-        f"{named}: {frame['observed'][0]:,} of its {counted(frame['cases'][0], 'case')} were exposed, where "
-        f"{figure(frame['expected'][0])} would be expected.",
-        (*label, Cell("links", 0, "observed"), Cell("links", 0, "cases")),
-        Statement(f"{named}.", label, Statement(found)),
+    which = "The clearest" if links.all is links.found.links else "One of the clearest"
+    named = f"{found.text} {which} runs from {causes} to {prepared.outcome_name(first.code)}"
+    return Statement.of(
+        "{named}: {observed} of its {cases} were exposed, where {expected} would be expected.",
+        label,
+        Statement.of("{named}.", label, found, named=named),
+        named=named,
+        observed=Cell("links", 0, "observed"),
+        cases=Cell("links", 0, "cases", lambda cases: counted(cases, "case")),
+        expected=Cell("links", 0, "expected", figure),
     )
 
 
@@ -45,7 +52,7 @@ def checks(links: Links, frame: pd.DataFrame) -> list[Check]:
         text = (
             "The published test adjusts for nothing and credits each group with an extra event, so expect false links."
         )
-        found.append(Check("Test", "caution", Statement(text)))
+        found.append(Check("Test", "caution", Statement.public(text)))
     if links.all:
         failing, weak = (int((frame[list(RETESTS)] == word).any(axis=1).sum()) for word in ("fails", TOO_WEAK))
         of_all = f"of {counted(len(frame), 'link')}"
@@ -55,11 +62,11 @@ def checks(links: Links, frame: pd.DataFrame) -> list[Check]:
         if weak:
             said.append(f"{weak:,} {of_all} had p above {RETEST_LIMIT:g} to begin with, too weak to retest.")
         text = " ".join(said) or "Every link held in each validation check that the data allow."
-        found.append(Check("Validation", "caution" if said else "pass", Statement(text)))
+        found.append(Check("Validation", "caution" if said else "pass", Statement.public(text)))
         rough = len({link.code for link in links.all if link.approximate})
         text = f"For {counted(rough, 'outcome')}, causes were removed one by one, as no exact explanation was found."
         text = text if rough else "For each linked outcome, the search among its candidate causes was complete."
-        found.append(Check("Search", "caution" if rough else "pass", Statement(text)))
+        found.append(Check("Search", "caution" if rough else "pass", Statement.public(text)))
     concerns = []
     if prepared.records.sex_unread:
         concerns.append("Codes of one sex were counted in everyone. Recode the sexes as Female and Male.")
@@ -67,16 +74,16 @@ def checks(links: Links, frame: pd.DataFrame) -> list[Check]:
     if cancers and not (settings.codes.excluded or settings.persons.primary):
         concerns.append("Some linked codes are cancers, which may be relapses. No code has been excluded as one.")
     if concerns:
-        found.append(Check("Codes", "caution", Statement(" ".join(concerns))))
+        found.append(Check("Codes", "caution", Statement.public(" ".join(concerns))))
     return found
 
 
 def notes(prepared: Prepared) -> tuple[Notes, ...]:
     credit = prepared.settings.persons.credit
-    sources = [Notes("Sources", (Statement(credit),))] if credit else []
+    sources = [Notes("Sources", (Statement.public(credit),))] if credit else []
     return (
         *sources,
-        Notes("Assumptions", tuple(map(Statement, ASSUMPTIONS))),
+        Notes("Assumptions", tuple(map(Statement.public, ASSUMPTIONS))),
         *with_references(_methods(prepared)),
     )
 

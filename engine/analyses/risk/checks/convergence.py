@@ -9,7 +9,8 @@ from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.estimates import label_columns
 from obverse.engine.results.chart import Axis, Chart
-from obverse.engine.results.result import Check, Column, Kind, Statement, Table
+from obverse.engine.results.result import Check, Column, Kind, Table
+from obverse.engine.results.statements import Statement
 from obverse.engine.stats.bart.problem import ESS_NEEDED, RHAT_LIMIT, Posterior
 
 TRACED_STRATA = 4
@@ -30,7 +31,7 @@ def check_convergence(
     frame = prepared.strata.frame.iloc[reported].reset_index(drop=True)
     frame = frame.assign(rhat=posterior.rhat, ess_bulk=posterior.ess_bulk.round(), ess_tail=posterior.ess_tail.round())
     titles = {"rhat": "R-hat", "ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS"}
-    columns = (*label_columns(prepared.strata), *(Column(name, title, Kind.POOLED) for name, title in titles.items()))
+    columns = (*label_columns(prepared.strata), *(Column(name, title, Kind.PUBLIC) for name, title in titles.items()))
     chart = Chart(
         "trace",
         "Traces of the strata with the highest R-hat",
@@ -65,9 +66,7 @@ def _trace(prepared: Prepared, posterior: Posterior, counts: RiskCounts) -> Tabl
     )
     columns = (
         *(Column(name, name.capitalize(), Kind.LABEL) for name in ("stratum", "chain", "draw")),
-        Column(
-            "exposed_share", "Exposed share", Kind.DERIVED, [counts.share(index) for index in stratum], percent=True
-        ),
+        Column("exposed_share", "Exposed share", Kind.POOLED, [counts.share(index) for index in stratum], percent=True),
     )
     return Table("trace", "Traces", frame, columns, plot_only=True)
 
@@ -77,11 +76,11 @@ def _check(prepared: Prepared, posterior: Posterior) -> Check:
     rhat, ess = posterior.rhat.max(), least_ess(posterior)
     found = f"the highest R-hat is {rhat:.3f} and the lowest effective sample size {ess:,.0f}"
     if posterior.converged:
-        return Check("Convergence", "pass", Statement(f"Converged after {run}: {found}."), "trace")
+        return Check("Convergence", "pass", Statement.public(f"Converged after {run}: {found}."), "trace")
     remedy = (
         "Raise model.max_sweeps to continue."
         if prepared.settings.model.sampler == "gibbs"
         else "pymc-bart runs for a fixed length; use the Gibbs sampler for numbers to publish."
     )
     text = f"Not converged after {run}: {found}, where {RHAT_LIMIT} and {ESS_NEEDED} are needed. {remedy}"
-    return Check("Convergence", "fail", Statement(text), "trace")
+    return Check("Convergence", "fail", Statement.public(text), "trace")

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.model.counts import RiskCounts, Split, add_splits, enter_split, equate_splits
+from obverse.engine.analyses.risk.model.counts import RiskCounts, Split
 from obverse.engine.analyses.risk.model.holdout import HELD_OUT, MODELS, quantile_bins
 from obverse.engine.base.arrays import Arrays
 from obverse.engine.results.chart import Axis, Chart
-from obverse.engine.results.result import Cell, Check, Column, Counts, Kind, Statement, Table
+from obverse.engine.results.ledger import PUBLIC, Counts
+from obverse.engine.results.result import Check, Column, Kind, Table
+from obverse.engine.results.statements import Cell, Statement
 
 MOST_BINS = 20
 RARER_CASES_PER_BIN = 25
@@ -23,7 +25,7 @@ class Discrimination:
     tables: tuple[Table, ...]
     charts: tuple[Chart, ...]
     check: Check
-    counts: Counts = ()
+    counts: Counts = PUBLIC
     """What the AUC and Brier score derive from."""
 
 
@@ -50,13 +52,22 @@ def check_discrimination(prepared: Prepared, holdout: Arrays, counts: RiskCounts
 
     if not holdout:
         return Discrimination(
-            (), (), Check(TITLE, "caution", Statement("Too few cases are exposed, or unexposed, to hold any out."))
+            (),
+            (),
+            Check(TITLE, "caution", Statement.public("Too few cases are exposed, or unexposed, to hold any out.")),
         )
     ledger, restricted = counts.ledger, prepared.settings.cases.restricted
     exposed, unexposed = holdout["exposed"], holdout["unexposed"]
-    held = enter_split(ledger, exposed.sum(), unexposed.sum(), restricted)
+
+    def declared(name: object, yes: float, no: float) -> Split:
+        return Split.of(ledger, counts.people.declare((name, "exposed"), yes), counts.people.declare((name, "not"), no))
+
+    def values(split: Split) -> tuple[int, int]:
+        return max(ledger.values[split.yes], 0), max(ledger.values[split.no], 0)
+
+    held = declared("held out", exposed.sum(), unexposed.sum())
     # The held-out counts are a known fraction of the whole file's.
-    totals = (*held.entries, *counts.all_tested.entries)
+    totals = (*held.entries, *counts.everyone.tested.entries)
     rarer = min(exposed.sum(), unexposed.sum())
     bins = int(np.clip(rarer // RARER_CASES_PER_BIN, 4, MOST_BINS)) if restricted else MOST_BINS
     per_point = 1
@@ -64,25 +75,28 @@ def check_discrimination(prepared: Prepared, holdout: Arrays, counts: RiskCounts
         per_point = 4 if rarer < 200 else 2
     tail = (1 - prepared.settings.level) / 2
 
-    curve, curve_counts, points, point_counts = [], [], [], []
+    curve, curve_counts, points, point_counts = list[tuple[object, ...]](), [], [], []
     for model, predicted in zip(MODELS, holdout["predicted"], strict=True):
         rank = quantile_bins(predicted, exposed + unexposed, bins)
         yes, no, expected = (np.bincount(rank, w) for w in (exposed, unexposed, predicted * (exposed + unexposed)))
-        splits = [enter_split(ledger, *pair, restricted) for pair in zip(yes, no, strict=True)]
-        above: list[Split] = []
+        splits = [declared((model, place), *pair) for place, pair in enumerate(zip(yes, no, strict=True))]
         curve.append((model, 0.0, 0.0))
         curve_counts.append(totals)
-        for index, split in enumerate(splits):
-            above = [add_splits(ledger, [*above, split])]
-            curve.append((model, no[: index + 1].sum() / no.sum(), yes[: index + 1].sum() / yes.sum()))
-            curve_counts.append((*above[0].entries, *totals))
-        equate_splits(ledger, held, above)
+        for index in range(len(splits)):
+            above = Split.total(ledger, splits[: index + 1])
+            curve.append((model, *np.minimum(np.divide(values(above), np.maximum(values(held), 1)), 1)[::-1]))
+            curve_counts.append((*above.entries, *totals))
+        ledger.equate(held.yes, (above.yes,))
+        ledger.equate(held.no, (above.no,))
         for start in reversed(range(0, len(splits), per_point)):
             part = slice(start, start + per_point)
-            k, n = yes[part].sum(), (yes + no)[part].sum()
+            point = Split.total(ledger, splits[part])
+            k, n = values(point)[0], max(sum(values(point)), 1)
             limits = betaincinv(k, n - k + 1, tail) if k else 0, betaincinv(k + 1, n - k, 1 - tail) if k < n else 1
-            points.append((model, expected[part].sum() / n, k / n, *limits, int(n)))
-            point_counts.append((*add_splits(ledger, splits[part]).entries, *totals))
+            points.append(
+                (model, expected[part].sum() / (yes + no)[part].sum(), k / n, *limits, ledger.values[point.both])
+            )
+            point_counts.append((*point.entries, *totals))
 
     tables = (_roc_table(curve, curve_counts), _calibration_table(points, point_counts))
     return Discrimination(tables, _charts(prepared), _check(holdout), totals)
@@ -94,7 +108,7 @@ def _frame(rows: Sequence[tuple[object, ...]], columns: list[str]) -> pd.DataFra
 
 def _roc_table(rows: Sequence[tuple[object, ...]], counts: list[Counts]) -> Table:
     titles = {"false_positive_rate": "1 − specificity", "sensitivity": "Sensitivity"}
-    columns = (Column(name, title, Kind.DERIVED, counts) for name, title in titles.items())
+    columns = (Column(name, title, Kind.RATIO, counts) for name, title in titles.items())
     frame = _frame(rows, list(titles))
     return Table("roc", "ROC curves", frame, (Column("model", "Model", Kind.LABEL), *columns), plot_only=True)
 
@@ -103,8 +117,8 @@ def _calibration_table(rows: Sequence[tuple[object, ...]], counts: list[Counts])
     titles = {"predicted": "Predicted", "observed": "Observed", "lower": "Lower limit", "upper": "Upper limit"}
     columns = (
         Column("model", "Model", Kind.LABEL),
-        *(Column(name, title, Kind.DERIVED, counts, percent=True) for name, title in titles.items()),
-        Column("cases", "Held-out cases", Kind.COUNT, [own[2:] for own in counts]),
+        *(Column(name, title, Kind.RATIO, counts, percent=True) for name, title in titles.items()),
+        Column("cases", "Held-out cases", Kind.COUNT, [own[2:3] for own in counts]),
     )
     return Table("calibration", "Calibration", _frame(rows, [*titles, "cases"]), columns, plot_only=True)
 
@@ -143,7 +157,7 @@ def _charts(prepared: Prepared) -> tuple[Chart, ...]:
 
 
 def _check(holdout: Arrays) -> Check:
-    (auc, other_auc), (brier, other_brier) = holdout["auc"], holdout["brier"]
+    brier, other_brier = holdout["brier"]
     worse = brier > 1.05 * other_brier
     if brier < 0.95 * other_brier:
         verdict = "BART predicts held-out cases better than"
@@ -151,10 +165,11 @@ def _check(holdout: Arrays) -> Check:
         verdict = "BART predicts held-out cases worse than"
     else:
         verdict = "BART predicts held-out cases about as well as"
-    statement = Statement(
-        f"{verdict} a logistic regression: AUC {auc:.2f} against {other_auc:.2f}, "
-        f"Brier score {brier:.3f} against {other_brier:.3f}.",
-        (Cell("summary", 0, "auc"),),
-        Statement(f"{verdict} a logistic regression."),
+    statement = Statement.of(
+        "{verdict} a logistic regression: AUC {auc}, Brier score {brier}.",
+        instead=Statement.public(f"{verdict} a logistic regression."),
+        verdict=verdict,
+        auc=Cell("summary", 0, ("auc", "auc_logistic"), "{:.2f} against {:.2f}".format),
+        brier=Cell("summary", 0, ("brier", "brier_logistic"), "{:.3f} against {:.3f}".format),
     )
     return Check(TITLE, "caution" if worse else "pass", statement, "roc")

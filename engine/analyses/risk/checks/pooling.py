@@ -6,7 +6,8 @@ from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.smoothed import Smoothed
 from obverse.engine.base.wording import listed
 from obverse.engine.results.convergence import check_sampling
-from obverse.engine.results.result import Check, Statement
+from obverse.engine.results.result import Check
+from obverse.engine.results.statements import Statement
 from obverse.engine.stats.pooling.posterior import ENOUGH
 
 
@@ -16,7 +17,7 @@ def check_smoothing(prepared: Prepared, smoothed: Smoothed) -> list[Check]:
         text = (
             "The prevalence is not pooled, so totals tend to be too high, and an effect can show where there is none."
         )
-        return [Check("Pooling", "caution", Statement(text))]
+        return [Check("Pooling", "caution", Statement.public(text))]
     if diagnoses := [fit["diagnosis"] for fit in smoothed.fits.values() if "diagnosis" in fit]:
         return [check_sampling("Pooling", diagnoses)]
     if not smoothed.fits:
@@ -26,5 +27,5 @@ def check_smoothing(prepared: Prepared, smoothed: Smoothed) -> list[Check]:
         f"How far to pool the {listed(smoothed.fits)} was learnt, with {effective:,.0f} effective draws of the scales."
     )
     if effective < ENOUGH:
-        return [Check("Pooling", "caution", Statement(f"{text} {ENOUGH} are wanted; try another seed."))]
-    return [Check("Pooling", "pass", Statement(text))]
+        return [Check("Pooling", "caution", Statement.public(f"{text} {ENOUGH} are wanted; try another seed."))]
+    return [Check("Pooling", "pass", Statement.public(text))]

@@ -39,6 +39,8 @@ class CaseFile:
     """Each group's place among the fit's effects, which no order of rows in a file changes."""
     pattern_effect: Codes
     """The same, for each combination of covariates."""
+    stand_ins: Codes | None = None
+    """For a release, what takes the place of `by_group`."""
 
     def targets(self, rows: Codes, row: Codes, target: Codes, weight: Floats, count: int) -> Targets:
         """`rows` are combinations of the covariates' codes, each followed by its effect."""
@@ -61,7 +63,7 @@ class CaseFile:
 
     @cached_property
     def by_group(self) -> Codes:
-        return tally(self.group, len(self.groups), self.status)
+        return tally(self.group, len(self.groups), self.status) if self.stand_ins is None else self.stand_ins
 
     @cached_property
     def by_pattern(self) -> Codes:

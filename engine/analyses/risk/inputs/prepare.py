@@ -45,6 +45,8 @@ class Prepared:
     prevalence: PrevalenceEstimates
     table_losses: dict[str, tuple[FlowStep, ...]]
     """For each source that is a table of groups, the rows that are in no stratum."""
+    table_rows: dict[str, Codes]
+    """And the stratum of each of its rows, or -1."""
     without_profile: "Prepared | None"
     rows: Codes
     """Its strata's places among those of `everyone`."""
@@ -85,7 +87,7 @@ def match(settings: RiskStudy, data: dict[str, Dataset], task: Task) -> Prepared
     rows = _strata_of_profile(strata, settings)
 
     def placed(own: Strata, population: Prepared | None, profiled: bool) -> Prepared:
-        incidence, prevalence, losses = _evidence(settings, data, own, incidence_table, prevalence_table)
+        incidence, prevalence, poolings = _evidence(settings, data, own, incidence_table, prevalence_table)
         task.check()
         cases = group_cases(data["cases"], status, table, own)
         if population is not None:
@@ -93,8 +95,10 @@ def match(settings: RiskStudy, data: dict[str, Dataset], task: Task) -> Prepared
         holding = (held, fixed) if profiled else ({}, {})
         shares = stratum_targets(cases, own, holding[1], midpoints=settings.method == "published")
         own_rows = np.arange(len(own)) if population is None else rows
+        losses = {key: _table_losses(pooling) for key, pooling in poolings.items()}
+        placing = {key: pooling.stratum for key, pooling in poolings.items()}
         return Prepared(
-            settings, data, own, cases, shares, *holding, incidence, prevalence, losses, population, own_rows
+            settings, data, own, cases, shares, *holding, incidence, prevalence, losses, placing, population, own_rows
         )
 
     everyone = placed(strata, None, False) if settings.profile and settings.method != "published" else None
@@ -103,7 +107,7 @@ def match(settings: RiskStudy, data: dict[str, Dataset], task: Task) -> Prepared
 
 def _evidence(
     settings: RiskStudy, data: dict[str, Dataset], strata: Strata, rates: GroupedTable, survey: GroupedTable | None
-) -> tuple[Evidence, PrevalenceEstimates, dict[str, tuple[FlowStep, ...]]]:
+) -> tuple[Evidence, PrevalenceEstimates, dict[str, Pooling]]:
     poolings = {"incidence": pool_rows(rates, strata, whole_bands=True)}
     incidence = read_incidence(settings.incidence, poolings["incidence"], strata)
     if survey is None:
@@ -119,7 +123,7 @@ def _evidence(
             f"{data['prevalence'].name}: they are withheld, zero or absent. Use wider strata.",
             "strata",
         )
-    return incidence, prevalence, {key: _table_losses(pooling) for key, pooling in poolings.items()}
+    return incidence, prevalence, poolings
 
 
 def _held_covariates(settings: RiskStudy, table: CovariateTable) -> tuple[dict[int, int], dict[str, str]]:

@@ -14,15 +14,16 @@ from obverse.engine.analyses.risk.stratification.grouped import amounts, error_f
 from obverse.engine.analyses.risk.stratification.strata import Pooling, Strata, place
 from obverse.engine.analyses.risk.stratification.stratifier import overlap, read_bands
 from obverse.engine.analyses.risk.stratification.totals import confirm_totals, refuse_excess
-from obverse.engine.base.arrays import Floats
+from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import counted, figure
 from obverse.engine.stats.survey import DomainEstimates, estimate_domains, replicate_domains
 from obverse.engine.tables.ages import Band
 from obverse.engine.tables.checking.units import checked_per
-from obverse.engine.tables.dataset import Dataset, FlowStep
+from obverse.engine.tables.dataset import Dataset
 
 ABSENT = "no prevalence for this group"
+LOSSES = ("Exposure unknown", "No survey weight", "Outside every stratum")
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,8 @@ class PrevalenceEstimates:
     se: Floats
     covered: dict[str, list[list[Band]]]
     """For each banded stratifier and each stratum, the ages that the survey has."""
-    losses: tuple[FlowStep, ...] = ()
-    """Survey records that are in no stratum's estimate, and why."""
-    people: int | None = None
-    """Survey records with a known exposure and a weight, in a stratum or not."""
+    fate: Codes | None = None
+    """For each survey record: twice its stratum, and 1 more if unexposed. The codes of LOSSES come after those."""
     notes: tuple[str, ...] = ()
     design: DomainEstimates | None = None
     """The design-based estimates with their covariance, wherever a survey design is used."""
@@ -124,12 +123,10 @@ def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -
         ]
         span = [Band(min(band.lower for band in ages), max(band.upper for band in ages))] if ages else []
         covered[one.name] = [[part for part in span if overlap(part, band)] for band in strata.bands(one)]
-    losses = (
-        FlowStep("Exposure unknown", int(np.sum(~known))),
-        FlowStep("No survey weight", int(np.sum(known & ~usable))),
-        FlowStep("Outside every stratum", int(np.sum(usable & (domain < 0)))),
+    fate = np.select(
+        [~known, ~usable, domain < 0], list(2 * len(strata) + np.arange(3)), 2 * domain + (status != EXPOSED)
     )
-    return PrevalenceEstimates(evidence, se, covered, losses, int(usable.sum()), notes, found)
+    return PrevalenceEstimates(evidence, se, covered, fate, notes, found)
 
 
 def _design_codes(

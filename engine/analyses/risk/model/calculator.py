@@ -237,7 +237,7 @@ class Calculator:
             Of shape (questions, draws).
         """
         strata, settings = np.array([question.stratum for question in questions]), self.prepared.settings
-        share = self.trees.shares(self._targets(questions), keep=keep)
+        share = self.trees.shares(self._targets(questions), keep=keep, strata=self.prepared.rows[strata])
         sources = self.sources.take(strata).with_values(SHARE, share)
         if (missing := self.missing_exposure) is not None:
             # Where a question fixes nothing, its untested cases are its stratum's own.

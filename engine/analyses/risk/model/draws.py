@@ -11,7 +11,7 @@ from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
 from obverse.engine.analyses.risk.model.marks import Mark
 from obverse.engine.base.arrays import Codes, Floats
-from obverse.engine.results.result import Counts
+from obverse.engine.results.ledger import Counts
 from obverse.engine.tables.levels import level_key
 
 

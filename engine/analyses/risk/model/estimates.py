@@ -1,6 +1,7 @@
 """Every quantity's draws, median and interval for some rows, with what is thin said beside it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ from obverse.engine.analyses.risk.model.inversion import (
 from obverse.engine.analyses.risk.model.marks import Mark
 from obverse.engine.analyses.risk.stratification.strata import Strata
 from obverse.engine.base.arrays import Floats
-from obverse.engine.results.result import Column, Counts, Draws, Kind, Table
+from obverse.engine.results.ledger import PUBLIC, Counts
+from obverse.engine.results.result import Column, Draws, Kind, Table
 from obverse.engine.results.summaries import LOWER, UPPER, central_interval, interval_columns
 
 CONSTRAINED_ABOVE = 0.05
@@ -66,9 +68,13 @@ class Estimate:
     def marked(self) -> NDArray[np.bool_]:
         return np.array([bool(own) for own in self.marks], bool)
 
+    @cached_property
+    def thin(self) -> NDArray[np.bool_]:
+        return np.array([any(mark.thin for mark in own) for own in self.marks], bool)
+
     @property
     def notes(self) -> list[str]:
-        return ["; ".join(dict.fromkeys(mark.text for mark in own)) for own in self.marks]
+        return ["; ".join(dict.fromkeys(mark.text for mark in own if mark.text)) for own in self.marks]
 
 
 @dataclass(frozen=True)
@@ -123,14 +129,14 @@ def estimate(prepared: Prepared, sources: SourceDraws, wanted: tuple[str, ...] |
             own = [mark for mark in marks if mark.source in quantity.needs]
             # Dropping draws lets every source show through in every quantity.
             needs = SOURCES if dropped[row] else quantity.needs
-            counts = tuple(entry for source in needs for entry in sources.counts[source][row])
+            counts = sum((sources.counts[source][row] for source in needs), ())
             if dropped[row] > CONSTRAINED_ABOVE:
                 text = f"constrained: {dropped[row]:.0%} of the draws were impossible"
-                own.append(Mark(SHARE, "sources disagree" if disagree[row] else text, counts))
+                own.append(Mark(SHARE, "sources disagree" if disagree[row] else text))
             if ends := {ONLY_BOUND[end].get(quantity.name) for end in sources.ends[row]} - {None}:
                 found.limits[row, [{place} != ends for place in range(3)]] = kept[row] = np.nan
                 if np.isfinite(found.limits[row]).any():
-                    own.append(Mark(PREVALENCE, f"{'lower' if LOWER in ends else 'upper'} bound only", counts))
+                    own.append(Mark(PREVALENCE, f"{'lower' if LOWER in ends else 'upper'} bound only"))
             found.counts.append(counts)
             found.marks.append(own)
     return Estimates(quantities, dropped)
@@ -144,9 +150,9 @@ def estimates_table(name: str, title: str, labels: pd.DataFrame, estimates: Esti
     frame["quantity"] = pd.Categorical(names * len(labels), names)
     frame[["median", "lower", "upper"]] = np.stack([one.limits for one in each], axis=1).reshape(-1, 3)
     frame["note"] = [note for notes in zip(*(one.notes for one in each), strict=True) for note in notes]
-    frame["marked"] = frame["note"] != ""
+    frame["marked"] = [bool(one.marks[row]) for row, one in places]
     derived, marks = [one.counts[row] for row, one in places], [one.marks[row] for row, one in places]
-    quoted = [tuple(entry for mark in own for entry in mark.counts) for own in marks]
+    quoted = [tuple(entry for mark in own for entry in mark.counts) or PUBLIC for own in marks]
     harmless = [
         "; ".join(filter(None, dict.fromkeys(mark.harmless if mark.counts else mark.text for mark in own)))
         for own in marks
@@ -155,8 +161,8 @@ def estimates_table(name: str, title: str, labels: pd.DataFrame, estimates: Esti
         *(Column(str(label), str(label).replace("_", " "), Kind.LABEL) for label in labels),
         Column("quantity", "Quantity", Kind.LABEL, words={one.name: one.title for one in QUANTITIES}),
         *interval_columns(level, derived),
-        Column("note", "Note", Kind.DERIVED, quoted, instead=harmless),
-        Column("marked", "Marked", Kind.DERIVED, derived),
+        Column("note", "Note", Kind.RATIO, quoted, instead=harmless),
+        Column("marked", "Marked", Kind.POOLED, derived),
     )
     return Table(name, title, frame, columns)
 
@@ -165,13 +171,14 @@ def risk_table(prepared: Prepared, estimates: Estimates, counts: RiskCounts) -> 
     table = estimates_table(
         "risk", "All estimates, per person", prepared.strata.frame, estimates, prepared.settings.level
     )
-    tested = [split for split in counts.tested[: len(prepared.strata)] for _ in QUANTITIES]
+    tested = [own.tested for own in counts.groups[: len(prepared.strata)] for _ in QUANTITIES]
     frame = table.frame.assign(
         tested_cases=[counts.ledger.values[split.both] for split in tested],
         exposed_cases=[counts.ledger.values[split.yes] for split in tested],
     )
+    # The tested cases go with the exposed, since a share of them is a count.
     columns = (
-        Column("tested_cases", "Tested cases", Kind.COUNT, [(split.both,) for split in tested]),
+        Column("tested_cases", "Tested cases", Kind.COUNT, [split.entries for split in tested]),
         Column("exposed_cases", "Exposed cases", Kind.COUNT, [(split.yes,) for split in tested]),
     )
     return Table(table.name, table.title, frame, table.columns + columns)

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.model.blur import Blur
 from obverse.engine.analyses.risk.model.holdout import hold_out
-from obverse.engine.base.arrays import Arrays
+from obverse.engine.base.arrays import Arrays, Codes
 from obverse.engine.base.checksums import checksum
 from obverse.engine.base.task import Task
 from obverse.engine.stats.bart.problem import Cells, Options, Posterior, Sampler, Targets
@@ -21,8 +22,17 @@ class Trees:
     name: str
     stored: Arrays
     work: WorkFolder
+    blur: Blur | None = None
+    every: int = 1
+    """For a release, the draws are blurred, and may be thinned."""
 
-    def shares(self, targets: Targets, keep: bool = False, most: int | None = None) -> NDArray[np.float64]:
+    @property
+    def thinned(self) -> Arrays:
+        return self.stored | {"reported": self.stored["reported"][:: self.every]}
+
+    def shares(
+        self, targets: Targets, keep: bool = False, most: int | None = None, strata: Codes | None = None
+    ) -> NDArray[np.float64]:
         """Posterior draws of new targets' exposed shares.
 
         Parameters
@@ -33,6 +43,8 @@ class Trees:
             Whether to remember the answer.
         most : int, optional
             Thin the reported draws to about this many.
+        strata : ndarray of int, shape (targets,), optional
+            Among everyone's, where each target lies in one.
 
         Returns
         -------
@@ -44,9 +56,14 @@ class Trees:
         def ask() -> NDArray[np.float64]:
             return np.ascontiguousarray(predict(self.stored, targets, most).reshape(-1, targets.count).T)
 
-        if not keep:
-            return ask()
-        return self.work.derived(checksum(self.name, self.stored["reported"], targets.question(most or 0)), ask)
+        name = checksum(self.name, self.stored["reported"], targets.question(most or 0)) if keep else ""
+        draws = self.work.derived(name, ask) if keep else ask()
+        each_chain = len(self.stored["reported"])
+        if most is None and self.every > 1:
+            draws = draws.reshape(len(draws), -1, each_chain)[:, :, :: self.every].reshape(len(draws), -1)
+        if self.blur is None:
+            return draws
+        return self.blur(draws, strata, max(1, self.blur.logits.shape[1] * each_chain // most) if most else self.every)
 
     def splits(self, columns: int) -> NDArray[np.int64]:
         """How often the trees split on each column."""

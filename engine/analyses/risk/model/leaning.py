@@ -101,18 +101,6 @@ class Leaning:
         found[known[uncertain]] = expit(logit(ndtr(moved[uncertain]).clip(_EDGE, 1 - _EDGE)) - self.log_ratio)
         return found
 
-    def standing_alone(self, stored: Arrays) -> Mask:
-        """The strata whose effects are so free that their own cases give over half of their precision."""
-        from obverse.engine.stats.bart.gibbs import group_effects
-
-        cells, (_, _, roughness) = self.cells(), group_effects(stored)
-        assert cells.lean_variance is not None
-        variance = np.mean(roughness**2) + cells.lean_variance[self.prepared.cases.effect]
-        exposed, unexposed = self.prepared.cases.by_group[:, :UNKNOWN].T + 0.5
-        share = exposed / (exposed + unexposed)
-        information = (exposed + unexposed) * np.exp(-(ndtri(share) ** 2)) / (2 * np.pi * share * (1 - share))
-        return np.asarray(variance * information > 1)[: len(self.draws)]
-
     def expected_prevalence(self) -> Floats:
         """What the main effects make of each stratum, unless its own data rule that out, so luck counts little."""
         expected, draws = np.full(len(self.draws), np.nan), self.draws[self.known]

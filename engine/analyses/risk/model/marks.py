@@ -1,16 +1,16 @@
 """Why a stratum's estimates are thin, partial or missing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.model.counts import RiskCounts, enter_split
-from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
+from obverse.engine.analyses.risk.model.counts import RiskCounts
+from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE, SOURCES
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, years_in
 from obverse.engine.base.arrays import Floats
-from obverse.engine.results.result import Counts
+from obverse.engine.results.ledger import Counts
 from obverse.engine.tables.ages import Band, band_of
 
 FEW_CASES = 20
@@ -28,6 +28,8 @@ class Mark:
     """The ledger entries that its wording gives away."""
     harmless: str = ""
     """The wording to use when they are withheld."""
+    thin: bool = True
+    """False where it only says that the estimate is blurred."""
 
 
 BORROWED = Mark(SHARE, "mostly borrowed from other strata")
@@ -44,23 +46,25 @@ def stratum_marks(prepared: Prepared, counts: RiskCounts, expected: Floats | Non
         cases = prepared.cases.by_group[stratum]
         if stratum not in prepared.shares.stratum:
             own.append(Mark(SHARE, "no cases, here or in any stratum with the same level"))
-        elif not cases.any():
-            own.append(Mark(SHARE, "no cases"))
         elif cases.sum() - cases[UNKNOWN] < FEW_CASES:
-            own.append(BORROWED)
-        for source, evidence in ((INCIDENCE, prepared.incidence), (PREVALENCE, survey)):
-            if evidence.gap[stratum]:
-                own.append(Mark(source, evidence.gap[stratum]))
+            own.append(BORROWED if cases.any() else Mark(SHARE, "no cases"))
         for word, number, share in (("exposed", exposed[stratum], 0), ("unexposed", unexposed[stratum], 1)):
             if expected is not None and not survey.fixed[stratum]:
                 if number < FEW_RESPONDENTS:
                     text = f"prevalence mostly borrowed: fewer than {FEW_RESPONDENTS} {word} respondents are expected"
-                    own.append(Mark(PREVALENCE, text, counts.prevalence[stratum], "prevalence mostly borrowed"))
+                    own.append(Mark(PREVALENCE, text))
             elif survey.estimate[stratum] == share:
-                own.append(Mark(PREVALENCE, f"no {word} respondents", counts.prevalence[stratum]))
+                own.append(Mark(PREVALENCE, f"no {word} respondents"))
             elif number < FEW_RESPONDENTS:
-                text = f"unstable: fewer than {FEW_RESPONDENTS} {word} respondents"
-                own.append(Mark(PREVALENCE, text, counts.prevalence[stratum]))
+                own.append(Mark(PREVALENCE, f"unstable: fewer than {FEW_RESPONDENTS} {word} respondents"))
+        # Strata with a withheld count all look alike, or their marks would tell which counts are the smallest.
+        behind = counts.groups[stratum].tested.entries[:2], counts.incidence[stratum], counts.prevalence[stratum]
+        for source, entries in zip(SOURCES, behind, strict=True):
+            if counts.ledger.are_withheld(entries).any():
+                own[:] = [replace(mark, text="") if mark.source == source else mark for mark in own]
+                own.append(Mark(source, "", thin=False))
+        gaps = (INCIDENCE, prepared.incidence.gap[stratum]), (PREVALENCE, survey.gap[stratum])
+        own += [Mark(source, gap) for source, gap in gaps if gap]
     for one in prepared.strata.banded:
         cut_at = _abrupt_ends(prepared.cases.table.numbers[one.name])
         for stratum, band in enumerate(prepared.strata.bands(one)):
@@ -91,7 +95,8 @@ def _coverage(
         return Mark(PREVALENCE, f"the prevalence is for a wider band, {_spelt(covered)}") if wider else None
     partial = f"the survey covers only {_spelt(inside)}"
     labels = prepared.data["cases"].labels(one.name)
-    codes, cases = np.unique(labels.codes[prepared.cases.group == stratum], return_counts=True)
+    members = np.flatnonzero(prepared.cases.group == stratum)
+    codes, code, cases = np.unique(labels.codes[members], return_inverse=True, return_counts=True)
     own = [band_of(labels.categories[code]) or band for code in codes]
     share_inside = np.array(
         [sum(max(min(age.upper, part.upper) - max(age.lower, part.lower), 0) for part in inside) for age in own]
@@ -103,11 +108,10 @@ def _coverage(
     outside = int(cases[share_inside == 0].sum())
     if band.upper == np.inf and inside and inside[0].lower == band.lower and outside <= OLDEST_SHARE * cases.sum():
         return None
-    split = enter_split(counts.ledger, outside, int(cases.sum()) - outside, prepared.settings.cases.restricted)
-    counts.ledger.equate(split.both, (counts.cases[stratum],))
-    return Mark(
-        PREVALENCE, f"{partial}; {outside / cases.sum():.0%} of the cases are outside it", split.entries, partial
-    )
+    entries = counts.people.take(members).tally((share_inside[code] > 0).astype(np.int64), 2)
+    outside, within = (counts.ledger.values[entry] for entry in entries)
+    text = f"{partial}; {outside / max(outside + within, 1):.0%} of the cases are outside it"
+    return Mark(PREVALENCE, text, tuple(entries), partial)
 
 
 def _spelt(bands: list[Band]) -> str:

@@ -52,7 +52,7 @@ def correct_misclassification(sources: SourceDraws, settings: RiskStudy) -> Sour
                     else f"the test's errors could explain all the {found}"
                 )
                 ends[row] |= {(source, end)}
-                marks[row] = [*marks[row], Mark(source, text, sources.counts[source][row])]
+                marks[row] = [*marks[row], Mark(source, text)]
         sources = replace(sources.with_values(source, exposed), ends=ends, marks=marks)
     return sources
 

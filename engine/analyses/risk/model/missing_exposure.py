@@ -92,6 +92,6 @@ def impute_missing_exposure(prepared: Prepared, trees: Trees | None) -> MissingE
     patterns[:, list(prepared.fixed)] = list(prepared.fixed.values())
     rows, row = distinct_rows(list(patterns[pairs[:, 1]].T))
     unknown = cases.by_group[:strata, UNKNOWN]
-    weight = np.bincount(pair) / unknown[pairs[:, 0]]
-    share = trees.shares(cases.targets(rows, row, pairs[:, 0].copy(), weight, strata), keep=True)
+    weight = np.bincount(pair) / np.bincount(cases.group[chosen])[pairs[:, 0]]
+    share = trees.shares(cases.targets(rows, row, pairs[:, 0].copy(), weight, strata), True, strata=prepared.rows)
     return MissingExposure(unknown / np.maximum(cases.by_group[:strata].sum(axis=1), 1), share)

@@ -4,14 +4,15 @@ import numpy as np
 
 from obverse.engine.analyses.risk.inputs.incidence import NO_CASES
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.model.counts import MANY_GROUPS
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.inversion import PREVALENCE
 from obverse.engine.analyses.risk.model.marks import Mark
 from obverse.engine.analyses.risk.model.smoothed import Smoothed, modelled_sources
 from obverse.engine.base.arrays import Floats, Mask
-from obverse.engine.results.summaries import together
+from obverse.engine.results.ledger import near
 
+MANY_LEVELS = 8
+"""Among so many, a level may have nobody exposed by chance."""
 FEWEST_EXPOSED = 3
 """With fewer in the whole survey, the prior would set the other end of every interval."""
 
@@ -51,11 +52,7 @@ def with_smoothing(prepared: Prepared, sources: SourceDraws, smoothed: Smoothed,
         as_given = evidence.fixed | (np.array(evidence.gap) == NO_CASES) | (np.isnan(raw[:, 0]) & (not fills))
         pooled = prevalence if source == PREVALENCE else smoothed.by_stratum(source, raw.shape[1])
         values[source] = np.where(as_given[:, None], raw, pooled)
-        if len(smoothed.problems[source].seen.size) < MANY_GROUPS:
-            everyones = together(own_counts)
-            counts[source] = [own if kept else everyones for own, kept in zip(own_counts, as_given, strict=True)]
-        elif fills:
-            counts[source] = [own if kept else () for own, kept in zip(own_counts, as_given, strict=True)]
+        counts[source] = [own if kept else near(own) for own, kept in zip(own_counts, as_given, strict=True)]
         for row in np.flatnonzero(np.isnan(raw[:, 0]) & ~np.isnan(values[source][:, 0])):
             filled = Mark(source, f"{source} withheld or absent in its source, and filled in by smoothing")
             marks[row] = [
@@ -75,6 +72,6 @@ def _nothing_to_pool(prepared: Prepared) -> Mask:
     for people in (np.nan_to_num(survey.events), np.nan_to_num(survey.non_events)):
         empty |= people.sum() < FEWEST_EXPOSED
         for one, codes in zip(strata.by, strata.codes.T, strict=True):
-            if one.bands is None and len(one.levels) < MANY_GROUPS:
+            if one.bands is None and len(one.levels) < MANY_LEVELS:
                 empty |= np.bincount(codes, people)[codes] == 0
     return empty

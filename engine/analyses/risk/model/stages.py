@@ -34,11 +34,14 @@ class Fits:
     """By the names that `compare` gives them."""
 
 
+def leaning_of(prepared: Prepared, smoothed: Smoothed) -> Leaning | None:
+    everyone = prepared.everyone
+    return Leaning.on(everyone, pooled_prevalence(everyone, smoothed)) if prepared.settings.pooled else None
+
+
 def _leaning(prepared: Prepared, smoothed: Smoothed) -> tuple[Leaning | None, Cells]:
-    if not prepared.settings.pooled:
-        return None, prepared.cases.cells
-    leaning = Leaning.on(prepared.everyone, pooled_prevalence(prepared.everyone, smoothed))
-    return leaning, leaning.cells() if prepared.settings.model.sampler == "gibbs" else prepared.cases.cells
+    leaning = leaning_of(prepared, smoothed)
+    return leaning, leaning.cells() if leaning and prepared.settings.model.sampler == "gibbs" else prepared.cases.cells
 
 
 def compared(prepared: Prepared, task: Task) -> dict[str, Prepared]:
@@ -117,15 +120,15 @@ def shares_of(prepared: Prepared, posterior: Posterior) -> Floats:
     return share
 
 
-def stages_of(prepared: Prepared, fits: Fits) -> tuple[Stages, Stages]:
+def stages_of(prepared: Prepared, fits: Fits, counts: RiskCounts) -> tuple[Stages, Stages]:
     """For everyone, and for the study's profile; the same where it has none."""
     everyone, trees, leaning = prepared.everyone, fits.main.trees, fits.leaning
-    counts = RiskCounts(everyone, leaning.standing_alone(trees.stored) if leaning and trees else None)
     marks = stratum_marks(everyone, counts, leaning.expected_prevalence() if leaning else None)
     raw = draw_sources(everyone, shares_of(everyone, fits.main.posterior), counts, marks)
     prevalence = pooled_prevalence(everyone, fits.smoothed, raw.values[SHARE].shape[1])
     if leaning is not None and trees is not None:
-        prevalence = leaning.prevalence_given(trees.stored, prevalence)
+        prevalence = leaning.prevalence_given(trees.thinned, prevalence)
+        prevalence = prevalence if trees.blur is None else trees.blur(prevalence, every=trees.every)
     pooled = with_smoothing(everyone, raw, fits.smoothed, prevalence)
     whole = Stages(everyone, counts, raw, pooled, pooled, impute_missing_exposure(everyone, trees))
     if prepared.without_profile is None:

@@ -80,8 +80,8 @@ def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
         *label_columns(strata),
         *(Column(name, title, Kind.LABEL) for name, title in labels.items()),
         *interval_columns(level, behind),
-        Column("chance_higher", "Probability that it is higher", Kind.DERIVED, behind, percent=True),
-        Column("marked", "Marked", Kind.DERIVED, behind),
+        Column("chance_higher", "Probability that it is higher", Kind.POOLED, behind, percent=True),
+        Column("marked", "Marked", Kind.POOLED, behind),
     )
     return Part([Table("contrasts", "Contrasts between strata", frame, columns)], charts)
 

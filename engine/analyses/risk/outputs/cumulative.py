@@ -1,6 +1,7 @@
 """Cumulative risk between two ages, for a person whose exposure does not change."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,11 +17,13 @@ from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import figure
 from obverse.engine.results.chart import Axis
-from obverse.engine.results.result import Cell, Statement
-from obverse.engine.results.summaries import Part, central_interval, together
+from obverse.engine.results.ledger import PUBLIC, Counts, near
+from obverse.engine.results.statements import Cell, Statement
+from obverse.engine.results.summaries import LIMITS, Part, central_interval, together
 from obverse.engine.tables.ages import Band
 
 THIN_SHARE = 0.25
+FEWEST_SUMMED = 11
 
 
 @dataclass(frozen=True)
@@ -177,20 +180,24 @@ def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
     if quotable:
         stratum = quotable[0]
         row = (int(group[stratum]) + 1) * len(stops) - 1
-        spoken = [
-            f"{figure(own[0], 2)}% ({figure(own[1], 2)} to {figure(own[2], 2)})"
-            for own in (100 * quantities[risk].limits[row] for risk in RISKS)
-        ]
-        if not any(one.marks[row] for one in quantities.values()):
-            whom = described(prepared, stratum, without=age.name) or "everyone"
-            text = (
-                f"For {whom}, the risk from age {years.start} to {years.stop} is {spoken[0]} with lasting "
-                f"{prepared.settings.exposure.removeprefix('the ')} and {spoken[1]} without it, {competing}."
+        if not any(one.thin[row] for one in quantities.values()):
+            exposed, unexposed = (Cell("cumulative", found.row(row, risk), LIMITS, _in_percent) for risk in RISKS)
+            statement = Statement.of(
+                "For {whom}, the risk from age {ages} is {exposed} with lasting {exposure} and {unexposed} without it, "
+                "{competing}.",
+                whom=described(prepared, stratum, without=age.name) or "everyone",
+                ages=f"{years.start} to {years.stop}",
+                exposure=prepared.settings.exposure.removeprefix("the "),
+                exposed=exposed,
+                unexposed=unexposed,
+                competing=competing,
             )
-            findings.append(
-                Statement(text, tuple(Cell("cumulative", found.row(row, risk), "median") for risk in RISKS))
-            )
+            findings.append(statement)
     return Part([estimates_table("cumulative", "Cumulative risk", labels, found, level)], [chart], findings)
+
+
+def _in_percent(*limits: float) -> str:
+    return "{}% ({} to {})".format(*(figure(100 * value, 2) for value in limits))
 
 
 def _accumulate(prepared: Prepared, risk: Estimate, ages: CumulativeAges, lengths: list[int], level: float) -> Estimate:
@@ -210,8 +217,8 @@ def _accumulate(prepared: Prepared, risk: Estimate, ages: CumulativeAges, length
             rows = strata[:length]
             if (rows >= 0).all():
                 limits[-1][place] *= one_prior(prepared, rows, risk.limits[rows, 0])
-            found.counts.append(together(risk.counts[row] for row in set(rows) - {-1}))
-            found.marks.append(thin_marks(risk, rows, np.ones(length), found.counts[-1]))
+            found.counts.append(counts_of_sum(prepared, [risk], np.unique(rows[rows >= 0])))
+            found.marks.append(thin_marks(risk, rows, np.ones(length)))
     found.limits = np.vstack(limits)
     return found
 
@@ -241,10 +248,16 @@ def one_prior(prepared: Prepared, rows: Codes, parts: Floats) -> float:
     return float(kept @ parts / parts.sum())
 
 
-def thin_marks(risk: Estimate, rows: Codes, weights: Floats, counts: tuple[int, ...]) -> list[Mark]:
+def counts_of_sum(prepared: Prepared, summed: Sequence[Estimate], rows: Codes) -> Counts:
+    """What a sum over some strata rests on. Unless it has few cases in all, a withheld count only blurs it."""
+    counts = together(one.counts[row] for one in summed for row in rows) or PUBLIC
+    return counts if prepared.incidence.events[rows].sum() < FEWEST_SUMMED else near(counts)
+
+
+def thin_marks(risk: Estimate, rows: Codes, weights: Floats) -> list[Mark]:
     """For a weighted sum over some strata."""
     if np.isnan(np.where(rows < 0, np.nan, risk.limits[rows, 0])).any():
-        return [Mark("", "one of its strata has no estimate, or only a bound", counts)]
-    marked, parts = [bool(risk.marks[row]) for row in rows], np.abs(weights * risk.limits[rows, 0])
+        return [Mark("", "one of its strata has no estimate, or only a bound")]
+    marked, parts = risk.thin[rows], np.abs(weights * risk.limits[rows, 0])
     thin = any(own[marked].sum() > THIN_SHARE * own.sum() for own in (weights, parts))
-    return [Mark("", "rests largely on marked strata", counts)] if thin else []
+    return [Mark("", "rests largely on marked strata")] if thin else []

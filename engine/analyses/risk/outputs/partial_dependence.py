@@ -7,12 +7,14 @@ from obverse.engine.analyses.risk.inputs.covariates import Covariate, distinct_r
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.fit import Trees
+from obverse.engine.analyses.risk.model.level_counts import CaseLevel
 from obverse.engine.analyses.risk.model.marks import FEW_CASES
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.figures.scales import round_numbers
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part, central_interval, interval_columns, together
+from obverse.engine.tables.levels import level_key
 
 DRAWS = 500
 ROWS = 60_000
@@ -20,7 +22,7 @@ ROWS = 60_000
 MOST_LEVELS, MOST_PANELS, MOST_RANKED = 12, 6, 25
 
 
-def partial_dependence_part(prepared: Prepared, trees: Trees, counts: RiskCounts) -> Part:
+def partial_dependence_part(prepared: Prepared, trees: Trees, counts: RiskCounts, levels: list[CaseLevel]) -> Part:
     """The mean fitted exposed share if every case had one value of a covariate, and each covariate's importance.
 
     Importance is the standard deviation of that curve over the cases.
@@ -33,6 +35,8 @@ def partial_dependence_part(prepared: Prepared, trees: Trees, counts: RiskCounts
         The fitted trees, of which about DRAWS draws are used.
     counts : RiskCounts
         The ledger entries behind the fit.
+    levels : list of CaseLevel
+        And those of each covariate's levels.
 
     Returns
     -------
@@ -73,14 +77,25 @@ def partial_dependence_part(prepared: Prepared, trees: Trees, counts: RiskCounts
         covariate=pd.Categorical([table.covariates[index].name for index in covariate], ranking["covariate"]),
         level=[label if isinstance(label, str) else f"{label:g}" for labels, _, _ in grids for label in labels],
     )
-    behind = together(counts.share(stratum) for stratum in range(len(counts.tested)))
+    behind = together(counts.share(stratum) for stratum in range(len(counts.groups)))
+    # Blurring moves the strata, and so does nothing to hide the share at another covariate's level.
+    stratifiers = {level_key(name) for name in prepared.cases.groups}
+    shares = {
+        (one.covariate, one.label): one.counts.tested.entries[:2]
+        for one in levels
+        if level_key(one.covariate) not in stratifiers
+    }
+    by_level = [
+        (*behind, *shares[key]) if key in shares else behind
+        for key in zip(curves["covariate"], curves["level"], strict=True)
+    ]
     name = Column("covariate", "Covariate", Kind.LABEL)
     ranked = (
         name,
         *interval_columns(level, [behind] * len(ranking), True),
-        Column("splits", "Share of splits", Kind.POOLED, percent=True),
+        Column("splits", "Share of splits", Kind.PUBLIC, percent=True),
     )
-    traced = (name, Column("level", "Set to", Kind.LABEL), *interval_columns(level, [behind] * len(curves), True))
+    traced = (name, Column("level", "Set to", Kind.LABEL), *interval_columns(level, by_level, True))
     tables = [
         Table("importance", "Importance of the covariates", ranking, ranked),
         Table("dependence", "Partial dependence", curves, traced),

@@ -15,22 +15,26 @@ from obverse.engine.results.result import Column, Kind, Table
 
 def sample_table(levels: list[CaseLevel], values: list[int]) -> Table:
     """`values` are the ledger's."""
-    levels = [one for one in levels if values[one.cases]]
+    levels = [one for one in levels if values[one.counts.cases]]
     entries = {
-        "cases": [one.cases for one in levels],
-        "exposed": [one.tested.yes for one in levels],
-        "unexposed": [one.tested.no for one in levels],
-        "unknown": [one.unknown for one in levels],
+        "cases": [one.counts.cases for one in levels],
+        "exposed": [one.counts.tested.yes for one in levels],
+        "unexposed": [one.counts.tested.no for one in levels],
+        "unknown": [one.counts.unknown for one in levels],
     }
     frame = pd.DataFrame({"covariate": [one.covariate for one in levels], "level": [one.label for one in levels]})
     frame = frame.assign(**{name: [values[entry] for entry in own] for name, own in entries.items()})
     frame["exposed_share"] = frame["exposed"] / (frame["exposed"] + frame["unexposed"])
     columns = (
         Column("covariate", "Covariate", Kind.LABEL),
-        Column("level", "Level", Kind.LABEL, [(one.cases,) for one in levels]),
+        Column("level", "Level", Kind.LABEL, [(one.counts.cases,) for one in levels]),
         *(Column(name, name.capitalize(), Kind.COUNT, [(entry,) for entry in own]) for name, own in entries.items()),
         Column(
-            "exposed_share", "Exposed, of tested", Kind.DERIVED, [one.tested.entries for one in levels], percent=True
+            "exposed_share",
+            "Exposed, of tested",
+            Kind.RATIO,
+            [one.counts.tested.entries for one in levels],
+            percent=True,
         ),
     )
     return Table("sample", "The cases by exposure", frame, columns, in_report=True)
@@ -46,7 +50,7 @@ def findings_table(prepared: Prepared, estimates: Estimates) -> Table:
             (_printed(*three) or "no estimate") + (" †" if marked and any(three) else "")
             for three, marked in zip(numbers, own.marked, strict=True)
         ]
-        columns.append(Column(name, titles[name] + ("" if is_ratio else f" ({unit.axis})"), Kind.DERIVED, own.counts))
+        columns.append(Column(name, titles[name] + ("" if is_ratio else f" ({unit.axis})"), Kind.POOLED, own.counts))
     caption = f"Medians, with {prepared.settings.level * 100:g}% credible intervals."
     if np.any([estimates[name].marked for name in ANSWERED]):
         caption += " † Thin or partial evidence; the table of all estimates, risk.csv, says why."

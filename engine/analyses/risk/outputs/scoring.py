@@ -8,7 +8,8 @@ from obverse.engine.analyses.risk.model.calculator import ANSWERED, Calculator, 
 from obverse.engine.analyses.risk.model.inversion import QUANTITIES, SHARE
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
-from obverse.engine.results.result import Column, Counts, Kind, Table
+from obverse.engine.results.ledger import PUBLIC, Counts
+from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part, together
 
 _BATCH = 256
@@ -33,7 +34,7 @@ def score_profiles(calculator: Calculator, task: Task) -> Part:
             notes[place] = problem.brief if isinstance(problem, NotAmongCases) else problem.message
 
     limits, questions = np.full((len(distinct), len(_SCORED), 3), np.nan), list(asked)
-    counts: list[Counts] = [()] * len(distinct)
+    counts: list[Counts] = [PUBLIC] * len(distinct)
     for start in range(0, len(questions), _BATCH):
         task.report("Scoring the profiles", start / len(questions))
         batch = questions[start : start + _BATCH]
@@ -42,7 +43,7 @@ def score_profiles(calculator: Calculator, task: Task) -> Part:
             each = [found[name] for name in _SCORED]
             marks = [mark for one in each for mark in one.marks[row]]
             limits[asked[question]] = [one.limits[row] for one in each]
-            notes[asked[question]] = "; ".join(dict.fromkeys(mark.text for mark in marks))
+            notes[asked[question]] = "; ".join(dict.fromkeys(mark.text for mark in marks if mark.text))
             for place in asked[question]:
                 counts[place] = together([*(one.counts[row] for one in each), *(mark.counts for mark in marks)])
 
@@ -57,7 +58,7 @@ def score_profiles(calculator: Calculator, task: Task) -> Part:
     for index, name in enumerate(_SCORED):
         for end, (suffix, title) in enumerate((("", titles[name]), ("_lower", "Lower"), ("_upper", "Upper"))):
             frame[name + suffix] = limits[profile, index, end]
-            columns.append(Column(name + suffix, title, Kind.DERIVED, behind))
+            columns.append(Column(name + suffix, title, Kind.POOLED, behind))
     frame["note"] = notes[profile].astype(str)
-    columns.append(Column("note", "Note", Kind.DERIVED, behind, instead=[""] * len(frame)))
+    columns.append(Column("note", "Note", Kind.POOLED, behind, instead=[""] * len(frame)))
     return Part([Table("profile_risks", "Risks of the profiles", frame, tuple(columns))])

@@ -10,38 +10,47 @@ from obverse.engine.analyses.risk.inputs.sources import SECTIONS
 from obverse.engine.analyses.risk.model.estimates import CONSTRAINED_ABOVE, RISKS, Estimates
 from obverse.engine.analyses.risk.model.units import risk_unit
 from obverse.engine.base.wording import counted, listed
-from obverse.engine.results.result import Cell, Check, Notes, Statement
+from obverse.engine.results.result import Check, Notes
+from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.tables.levels import level_key
 
 HEADLINE_CANDIDATES = 30
 
 
 def by_evidence(prepared: Prepared, estimates: Estimates) -> list[int]:
-    """The unmarked strata, from the most tested cases down. Choosing the highest risk would flatter it."""
+    """The strata that are not thin, from the most tested cases down. Choosing the highest risk would flatter it."""
     tested = prepared.cases.by_group[: len(prepared.strata), :UNKNOWN].sum(axis=1)
-    sound = np.all([~estimates[risk].marked & np.isfinite(estimates[risk].limits[:, 0]) for risk in RISKS], axis=0)
-    return [stratum for stratum in np.argsort(-tested, kind="stable").tolist() if sound[stratum]]
+    sound = np.all([~estimates[risk].thin & np.isfinite(estimates[risk].limits[:, 0]) for risk in RISKS], axis=0)
+    return [stratum for stratum in np.lexsort((-tested, estimates[RISKS[0]].marked)).tolist() if sound[stratum]]
 
 
 def headline(prepared: Prepared, estimates: Estimates, converged: bool) -> Statement:
     settings, unit = prepared.settings, risk_unit(prepared.incidence)
     candidates = by_evidence(prepared, estimates)[:HEADLINE_CANDIDATES]
-    warning = "" if converged else "Provisional, as the fit has not converged. "
-    statement = Statement(
+    statement = Statement.public(
         "Every stratum that could be quoted rests on counts that are withheld."
         if candidates
         else "No stratum has enough evidence for a summary; the notes beside the estimates say why."
     )
+
+    def interval(lower: float, upper: float) -> str:
+        return f"{unit.number(lower)} to {unit.number(upper)}"
+
     for stratum in reversed(candidates):
-        (median, lower, upper), (other, other_lower, other_upper) = (estimates[risk].limits[stratum] for risk in RISKS)
-        text = (
-            f"{warning}For {described(prepared, stratum)}, the risk of {settings.disease} is {unit.spoken(median)} "
-            f"with {settings.exposure} ({settings.level * 100:g}% credible interval {unit.number(lower)} to "
-            f"{unit.number(upper)}) and {unit.spoken(other)} without it "
-            f"({unit.number(other_lower)} to {unit.number(other_upper)})."
-        )
-        statement = Statement(
-            text, tuple(Cell("risk", estimates.row(stratum, risk), "median") for risk in RISKS), statement
+        exposed, unexposed = (estimates.row(stratum, risk) for risk in RISKS)
+        statement = Statement.of(
+            "{warning}For {whom}, the risk of {disease} is {exposed} with {exposure} ({level}% credible interval "
+            "{exposed_interval}) and {unexposed} without it ({unexposed_interval}).",
+            instead=statement,
+            warning="" if converged else "Provisional, as the fit has not converged. ",
+            whom=described(prepared, stratum),
+            disease=settings.disease,
+            exposure=settings.exposure,
+            level=f"{settings.level * 100:g}",
+            exposed=Cell("risk", exposed, "median", unit.spoken),
+            exposed_interval=Cell("risk", exposed, ("lower", "upper"), interval),
+            unexposed=Cell("risk", unexposed, "median", unit.spoken),
+            unexposed_interval=Cell("risk", unexposed, ("lower", "upper"), interval),
         )
     return statement
 
@@ -63,13 +72,13 @@ def _level_in_words(name: str, level: str) -> str:
 
 
 def evidence_check(estimates: Estimates) -> Check:
-    exposed = estimates["risk_exposed"].marked
+    exposed = estimates["risk_exposed"].thin
     missing = np.isnan(estimates["risk_exposed"].limits).all(axis=1)
     marked, absent = int((exposed & ~missing).sum()), int(missing.sum())
     disagreeing = int(np.sum(estimates.dropped > CONSTRAINED_ABOVE))
     if not marked and not absent:
         return Check(
-            "Evidence", "pass", Statement(f"All {counted(len(exposed), 'stratum', 'strata')} have enough data.")
+            "Evidence", "pass", Statement.public(f"All {counted(len(exposed), 'stratum', 'strata')} have enough data.")
         )
     parts = []
     if marked:
@@ -79,7 +88,7 @@ def evidence_check(estimates: Estimates) -> Check:
     if disagreeing:
         parts.append(f"in {disagreeing} the sources conflict")
     text = f"Of {counted(len(exposed), 'stratum', 'strata')}, {listed(parts)}. Each estimate's note says why."
-    return Check("Evidence", "caution", Statement(text), "risk_exposed")
+    return Check("Evidence", "caution", Statement.public(text), "risk_exposed")
 
 
 def sources_check(prepared: Prepared) -> Check:
@@ -104,7 +113,7 @@ def sources_check(prepared: Prepared) -> Check:
     if is_age_adjusted(settings.incidence):
         concerns.append("The rates are age-adjusted within bands; counts would be better.")
     text = " ".join(concerns) or "The bands carry the uncertainty of all three sources."
-    return Check("Sources", "caution" if concerns else "pass", Statement(text))
+    return Check("Sources", "caution" if concerns else "pass", Statement.public(text))
 
 
 def notes(prepared: Prepared) -> tuple[Notes, ...]:
@@ -122,8 +131,8 @@ def notes(prepared: Prepared) -> tuple[Notes, ...]:
             f"Estimates are for {held}. Within a stratum, incidence and prevalence do not depend on this{but}."
         )
     return (
-        Notes("Sources", (*map(Statement, _source_lines(prepared)), *_outside(prepared))),
-        Notes("Assumptions", tuple(map(Statement, assumptions))),
+        Notes("Sources", (*map(Statement.public, _source_lines(prepared)), *_outside(prepared))),
+        Notes("Assumptions", tuple(map(Statement.public, assumptions))),
     )
 
 
@@ -158,16 +167,14 @@ def _source_lines(prepared: Prepared) -> list[str]:
 
 
 def _outside(prepared: Prepared) -> list[Statement]:
-    cases = prepared.everyone.cases.by_group.sum(axis=1)
-    outside = cases[len(prepared.everyone.strata) :].sum()
-    if not outside:
+    if not prepared.everyone.cases.by_group[len(prepared.everyone.strata) :].any():
         return []
     rest = "outside every stratum. They inform the fit, but no estimate or total describes them."
-    cells = (Cell("summary", 0, "cases_outside_strata"), Cell("summary", 0, "cases"))
+    cases = Cell(
+        "summary", 0, ("cases_outside_strata", "cases"), lambda some, all_: f"{some:,} cases ({some / all_:.0%})"
+    )
     return [
-        Statement(
-            f"{outside:,} cases ({outside / cases.sum():.0%}) are {rest}", cells, Statement(f"Some cases are {rest}")
-        )
+        Statement.of("{cases} are {rest}", instead=Statement.public(f"Some cases are {rest}"), cases=cases, rest=rest)
     ]
 
 

@@ -6,7 +6,8 @@ import pandas as pd
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.estimates import label_columns
-from obverse.engine.results.result import Column, Counts, Kind, Table
+from obverse.engine.results.ledger import Counts, Ledger
+from obverse.engine.results.result import Column, Kind, Table
 
 
 def source_tables(prepared: Prepared, counts: RiskCounts) -> tuple[Table, ...]:
@@ -21,20 +22,29 @@ def source_tables(prepared: Prepared, counts: RiskCounts) -> tuple[Table, ...]:
 
 
 def _cases(prepared: Prepared, counts: RiskCounts, name: str, title: str, groups: range) -> Table:
-    entries = {
-        "cases": [counts.cases[group] for group in groups],
-        "tested": [counts.tested[group].both for group in groups],
-        "exposed": [counts.tested[group].yes for group in groups],
+    own = counts.groups[groups.start : groups.stop]
+    # A stratum's size goes with its exposed cases, since a share of it is a count.
+    entries: dict[str, list[Counts]] = {
+        "cases": [(one.cases, *one.tested.entries[:2]) for one in own],
+        "tested": [one.tested.entries[::-1] for one in own],
+        "exposed": [(one.tested.yes,) for one in own],
     }
     frame = prepared.cases.groups.iloc[groups.start : groups.stop].reset_index(drop=True)
-    frame = frame.assign(**{key: [counts.ledger.values[entry] for entry in own] for key, own in entries.items()})
+    frame = frame.assign(**{key: [counts.ledger.values[row[0]] for row in rows] for key, rows in entries.items()})
     # Strata are named by the incidence table. Other groups are named only by their own cases.
-    naming = [(entry,) for entry in entries["cases"]] if groups.start else None
+    naming = [(one.cases,) for one in own] if groups.start else None
     columns = (
         *(Column(one.name, one.name, Kind.LABEL, naming) for one in prepared.strata.by),
-        *(Column(key, key.capitalize(), Kind.COUNT, [(entry,) for entry in own]) for key, own in entries.items()),
+        *(Column(key, key.capitalize(), Kind.COUNT, rows) for key, rows in entries.items()),
     )
     return Table(name, title, frame, columns)
+
+
+def _recorded(values: np.ndarray, entries: list[Counts], place: int, ledger: Ledger) -> np.ndarray:
+    """A count's stand-in where it has one, since rounded parts need not add up to their rounded total."""
+    own = [counts[min(place, len(counts) - 1)] for counts in entries]
+    changed = np.array([ledger.errors(counts).any() for counts in entries]) & np.isfinite(values)
+    return np.where(changed, np.take(ledger.values, own), values)
 
 
 def _whole_if_possible(values: np.ndarray) -> "pd.arrays.IntegerArray | np.ndarray":
@@ -47,10 +57,12 @@ def _incidence(prepared: Prepared, counts: RiskCounts) -> Table:
     columns = list(label_columns(prepared.strata))
     if prepared.settings.incidence.count:
         size, title = ("person_years", "Person-years") if evidence.yearly else ("people", "People")
-        frame["cases"], frame[size] = _whole_if_possible(evidence.count), _whole_if_possible(evidence.size)
+        people = evidence.size if evidence.yearly else _recorded(evidence.size, entries, 2, counts.ledger)
+        frame["cases"] = _whole_if_possible(_recorded(evidence.count, entries, 0, counts.ledger))
+        frame[size] = _whole_if_possible(people)
         columns += [
             Column("cases", "Cases", Kind.COUNT, [own[:1] for own in entries]),
-            Column(size, title, Kind.COUNT, [own[2:] for own in entries]),
+            Column(size, title, Kind.AVERAGE if evidence.yearly else Kind.COUNT, entries),
         ]
     frame["estimate"], frame["se"] = evidence.estimate, evidence.se
     columns += _estimate_columns(
@@ -62,14 +74,14 @@ def _incidence(prepared: Prepared, counts: RiskCounts) -> Table:
 def _prevalence(prepared: Prepared, counts: RiskCounts) -> Table:
     evidence, entries = prepared.prevalence.evidence, counts.prevalence
     frame = prepared.strata.frame.assign(
-        tested=_whole_if_possible(evidence.size),
-        positive=_whole_if_possible(evidence.count),
+        tested=_whole_if_possible(_recorded(evidence.size, entries, 2, counts.ledger)),
+        positive=_whole_if_possible(_recorded(evidence.count, entries, 0, counts.ledger)),
         estimate=evidence.estimate,
         se=prepared.prevalence.se,
     )
     columns = (
         *label_columns(prepared.strata),
-        Column("tested", "Tested", Kind.COUNT, [own[2:] for own in entries]),
+        Column("tested", "Tested", Kind.COUNT, entries),
         Column("positive", "Positive", Kind.COUNT, [own[:1] for own in entries]),
         *_estimate_columns("Prevalence", entries, percent=True),
     )
@@ -78,6 +90,6 @@ def _prevalence(prepared: Prepared, counts: RiskCounts) -> Table:
 
 def _estimate_columns(title: str, entries: list[Counts], percent: bool) -> list[Column]:
     return [
-        Column("estimate", title, Kind.DERIVED, entries, percent=percent),
-        Column("se", "Standard error", Kind.DERIVED, entries, percent=percent),
+        Column("estimate", title, Kind.RATIO, entries, percent=percent),
+        Column("se", "Standard error", Kind.RATIO, entries, percent=percent),
     ]

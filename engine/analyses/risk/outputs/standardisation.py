@@ -7,12 +7,12 @@ from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.estimates import RISKS, Estimate, Estimates, estimates_table
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE
 from obverse.engine.analyses.risk.model.marks import Mark
-from obverse.engine.analyses.risk.outputs.cumulative import one_prior, thin_marks
+from obverse.engine.analyses.risk.outputs.cumulative import counts_of_sum, one_prior, thin_marks
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import listed
-from obverse.engine.results.result import Cell, Statement
-from obverse.engine.results.summaries import Part, central_interval, together
+from obverse.engine.results.statements import Cell, Statement
+from obverse.engine.results.summaries import LIMITS, Part, central_interval
 
 ALL = "All"
 PREVENTED = ("prevented_cases", "prevented_fraction")
@@ -102,10 +102,8 @@ def standardisation_part(prepared: Prepared, estimates: Estimates) -> Part:
         ):
             one = found[name]
             one.limits[place] = central_interval(draws[None], prepared.settings.level) if len(rows) else np.nan
-            one.counts.append(together(estimates[quantity].counts[row] for quantity, _ in sums for row in rows))
-            marks = [
-                mark for quantity, own in sums for mark in thin_marks(estimates[quantity], rows, own, one.counts[-1])
-            ]
+            one.counts.append(counts_of_sum(prepared, [estimates[quantity] for quantity, _ in sums], rows))
+            marks = [mark for quantity, own in sums for mark in thin_marks(estimates[quantity], rows, own)]
             omitted = every[~known[every]]
             if len(omitted):
                 marks.append(Mark("", f"leaves out {listed((f'({strata.labels[row]})' for row in omitted), 4)}"))
@@ -161,29 +159,35 @@ def _totals(
 def _finding(prepared: Prepared, totals: Estimates, reached: np.ndarray) -> list[Statement]:
     protective = PREVENTED[0] in totals.quantities
     names = PREVENTED if protective else ("attributable_cases", "attributable_fraction")
-    cases, share = totals[names[0]], 100 * totals[names[1]].limits[0]
+    cases, age = totals[names[0]], prepared.age
     if not np.isfinite(cases.limits[0]).all():
         return []
-    (median, lower, upper), age, exposure = cases.limits[0], prepared.age, prepared.settings.exposure
     ages = "" if age is None else f" aged {listed(prepared.strata.frame[age.name][reached].unique(), 12)}"
-    counted = f"the cases that the incidence table counts in the strata{ages}"
-    number = f"{median:,.0f} ({lower:,.0f} to {upper:,.0f})"
-    percent = f"{share[0]:.0f}% ({share[1]:.0f} to {share[2]:.0f})"
-    if lower <= 0:
-        share = 100 * totals["attributable_fraction"].limits[0]
+    if cases.limits[0, 1] <= 0:
+        names = (names[0], "attributable_fraction")
         text = (
-            f"Overall, the data show no clear effect of {exposure}: the attributable fraction of {counted} is "
-            f"{share[0]:.0f}% ({share[1]:.0f} to {share[2]:.0f})."
+            "Overall, the data show no clear effect of {exposure}: the attributable fraction of {counted} is {share}."
         )
     elif protective:
         text = (
-            f"Beyond {counted}, {number} were prevented by {exposure} if the association is causal: {percent} of those "
+            "Beyond {counted}, {number} were prevented by {exposure} if the association is causal: {share} of those "
             "that there would have been without it."
         )
     else:
-        text = f"Among {counted}, {number} are attributable to {exposure} if the association is causal: {percent}."
+        text = "Among {counted}, {number} are attributable to {exposure} if the association is causal: {share}."
     text += " Cases outside the strata are not counted."
     if prepared.settings.profile and prepared.settings.method != "published":
         text += " This is for everyone, and not for the profile."
-    cells = [Cell("totals", totals.row(0, names[0]), column) for column in ("median", "note")]
-    return [Statement(f"{text} The total {cases.notes[0]}." if cases.notes[0] else text, tuple(cells))]
+    statement = Statement.of(
+        text + "{note}",
+        exposure=prepared.settings.exposure,
+        counted=f"the cases that the incidence table counts in the strata{ages}",
+        number=Cell("totals", totals.row(0, names[0]), LIMITS, "{:,.0f} ({:,.0f} to {:,.0f})".format),
+        share=Cell("totals", totals.row(0, names[1]), LIMITS, _in_percent),
+        note=f" The total {cases.notes[0]}." if cases.notes[0] else "",
+    )
+    return [statement]
+
+
+def _in_percent(*limits: float) -> str:
+    return "{:.0f}% ({:.0f} to {:.0f})".format(*(100 * value for value in limits))

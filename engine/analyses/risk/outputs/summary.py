@@ -7,15 +7,16 @@ from obverse.engine.analyses.risk.checks.convergence import least_ess
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.fit import Fit
-from obverse.engine.results.result import Column, Counts, Kind, Table
+from obverse.engine.results.ledger import Counts
+from obverse.engine.results.result import Column, Kind, Table
 
 
 def summary_table(prepared: Prepared, fitted: Fit, counts: RiskCounts, held_out: Counts) -> Table:
     posterior, ledger = fitted.posterior, counts.ledger
     entries = {
-        "cases": counts.all_cases,
-        "cases_used": counts.all_tested.both,
-        "cases_outside_strata": counts.cases_outside,
+        "cases": counts.everyone.cases,
+        "cases_used": counts.everyone.tested.both,
+        "cases_outside_strata": counts.outside.cases,
         **({"survey_people_used": counts.surveyed[0]} if counts.surveyed else {}),
     }
     scores = {
@@ -35,7 +36,7 @@ def summary_table(prepared: Prepared, fitted: Fit, counts: RiskCounts, held_out:
     frame = pd.DataFrame([{**{name: ledger.values[entry] for name, entry in entries.items()}, **scores, **run}])
     columns = (
         *(Column(name, name, Kind.COUNT, [(entry,)]) for name, entry in entries.items()),
-        *(Column(name, name, Kind.DERIVED, [held_out]) for name in scores),
-        *(Column(name, name, Kind.POOLED) for name in run),
+        *(Column(name, name, Kind.AVERAGE, [held_out]) for name in scores),
+        *(Column(name, name, Kind.PUBLIC) for name in run),
     )
     return Table("summary", "Summary", frame, columns)

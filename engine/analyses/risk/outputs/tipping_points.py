@@ -17,7 +17,9 @@ from obverse.engine.analyses.risk.outputs.sentences import by_evidence, describe
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.wording import figure
 from obverse.engine.results.chart import Axis, Chart
-from obverse.engine.results.result import Cell, Column, Kind, Statement, Table
+from obverse.engine.results.ledger import near
+from obverse.engine.results.result import Column, Kind, Table
+from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import LOWER, UPPER, Part
 
 FURTHEST = 100.0
@@ -54,42 +56,45 @@ def tipping_points(
     """
     settings, ratio = prepared.settings, main["relative_risk"]
     rows = np.flatnonzero((missing_exposure.fraction > 0) & np.isfinite(ratio.limits).all(axis=1))
-    rows = rows[np.argsort(-prepared.cases.by_group[rows].sum(axis=1), kind="stable")]
     if not len(rows):
         return Part()
 
+    shares = {row: (*counts.share(row), *near((counts.groups[row].unknown,))) for row in rows.tolist()}
+
     def at(chosen: NDArray[np.intp], factors: Floats) -> Estimates:
         shifted = missing_exposure.shifted(sources.take(chosen), factors[:, None], chosen)
-        behind = [(*counts.tested[row].entries, counts.unknown[row]) for row in chosen]
-        shifted = replace(shifted, counts={**shifted.counts, SHARE: behind})
+        shifted = replace(shifted, counts={**shifted.counts, SHARE: [shares[row] for row in chosen]})
         return estimate(prepared, correct_misclassification(shifted, settings), ("relative_risk",))
 
     raised, lowered = ratio.limits[rows, LOWER] > 1, ratio.limits[rows, UPPER] < 1
 
-    def holds(logarithm: Floats) -> NDArray[np.bool_]:
-        limits = at(rows, np.exp(logarithm))["relative_risk"].limits
-        return np.where(raised, limits[:, LOWER] > 1, limits[:, UPPER] < 1)
+    def holds(logarithm: Floats, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        limits = at(rows[among], np.exp(logarithm[among]))["relative_risk"].limits
+        return np.where(raised[among], limits[:, LOWER] > 1, limits[:, UPPER] < 1)
 
-    near, far = np.full(len(rows), np.log(settings.unknown_odds)), np.where(raised, -1, 1) * np.log(1e6)
-    tips = (raised | lowered) & ~holds(far)
+    close, far = np.full(len(rows), np.log(settings.unknown_odds)), np.where(raised, -1, 1) * np.log(1e6)
+    tips = raised | lowered
     if tips.any():
-        for _ in range(BISECTIONS):
-            middle = (near + far) / 2
-            still = holds(middle)
-            near, far = np.where(still, middle, near), np.where(still, far, middle)
+        tips[tips] = ~holds(far, tips)
+    for _ in range(BISECTIONS if tips.any() else 0):
+        middle, still = (close + far) / 2, tips.copy()
+        still[tips] = holds(middle, tips)
+        close, far = np.where(still, middle, close), np.where(still, far, middle)
 
     verdicts = ["no clear effect to lose", "holds whatever their exposure"]
     frame = prepared.strata.frame.iloc[rows].reset_index(drop=True)
     frame["unknown_share"], frame["odds_factor"] = missing_exposure.fraction[rows], np.where(tips, np.exp(far), np.nan)
     frame["note"] = np.select([~(raised | lowered), ~tips], verdicts, "")
-    behind = [(*ratio.counts[row], *counts.tested[row].entries, counts.unknown[row], counts.cases[row]) for row in rows]
+    behind = [(*ratio.counts[row], *near((counts.groups[row].unknown,))) for row in rows]
+    sizes = [(*one.tested.entries, one.unknown, one.cases) for one in map(counts.groups.__getitem__, rows)]
     columns = (
         *label_columns(prepared.strata),
-        Column("unknown_share", "Cases of unknown exposure", Kind.DERIVED, behind, percent=True),
-        Column("odds_factor", "Odds factor at which the interval reaches 1", Kind.DERIVED, behind),
-        Column("note", "Note", Kind.DERIVED, behind, instead=[""] * len(rows)),
+        Column("unknown_share", "Cases of unknown exposure", Kind.RATIO, sizes, percent=True),
+        Column("odds_factor", "Odds factor at which the interval reaches 1", Kind.POOLED, behind),
+        Column("note", "Note", Kind.POOLED, behind, instead=[""] * len(rows)),
     )
-    drawn = np.repeat(rows[:MOST_PANELS], len(FACTORS))
+    largest = np.argsort(-prepared.cases.by_group[rows].sum(axis=1), kind="stable")[:MOST_PANELS]
+    drawn = np.repeat(rows[np.sort(largest)], len(FACTORS))
     names = np.array(prepared.strata.labels)[drawn]
     labels = pd.DataFrame(
         {"stratum": pd.Categorical(names, pd.unique(names)), "odds_factor": np.resize(FACTORS, len(drawn))}
@@ -127,11 +132,12 @@ def _finding(prepared: Prepared, rows: NDArray[np.intp], frame: pd.DataFrame, qu
     if not len(quotable):
         return []
     place = int(quotable[0])
-    factor = frame["odds_factor"].iloc[place]
-    how = (
-        "stays clear of 1 whatever the exposure of the untested cases"
-        if np.isnan(factor)
-        else f"reaches 1 if untested cases have {figure(factor, 2)} times the odds of exposure of like tested ones"
-    )
-    text = f"For {described(prepared, rows[place])}, the interval of the relative risk {how}."
-    return [Statement(text, (Cell("tipping_points", place, "odds_factor"),))]
+    how = Cell("tipping_points", place, "odds_factor", _tipping_in_words)
+    whom = described(prepared, rows[place])
+    return [Statement.of("For {whom}, the interval of the relative risk {how}.", whom=whom, how=how)]
+
+
+def _tipping_in_words(factor: float) -> str:
+    if np.isnan(factor):
+        return "stays clear of 1 whatever the exposure of the untested cases"
+    return f"reaches 1 if untested cases have {figure(factor, 2)} times the odds of exposure of like tested ones"

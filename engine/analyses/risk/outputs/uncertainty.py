@@ -12,7 +12,8 @@ from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, 
 from obverse.engine.analyses.risk.outputs.charts import strata_chart
 from obverse.engine.analyses.risk.outputs.sentences import by_evidence, described
 from obverse.engine.results.chart import Axis
-from obverse.engine.results.result import Cell, Column, Kind, Statement, Table
+from obverse.engine.results.result import Column, Kind, Table
+from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import Part
 
 NAMES = {SHARE: "Cases", INCIDENCE: "Incidence", PREVALENCE: "Prevalence"}
@@ -61,7 +62,7 @@ def uncertainty_part(prepared: Prepared, sources: SourceDraws, estimates: Estima
         *label_columns(prepared.strata),
         Column("quantity", "Quantity", Kind.LABEL),
         Column("arising_from", "Source", Kind.LABEL),
-        Column("variance_share", "Share of the variance", Kind.DERIVED, behind, percent=True),
+        Column("variance_share", "Share of the variance", Kind.POOLED, behind, percent=True),
     )
     main = strata_chart(prepared)
     chart = replace(
@@ -88,9 +89,16 @@ def uncertainty_part(prepared: Prepared, sources: SourceDraws, estimates: Estima
     quotable = by_evidence(prepared, estimates)
     if quotable:
         row = quotable[0]
-        own = ", ".join(
-            f"{share:.0%} from the {name.lower()}" for name, share in zip(NAMES.values(), shares[row, 0], strict=True)
+        cases, incidence, prevalence = (
+            Cell("uncertainty", row * parts[0].size + source, "variance_share", "{:.0%}".format) for source in range(3)
         )
-        text = f"For {described(prepared, row)}, the uncertainty of the risk in the exposed comes {own}."
-        findings.append(Statement(text, (Cell("uncertainty", row * parts[0].size, "variance_share"),)))
+        statement = Statement.of(
+            "For {whom}, the uncertainty of the risk in the exposed comes {cases} from the cases, {incidence} from the "
+            "incidence, {prevalence} from the prevalence.",
+            whom=described(prepared, row),
+            cases=cases,
+            incidence=incidence,
+            prevalence=prevalence,
+        )
+        findings.append(statement)
     return Part([Table("uncertainty", "Sources of uncertainty", frame, columns)], [chart], findings)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.prepare import Prepared
 from obverse.engine.analyses.risk.model.calculator import Calculator, Question
+from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.estimates import RISKS, Estimates, estimate, estimates_table
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE
 from obverse.engine.analyses.risk.model.units import risk_unit
@@ -17,7 +18,7 @@ from obverse.engine.results.summaries import Part
 BY_YEAR = (INCIDENCE, PREVALENCE, *RISKS, "relative_risk")
 
 
-def smoothed_part(prepared: Prepared, calculator: Calculator | None, raw: Estimates) -> Part:
+def smoothed_part(prepared: Prepared, calculator: Calculator | None, raw: Estimates, counts: RiskCounts) -> Part:
     """`raw` are the estimates without smoothing."""
     level, unit, main = prepared.settings.level, risk_unit(prepared.incidence), strata_chart(prepared)
     tables = [estimates_table("unsmoothed", "Estimates without smoothing", prepared.strata.frame, raw, level)]
@@ -28,7 +29,13 @@ def smoothed_part(prepared: Prepared, calculator: Calculator | None, raw: Estima
         labels[prepared.age.name] = pd.Series([question.year for question in questions])
         found = estimate(prepared, calculator.draws(questions, keep=True), BY_YEAR)
         table = estimates_table("risk_by_year", "Estimates by year of age", labels, found, level)
-        tables.append(table)
+        # Where the years begin and end would tell the youngest and oldest case's age.
+        ages = prepared.cases.table.numbers[prepared.age.name]
+        years = labels[prepared.age.name]
+        beyond = {year: min(np.sum(ages < year + 1), np.sum(ages >= year)) for year in years.unique()}
+        guards = [(counts.people.at_least(beyond[year]),) for year in years for _ in BY_YEAR]
+        columns = (replace(one, counts=guards) if one.name == prepared.age.name else one for one in table.columns)
+        tables.append(replace(table, columns=tuple(columns)))
         # A band's point stands at its middle, so a completed year does too.
         curves = replace(main, table=table.name, x=Axis(main.x.column, main.x.title), mark="line", details=("note",))
         points = replace(

@@ -70,8 +70,6 @@ class FollowUp:
         Until that recurrence, or else until the patient was last known to be free of one.
     data : Dataset, optional
         The table that they came from.
-    filtered : Dataset, optional
-        That table with those who have no follow-up still in it.
     """
 
     time: Floats
@@ -80,7 +78,6 @@ class FollowUp:
     kind: NDArray[np.int64] | None = None
     free_time: Floats | None = None
     data: Dataset | None = None
-    filtered: Dataset | None = None
 
     @property
     def died_free(self) -> NDArray[np.bool_]:
@@ -140,7 +137,7 @@ def read_patients(source: Patients, folder: Path, key: str, task: Task) -> Follo
     time, died = months["time"], vital[known] == 1
     _require_deaths(data, source, died)
     if not source.has_recurrences:
-        return FollowUp(time, died, source.restricted, data=data, filtered=filtered)
+        return FollowUp(time, died, source.restricted, data=data)
     if source.first_event:
         role, kind = "first_event_time", _first_events(data, source.first_event)
         seen_free = months[role]
@@ -166,7 +163,7 @@ def read_patients(source: Patients, folder: Path, key: str, task: Task) -> Follo
     # A 0 is only a filler.
     seen_free = np.where((seen_free == 0) | (died & (time - seen_free <= SOON_MONTHS)), time, seen_free)
     free_time = np.fmin(np.where(kind == NONE, seen_free, onset), time)
-    return FollowUp(time, died, source.restricted, kind, free_time, data, filtered)
+    return FollowUp(time, died, source.restricted, kind, free_time, data)
 
 
 def _other_times(data: Dataset, source: Patients) -> list[Answer]:

@@ -1,6 +1,6 @@
 """From a study to each cohort's probabilities and patients, and the schedules that are allowed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast
 
@@ -106,14 +106,21 @@ def prepare(study: Study, task: Task) -> Prepared:
     """
     settings = cast(SurveillanceStudy, study.settings)
     clock = Clock(settings.horizon, settings.periods, settings.first_cycle, settings.death_clock == "recurrence")
-    draws = 1000 if settings.horizon <= 60 else 400
-    groups = []
-    for index, cohort in enumerate(settings.cohort):
-        group = _read(cohort, clock, study.folder, f"cohort.{index}", task)
-        groups.append(group)
-        random = np.random.default_rng([settings.seed, index])
-        group.probabilities = _probabilities(group, clock, f"cohort.{index}", draws if group.tallies else 0, random)
-    return Prepared(settings, clock, tuple(groups), _rules(settings), _comparators(settings), draws)
+    groups = tuple(
+        with_probabilities(_read(cohort, clock, study.folder, f"cohort.{index}", task), index, settings, clock)
+        for index, cohort in enumerate(settings.cohort)
+    )
+    return Prepared(settings, clock, groups, _rules(settings), _comparators(settings), _draws(settings))
+
+
+def with_probabilities(group: Group, index: int, settings: SurveillanceStudy, clock: Clock) -> Group:
+    """`index` is its place among the study's cohorts."""
+    random, draws = np.random.default_rng([settings.seed, index]), _draws(settings) if group.tallies else 0
+    return replace(group, probabilities=_probabilities(group, clock, f"cohort.{index}", draws, random))
+
+
+def _draws(settings: SurveillanceStudy) -> int:
+    return 1000 if settings.horizon <= 60 else 400
 
 
 def _read(cohort: Cohort, clock: Clock, folder: Path, key: str, task: Task) -> Group:

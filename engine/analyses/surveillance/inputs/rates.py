@@ -20,10 +20,16 @@ class PeriodCounts:
         The events in each period.
     months : ndarray, shape (periods,)
         The patient-months at risk.
+    at_risk : ndarray of int, shape (periods,)
+        The patients whom those come from.
+    period : ndarray of int, shape (patients,)
+        That of each patient's event, or -1.
     """
 
     events: NDArray[np.int64]
     months: Floats
+    at_risk: NDArray[np.int64]
+    period: NDArray[np.int64]
 
     def rates(self, draws: int = 0, random: np.random.Generator | None = None) -> Floats:
         """Estimate piecewise-constant rates, and draw from their gamma posteriors under Jeffreys' prior.
@@ -70,11 +76,12 @@ def count_by_period(stop: Floats, event: NDArray[np.bool_], clock: Clock, start:
         With at least half a patient-month for each event.
     """
     edges = np.minimum([0, *clock.periods, clock.horizon], clock.horizon)
-    months = np.diff(np.clip(edges, np.reshape(start, (-1, 1)), stop[:, None]), axis=1).sum(axis=0)
-    period = np.searchsorted(clock.periods, stop[event & (stop <= clock.horizon)])
-    events = np.bincount(period, minlength=len(months))
+    each = np.diff(np.clip(edges, np.reshape(start, (-1, 1)), stop[:, None]), axis=1)
+    period = np.where(event & (stop <= clock.horizon), np.searchsorted(clock.periods, stop), -1)
+    events, months = np.bincount(period + 1, minlength=len(edges))[1:], each.sum(axis=0)
     # Someone who dies on the day of entry was at risk for some of it.
-    return PeriodCounts(events, np.where(events > 0, np.maximum(months, 0.5 * events), months))
+    months = np.where(events > 0, np.maximum(months, 0.5 * events), months)
+    return PeriodCounts(events, months, np.count_nonzero(each, axis=0), period)
 
 
 def count_transitions(patients: FollowUp, clock: Clock) -> list[PeriodCounts]:
@@ -96,9 +103,10 @@ def count_transitions(patients: FollowUp, clock: Clock) -> list[PeriodCounts]:
     onset, recurred = patients.free_time, patients.kind != NONE
     kinds = [recurred & (patients.kind != DISTANT), patients.kind == DISTANT]
     tallies = [count_by_period(onset, event, clock) for event in (*kinds, patients.died_free)]
+    origin = onset if clock.since_recurrence else 0.0
     for own in kinds:
-        origin = onset[own] if clock.since_recurrence else 0.0
-        tallies.append(count_by_period(patients.time[own] - origin, patients.died[own], clock, onset[own] - origin))
+        stop = np.where(own, patients.time, onset)
+        tallies.append(count_by_period(stop - origin, own & patients.died, clock, onset - origin))
     return tallies
 
 

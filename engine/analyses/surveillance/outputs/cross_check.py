@@ -7,7 +7,8 @@ from obverse.engine.analyses.surveillance.model.counts import CohortCounts
 from obverse.engine.analyses.surveillance.model.planner import Planner
 from obverse.engine.analyses.surveillance.model.simulate import simulate, simulated_measures
 from obverse.engine.analyses.surveillance.outputs.schedules import COHORT
-from obverse.engine.results.result import Check, Column, Kind, Statement, Table
+from obverse.engine.results.result import Check, Column, Kind, Table
+from obverse.engine.results.statements import Statement
 from obverse.engine.results.summaries import Part
 from obverse.engine.stats.recurrence.model import NaturalHistory
 
@@ -50,15 +51,14 @@ def simulation_part(planner: Planner, counts: CohortCounts) -> Part:
     columns = (
         COHORT,
         Column("measure", "Measure", Kind.LABEL),
-        *(Column(name, title, Kind.DERIVED, behind) for name, title in titles.items()),
+        *(Column(name, title, Kind.POOLED, behind) for name, title in titles.items()),
     )
     paths = pd.concat(trajectories, ignore_index=True)
     behind = []
     for cohort in planner.cohorts:
         behind += [counts.model(cohort)] * settings.simulated_patients
     traced = [
-        Column(str(name), str(name).replace("_", " ").capitalize(), Kind.DERIVED, behind)
-        for name in paths.columns[1:-2]
+        Column(str(name), str(name).replace("_", " ").capitalize(), Kind.POOLED, behind) for name in paths.columns[1:-2]
     ]
     labels = (COHORT, Column("patient", "Patient", Kind.LABEL), *traced, Column("simulated", "Simulated", Kind.LABEL))
     text = (
@@ -71,5 +71,5 @@ def simulation_part(planner: Planner, counts: CohortCounts) -> Part:
             Table("cross_check", "Exact against simulated", frame, columns),
             Table("trajectories", "Simulated patients", paths, labels),
         ],
-        checks=[Check("Simulation", "pass" if worst < MOST_ERRORS else "fail", Statement(text))],
+        checks=[Check("Simulation", "pass" if worst < MOST_ERRORS else "fail", Statement.public(text))],
     )

@@ -15,8 +15,10 @@ from obverse.engine.analyses.surveillance.outputs.schedules import COHORT
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.wording import listed
 from obverse.engine.results.convergence import check_sampling
-from obverse.engine.results.result import Cell, Check, Column, Kind, Statement, Table
-from obverse.engine.results.summaries import Part, interval_columns, together
+from obverse.engine.results.ledger import PUBLIC, near
+from obverse.engine.results.result import Check, Column, Kind, Table
+from obverse.engine.results.statements import Cell, Statement
+from obverse.engine.results.summaries import Part, interval_columns
 from obverse.engine.stats.recurrence.model import KINDS, RECUR, Clock, NaturalHistory
 from obverse.engine.stats.survival.curves import log_rank, poisson_limits
 
@@ -34,16 +36,17 @@ def probabilities_part(planner: Planner, counts: CohortCounts) -> Part:
             limits, tally = planner.summarise(fitted.draws[:, row].T), fitted.group.tallies.get(row)
             limits[limits[:, 1] == limits[:, 2], 1:] = np.nan
             entries = counts.events.get((cohort, row))
-            # The exits from being free of disease share their patient-months.
-            shared = together(
-                tuple(counts.events.get((cohort, other), ())) for other in (range(3) if row < 3 and tally else [row])
-            )
-            overlap = counts.overlap(cohort, "estimate") if tally else ()
+            patients = counts.outcomes.get((cohort, "estimate"))
             for place, period in enumerate(periods):
                 seen = (tally.events[place], tally.months[place]) if tally else (None, np.nan)
                 rows.append((cohort, transition, period, fitted.estimate[row, place], *limits[place, 1:], *seen))
-                behind.append((*shared, *overlap, *(counts.calibration(cohort) if row < 2 else ())))
-                counted.append((entries[place], *overlap) if entries else ())
+                told = PUBLIC
+                if entries and tally and patients and patients.people:
+                    told = (entries[place], patients.patients, patients.people.at_least(tally.at_risk[place]))
+                # The exits from being free of disease compete, so each tells a little of the others.
+                rivals = tuple(own[place] for other, own in counts.estimated(cohort) if tally and max(row, other) < 3)
+                behind.append((*told, *near(rivals), *(counts.calibration(cohort) if row < 2 else ())))
+                counted.append(told)
     frame = pd.DataFrame(
         rows, columns=["cohort", "transition", "months", "probability", "lower", "upper", "events", "patient_months"]
     )
@@ -56,13 +59,13 @@ def probabilities_part(planner: Planner, counts: CohortCounts) -> Part:
             words={name: Cohort.model_fields[name].title or name for name in TRANSITIONS},
         ),
         Column("months", "Months", Kind.LABEL),
-        Column("probability", "Monthly probability", Kind.DERIVED, behind),
+        Column("probability", "Monthly probability", Kind.POOLED, behind, limits=("lower", "upper")),
         *interval_columns(planner.prepared.settings.level, behind)[1:],
     ]
-    if counts.events:
+    if any(one.group.tallies for one in planner.cohorts.values()):
         columns += [
-            Column("events", "Events", Kind.COUNT, counted),
-            Column("patient_months", "Patient-months", Kind.DERIVED, behind),
+            Column("events", "Events", Kind.COUNT, [own[:1] for own in counted]),
+            Column("patient_months", "Patient-months", Kind.AVERAGE, counted),
         ]
     return Part(
         [
@@ -106,7 +109,7 @@ def calibration_part(planner: Planner, counts: CohortCounts) -> Part:
             Check(
                 f"Calibration: {cohort}",
                 "pass" if by_recurrence and not lack_of_fit else "caution",
-                Statement(text),
+                Statement.public(text),
                 "recurrence" if by_recurrence else "survival",
             )
         )
@@ -122,7 +125,7 @@ def calibration_part(planner: Planner, counts: CohortCounts) -> Part:
         COHORT,
         *interval_columns(planner.prepared.settings.level, behind),
         Column("months", "Months", Kind.LABEL),
-        Column("maximum_likelihood", "Maximum likelihood", Kind.DERIVED, behind),
+        Column("maximum_likelihood", "Maximum likelihood", Kind.POOLED, behind),
         Column("log_likelihood", "Log likelihood", Kind.DERIVED, behind),
         Column("fitted_to", "Fitted to", Kind.LABEL),
     )
@@ -166,10 +169,14 @@ def expected_deaths(probabilities: Floats, clock: Clock, patients: FollowUp) -> 
     return float(np.interp(patients.time, clock.months, hazard).sum())
 
 
+def _one_sample_p(observed: int, expected: float) -> float:
+    return float(chdtrc(1, (observed - expected) ** 2 / expected))
+
+
 def validation_part(planner: Planner, counts: CohortCounts) -> Part:
     clock, level = planner.prepared.clock, planner.prepared.settings.level
     tested = {name: one for name, one in planner.cohorts.items() if "validate_on" in one.group.patients}
-    rows, entries, behind, checks = [], [], [], []
+    rows, entries, behind, compared, checks = [], [], [], [], []
     for cohort, fitted in tested.items():
         patients = fitted.group.patients["validate_on"].until(clock.horizon)
         own = counts.outcomes[cohort, "validate_on"]
@@ -179,16 +186,16 @@ def validation_part(planner: Planner, counts: CohortCounts) -> Part:
             first = fitted.group.patients[use].until(clock.horizon)
             group = np.repeat([0, 1], [len(first.time), len(patients.time)])
             between = log_rank(np.append(first.time, patients.time), np.append(first.died, patients.died), group).p
-        observed, expected = int(patients.died.sum()), expected_deaths(fitted.estimate, clock, patients)
+        expected = expected_deaths(fitted.estimate, clock, patients)
+        fits = _one_sample_p(int(patients.died.sum()), expected) * len(tested) >= 1 - level
+        observed, expected = counts.ledger.values[own.deaths], expected * counts.ledger.ratio(own.patients)
         lower, upper = (float(limit) / expected for limit in poisson_limits(observed, level))
-        p = float(chdtrc(1, (observed - expected) ** 2 / expected))
-        corrected, differ = min(p * len(tested), 1), between * len(tested) < 1 - level
-        rows.append(
-            (cohort, len(patients.time), observed, between, expected, observed / expected, lower, upper, p, corrected)
-        )
+        p, differ = _one_sample_p(observed, expected), between * len(tested) < 1 - level
+        ratios = (observed / expected, lower, upper)
+        rows.append((cohort, len(patients.time), observed, between, expected, *ratios, p, min(p * len(tested), 1)))
         entries.append(own)
-        behind.append(own.mortality + (counts.outcomes[cohort, use].mortality if use else ()))
-        fits = corrected >= 1 - level
+        behind.append((own.deaths, own.patients, *counts.model(cohort)))
+        compared.append((own.deaths, own.patients, *([counts.outcomes[cohort, use].deaths] if use else ())))
         verdict = (
             "That is within chance, which does not show agreement." if fits else "The model does not describe them."
         )
@@ -197,13 +204,15 @@ def validation_part(planner: Planner, counts: CohortCounts) -> Part:
         status = "pass" if fits else "fail"
         if use is not None and np.array_equal(np.sort(first.time), np.sort(patients.time)):
             verdict, status = "These are the patients that it was fitted to, so this is no validation.", "caution"
-        text = f"Deaths were {observed / expected:.2f} times those expected ({lower:.2f} to {upper:.2f}). {verdict}"
-        statement = Statement(text, (Cell("validation", len(rows) - 1, "ratio"),), Statement(verdict))
+        form = "{:.2f} times those expected ({:.2f} to {:.2f})".format
+        deaths = Cell("validation", len(rows) - 1, ("ratio", "lower", "upper"), form)
+        statement = Statement.of(
+            "Deaths were {deaths}. {verdict}", instead=Statement.public(verdict), deaths=deaths, verdict=verdict
+        )
         checks.append(Check(f"Validation: {cohort}", status, statement, "survival"))  # type: ignore[arg-type]
     if not rows:
         return Part()
     titles = {
-        "p_between_cohorts": "Log-rank p, cohort against cohort",
         "expected": "Expected deaths",
         "ratio": "Observed / expected",
         "lower": "Lower limit",
@@ -215,7 +224,8 @@ def validation_part(planner: Planner, counts: CohortCounts) -> Part:
         COHORT,
         Column("patients", "Patients", Kind.COUNT, [(own.patients,) for own in entries]),
         Column("deaths", "Deaths", Kind.COUNT, [(own.deaths,) for own in entries]),
-        *(Column(name, title, Kind.DERIVED, behind) for name, title in titles.items()),
+        Column("p_between_cohorts", "Log-rank p, cohort against cohort", Kind.DERIVED, compared),
+        *(Column(name, title, Kind.POOLED, behind) for name, title in titles.items()),
     )
     frame = pd.DataFrame(rows, columns=[column.name for column in columns])
     return Part([Table("validation", "Validation on other patients", frame, columns, in_report=True)], checks=checks)

@@ -8,9 +8,10 @@ import pandas as pd
 
 from obverse.engine.analyses.surveillance.cohort_settings import Cohort
 from obverse.engine.analyses.surveillance.inputs.patients import NONE, UNTYPED, FollowUp, ReconstructedCurve
-from obverse.engine.analyses.surveillance.model.counts import ANY, SURVIVAL, USES, CohortCounts
+from obverse.engine.analyses.surveillance.model.counts import USES, CohortCounts
 from obverse.engine.analyses.surveillance.model.planner import Planner
 from obverse.engine.analyses.surveillance.outputs.schedules import COHORT
+from obverse.engine.base.arrays import Floats
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part, in_order, interval_columns
@@ -19,6 +20,7 @@ from obverse.engine.stats.recurrence.model import KINDS
 from obverse.engine.stats.survival.curves import Curve, cumulative_incidence, kaplan_meier
 
 LABELS = (COHORT, Column("outcome", "Outcome", Kind.LABEL), Column("series", "Series", Kind.LABEL))
+SURVIVAL, ANY = "survival", "any recurrence"
 MONTHS = "Months after treatment"
 
 
@@ -37,10 +39,12 @@ def outcomes_part(planner: Planner, counts: CohortCounts) -> Part:
             frames.append(frame.assign(cohort=cohort, outcome=outcome, series="Model", month=clock.months))
             behind += [counts.model(cohort)] * len(frame)
         for use, patients in fitted.group.patients.items():
-            for outcome, curve in _observed(patients.until(clock.horizon)):
+            own = counts.outcomes[cohort, use]
+            for outcome, curve, times in _observed(patients.until(clock.horizon)):
                 labels = {"cohort": cohort, "outcome": outcome, "series": f"Patients for {USES[use]}"}
-                size = (counts.outcomes[cohort, use].patients, *counts.overlap(cohort, use))
-                seen.append(Observed(labels, curve, patients.restricted, size, counts.periods[cohort, use, outcome]))
+                by_period = counts.events.get((cohort, KINDS.index(outcome))) if outcome in KINDS else None
+                told = by_period if by_period and use == "estimate" else ()
+                seen.append(Observed(labels, curve, own.people, times, tuple(told)))
     model = in_order(pd.concat(frames, ignore_index=True), "cohort", "outcome")
     tables = [
         Table(
@@ -52,7 +56,7 @@ def outcomes_part(planner: Planner, counts: CohortCounts) -> Part:
     ]
     grid = np.append(np.arange(3.0, clock.horizon, 3), clock.horizon)
     shown = observed_curves(
-        "observed", "Observed curves", seen, LABELS, Column("month", "Month", Kind.LABEL), grid, level, counts.ledger
+        "observed", "Observed curves", seen, LABELS, Column("month", "Month", Kind.LABEL), grid, level
     )
     kinds = KINDS if all(one.labels["outcome"] != ANY for one in seen) else (ANY,)
     has_bands = bool(seen) or any(one.uncertain for one in planner.cohorts.values())
@@ -101,8 +105,9 @@ def outcomes_part(planner: Planner, counts: CohortCounts) -> Part:
     return Part.join([Part([*tables, *shown.tables], charts), reconstruction_part(rebuilt)])
 
 
-def _observed(patients: FollowUp) -> Iterator[tuple[str, Curve]]:
-    yield SURVIVAL, kaplan_meier(patients.time, patients.died)
+def _observed(patients: FollowUp) -> Iterator[tuple[str, Curve, Floats]]:
+    """Each outcome's curve, and each patient's time to it."""
+    yield SURVIVAL, kaplan_meier(patients.time, patients.died), np.where(patients.died, patients.time, np.nan)
     if patients.kind is None or patients.free_time is None:
         return
     recurred = patients.kind != NONE
@@ -112,7 +117,8 @@ def _observed(patients: FollowUp) -> Iterator[tuple[str, Curve]]:
         else {name: patients.kind == kind for kind, name in enumerate(KINDS)}
     )
     for outcome, event in kinds.items():
-        yield outcome, cumulative_incidence(patients.free_time, event, ~event & (recurred | patients.died_free))
+        curve = cumulative_incidence(patients.free_time, event, ~event & (recurred | patients.died_free))
+        yield outcome, curve, np.where(event, patients.free_time, np.nan)
 
 
 def reconstruction_part(curves: Mapping[str, ReconstructedCurve]) -> Part:
@@ -131,7 +137,7 @@ def reconstruction_part(curves: Mapping[str, ReconstructedCurve]) -> Part:
         return Part()
     tables = [
         Table(
-            name, title, frame, tuple(Column(str(key), str(key).capitalize(), Kind.POOLED) for key in frame), plot_only
+            name, title, frame, tuple(Column(str(key), str(key).capitalize(), Kind.PUBLIC) for key in frame), plot_only
         )
         for name, title, frame, plot_only in (
             (

@@ -11,8 +11,9 @@ from obverse.engine.analyses.surveillance.model.planner import Planner
 from obverse.engine.analyses.surveillance.settings import OPTIMAL
 from obverse.engine.base.wording import counted, listed
 from obverse.engine.results.chart import Axis, Chart
-from obverse.engine.results.result import Cell, Column, Kind, Statement, Table
-from obverse.engine.results.summaries import Part, in_order, interval_columns
+from obverse.engine.results.result import Column, Kind, Table
+from obverse.engine.results.statements import Cell, Statement
+from obverse.engine.results.summaries import LIMITS, Part, in_order, interval_columns
 from obverse.engine.stats.recurrence.model import KINDS
 
 COHORT = Column("cohort", "Cohort", Kind.LABEL)
@@ -34,7 +35,7 @@ def schedules_part(planner: Planner, counts: CohortCounts) -> Part:
         [(cohort, name, len(months), " ".join(map(str, months))) for cohort, name, months in rows],
         columns=["cohort", "schedule", "scans", "months"],
     )
-    behind = [counts.schedules(cohort) for cohort, _, _ in rows]
+    behind = [counts.model(cohort) for cohort, _, _ in rows]
     limits = np.array([planner.summarise(planner.draws(cohort, months)) for cohort, _, months in rows])
     columns = [COHORT, Column("schedule", "Schedule", Kind.LABEL, words={OPTIMAL: "best"})]
     columns += [Column(name, name.capitalize(), Kind.LABEL) for name in ("scans", "months")]
@@ -42,7 +43,10 @@ def schedules_part(planner: Planner, counts: CohortCounts) -> Part:
         for index, (name, title) in enumerate(planner.measures.items()):
             frame[name + suffix] = limits[:, index, end]
             words = f"{title}, {suffix[1:]} limit" if end else title
-            columns.append(Column(name + suffix, words, Kind.DERIVED, behind, percent=name == "sensitivity"))
+            ends = (f"{name}_lower", f"{name}_upper")
+            columns.append(
+                Column(name + suffix, words, Kind.POOLED, behind, percent=name == "sensitivity", limits=ends)
+            )
     frame = in_order(frame, "cohort", "schedule")
     table = Table("schedules", "Schedules", frame, tuple(columns), caption=_caption(planner))
     printed = replace(
@@ -78,22 +82,24 @@ def headline(planner: Planner, frame: pd.DataFrame) -> Statement:
     scans = _like_for_like(planner, cohort, next(iter(comparators.values()), None))
     row = int(frame.index[(frame["cohort"] == cohort) & (frame["schedule"] == OPTIMAL) & (frame["scans"] == scans)][0])
 
-    def spoken(own: pd.Series) -> str:
-        known = "latency_lower" in own and pd.notna(own["latency_lower"])
-        digits = 2 if known else 1
-        limits = f" ({own['latency_lower']:.{digits}f} to {own['latency_upper']:.{digits}f})" if known else ""
-        return f"{own['latency']:.{digits}f} months{limits}, with {own['sensitivity']:.0%} of recurrences found"
+    def spoken(latency: float, sensitivity: float, lower: float = np.nan, upper: float = np.nan) -> str:
+        digits = 1 if np.isnan(lower) else 2
+        limits = "" if np.isnan(lower) else f" ({lower:.2f} to {upper:.2f})"
+        return f"{latency:.{digits}f} months{limits}, with {sensitivity:.0%} of recurrences found"
 
-    months = planner.optimal[cohort][scans]
-    text = (
-        f"For {cohort}, the schedule of {counted(scans, 'scan')} that finds recurrences soonest is "
-        f"{'months' if scans > 1 else 'month'} {listed(months, 24)}: the mean latency is {spoken(frame.iloc[row])}."
+    quoted = tuple(name for name in ("latency", "sensitivity", "latency_lower", "latency_upper") if name in frame)
+    name = next(iter(comparators), "")
+    other = int(((frame["cohort"] == cohort) & (frame["schedule"] == (name or OPTIMAL))).argmax())
+    return Statement.of(
+        "For {cohort}, the schedule of {scans} that finds recurrences soonest is {months}: the mean latency is {best}."
+        + (" With the {name} schedule it is {other}." if name else ""),
+        cohort=cohort,
+        scans=counted(scans, "scan"),
+        months=f"{'months' if scans > 1 else 'month'} {listed(planner.optimal[cohort][scans], 24)}",
+        best=Cell("schedules", row, quoted, spoken),
+        name=name,
+        other=Cell("schedules", other, quoted, spoken),
     )
-    if comparators:
-        name = next(iter(comparators))
-        other = frame[(frame["cohort"] == cohort) & (frame["schedule"] == name)].iloc[0]
-        text += f" With the {name} schedule it is {spoken(other)}."
-    return Statement(text, (Cell("schedules", row, "latency"),))
 
 
 def _like_for_like(planner: Planner, cohort: str, months: tuple[int, ...] | None) -> int:
@@ -112,19 +118,22 @@ def _differences(planner: Planner, counts: CohortCounts) -> tuple[list[Table], l
             enough = [
                 count for count, own in optimal.items() if planner.draws(cohort, own)[0].mean() <= theirs[0].mean()
             ]
-            (change, lower, upper), found = limits[0], 100 * limits[1, 0]
-            interval = f" ({lower:+.2f} to {upper:+.2f})" if np.isfinite(lower) else ""
             fewer = (
                 f" The best {counted(enough[0], 'scan')} already match its latency."
                 if enough and enough[0] < len(months)
                 else ""
             )
-            text = (
-                f"For {cohort}, the best {counted(scans, 'scan')} change latency by {change:+.2f} months{interval} "
-                "against "
-                f"the {name} schedule, and the share of recurrences found by {found:+.1f} points.{fewer}"
+            statement = Statement.of(
+                "For {cohort}, the best {scans} change latency by {change} against the {name} schedule, and the share "
+                "of recurrences found by {found} points.{fewer}",
+                cohort=cohort,
+                scans=counted(scans, "scan"),
+                change=Cell("differences", len(rows), LIMITS, _change_in_words),
+                name=name,
+                found=Cell("differences", len(rows) + 1, "median", lambda share: f"{100 * share:+.1f}"),
+                fewer=fewer,
             )
-            findings.append(Statement(text, (Cell("differences", len(rows), "median"),)))
+            findings.append(statement)
             rows += [
                 (cohort, name, scans, measure, *own) for measure, own in zip(planner.measures, limits, strict=True)
             ]
@@ -138,9 +147,13 @@ def _differences(planner: Planner, counts: CohortCounts) -> tuple[list[Table], l
             Column(name, title, Kind.LABEL, words=planner.measures if name == "measure" else {})
             for name, title in titles.items()
         ),
-        *interval_columns(planner.prepared.settings.level, [counts.schedules(row[0]) for row in rows]),
+        *interval_columns(planner.prepared.settings.level, [counts.model(row[0]) for row in rows]),
     )
     return [Table("differences", "How the best schedules differ from the others", frame, columns)], findings
+
+
+def _change_in_words(change: float, lower: float, upper: float) -> str:
+    return f"{change:+.2f} months" + (f" ({lower:+.2f} to {upper:+.2f})" if np.isfinite(lower) else "")
 
 
 def _timeline(planner: Planner, counts: CohortCounts) -> tuple[list[Table], Chart]:
@@ -157,11 +170,11 @@ def _timeline(planner: Planner, counts: CohortCounts) -> tuple[list[Table], Char
         for lane, (name, months) in enumerate([(f"best {len(best)} scans", best), *comparators.items()], 1):
             scans += [(cohort, name[:1].upper() + name[1:], month, -0.13 * lane * density.max()) for month in months]
     series, month = Column("series", "Series", Kind.LABEL), Column("month", "Month", Kind.LABEL)
-    tables = []
+    tables, models = [], {cohort: counts.model(cohort) for cohort in planner.cohorts}
     for name, rows, values in (("onsets", onsets, ["chance", "floor"]), ("timeline", scans, ["chance"])):
         frame = in_order(pd.DataFrame(rows, columns=["cohort", "series", "month", *values]), "cohort", "series")
-        behind = [counts.model(row[0]) for row in rows]
-        columns = (COHORT, series, month, *(Column(value, "Monthly risk", Kind.DERIVED, behind) for value in values))
+        behind = [models[row[0]] for row in rows]
+        columns = (COHORT, series, month, *(Column(value, "Monthly risk", Kind.POOLED, behind) for value in values))
         tables.append(Table(name, "Scans and recurrences", frame, columns, plot_only=True))
     x = Axis("month", "Months after treatment", limits=(0, clock.horizon))
     y = Axis("chance", "Patients recurring in the month (%)", 100, lanes=True)

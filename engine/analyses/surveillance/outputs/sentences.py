@@ -10,7 +10,8 @@ from obverse.engine.analyses.surveillance.outputs.schedules import LATENCIES
 from obverse.engine.base.versions import version
 from obverse.engine.base.wording import counted, listed, quoted
 from obverse.engine.results.references import with_references
-from obverse.engine.results.result import Check, Notes, Statement
+from obverse.engine.results.result import Check, Notes
+from obverse.engine.results.statements import Statement
 from obverse.engine.stats.recurrence.model import RECUR
 
 ASSUMPTIONS = (
@@ -50,7 +51,7 @@ def model_check(planner: Planner) -> Check:
     if settings.latency != "alive" or settings.false_positives != "all":
         concerns.append("A published definition is in use, which is only for comparing with the literature.")
     text = " ".join(concerns) or "The probabilities are coherent, and the schedules are exactly the best under them."
-    return Check("Model", "caution" if concerns else "pass", Statement(text), "states")
+    return Check("Model", "caution" if concerns else "pass", Statement.public(text), "states")
 
 
 def notes(planner: Planner) -> tuple[Notes, ...]:
@@ -75,8 +76,8 @@ def notes(planner: Planner) -> tuple[Notes, ...]:
             "The tests' accuracies are Obverse's reconstruction from Nair et al. 2022, not the authors' values."
         )
     return (
-        Notes("Sources", tuple(map(Statement, sources))),
-        Notes("Assumptions", tuple(map(Statement, ASSUMPTIONS))),
+        Notes("Sources", tuple(map(Statement.public, sources))),
+        Notes("Assumptions", tuple(map(Statement.public, ASSUMPTIONS))),
         *with_references(_methods(planner)),
     )
 

@@ -182,9 +182,12 @@ def test_a_survival_curve_goes_with_the_size_of_its_group(tmp_path):
     persons = PERSONS.assign(sex=PERSONS["sex"].mask(IDS <= 3), died=1 * (IDS % 3 == 0))
     persons.loc[persons["died"] == 1, "end"] = np.resize(["1993-01-01", "1998-01-01", "2009-01-01"], PEOPLE // 3)
     left = release(run(tmp_path, LONG, persons, persons__death={"column": "died"})).result
-    (hidden,) = left["cohort"].query("people.isna()")["sex"]
+    sizes = left["cohort"].set_index("sex")["people"]
     curves = left["survival"].groupby("sex", observed=True)["median"].count()
-    assert curves[hidden] == 0 < curves.drop(hidden).item()
+    assert (curves > 0).to_dict() == sizes.notna().to_dict()
+    # The three of unknown sex are everyone less the two sexes.
+    totals = [*left["flow"].query("source == 'Persons' and step == 'Used'")["rows"], *left["summary"]["survivors"]]
+    assert sizes.isna().any() or pd.isna(totals).all()
 
 
 @pytest.mark.parametrize(

@@ -220,7 +220,8 @@ def test_small_counts_and_single_times_do_not_leave(tmp_path, small):
     ]
     assert not any(word in text for text in texts for word in ("Q89", "seven charts", "S000"))
     links = pd.read_csv(tmp_path / "out" / "links.csv")
-    assert links.query("grade == 'B'")[["observed", "expected", "rate_difference", "p"]].isna().all(axis=None)
+    (graded,) = links.query("grade == 'B'").itertuples()
+    assert np.isnan(graded.observed + graded.cases) and "bound only" in graded.note and graded.p > least["p"]
     for counts in (
         links["observed"],
         links["cases"] - links["observed"],

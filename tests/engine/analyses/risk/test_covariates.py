@@ -8,14 +8,14 @@ from support.small_risk import SmallStudy, small_cases
 
 
 @pytest.mark.slow
-def test_codes_are_categories_and_ranges_are_named_between_cases(tmp_path):
+def test_codes_are_categories_and_ranges_have_round_names(tmp_path):
     random = np.random.default_rng(1)
     cases = small_cases().assign(year=random.integers(2013, 2017, 600))
     cases["Histologic Type ICD-O-3"] = random.choice([8070, 8071, 8083], 600)
     study = SmallStudy(tmp_path, {"cases.covariates": ["year", "Histologic Type ICD-O-3"]}, cases)
     sample = study.run()["sample"].set_index(["covariate", "level"])["cases"]
     assert sample["Histologic Type ICD-O-3"].to_dict() == cases.iloc[:, -1].astype(str).value_counts().to_dict()
-    assert sample["year", "below 2013.5"] == (cases["year"] == 2013).sum()
+    assert sample["year", "below 2014"] == (cases["year"] == 2013).sum()
     assert guess_cases(study.prepare().data["cases"])["covariates"] == ["age", "sex", "marital", "year"]
 
 

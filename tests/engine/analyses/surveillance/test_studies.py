@@ -4,6 +4,7 @@ import pytest
 
 from obverse.engine import InputError, build_study, run_study
 from obverse.engine.disclosure.release import release
+from obverse.engine.results.result import Kind
 from support.simulated_surveillance import NEGATIVE, patients
 
 SURVIVAL = {"file": "p.csv", "time": "months", "died": "died"}
@@ -109,9 +110,9 @@ def test_no_patients_own_time_leaves(tmp_path):
     times = {time for time in PEOPLE.query("died == 1")["months"] if time % 1}
 
     def shows_times(tables):
-        return any(
-            times & set(table.frame.select_dtypes("number").to_numpy(float, na_value=0).ravel()) for table in tables
-        )
+        # An estimate that is rounded to two decimals can equal someone's time by chance.
+        frames = (table.frame[[one.name for one in table.columns if one.kind != Kind.POOLED]] for table in tables)
+        return any(times & set(frame.select_dtypes("number").to_numpy(float, na_value=0).ravel()) for frame in frames)
 
     released = release(result).result
     assert shows_times(result.tables) and not shows_times(released.tables)
@@ -212,12 +213,12 @@ def test_cohorts_from_one_file_do_not_give_away_the_few_between_them(tmp_path):
     assert left["patients"].isna().any() and left["deaths"].isna().any()
 
 
-@pytest.mark.parametrize(("other", "leaves"), [(["A", "B"], False), (["B"], True)])
-def test_the_curve_of_a_cohort_that_holds_another_stays_behind(tmp_path, other, leaves):
-    people = patients(1200, 1, 4).assign(hospital=np.resize(["A", "B"], 1200))
+@pytest.mark.parametrize(("extra", "both_leave"), [(9, False), (600, True)])
+def test_the_curves_of_a_cohort_and_one_that_holds_it_leave_unless_few_lie_between(tmp_path, extra, both_leave):
+    people = patients(600 + extra, 1, 4).assign(hospital=np.repeat(["A", "B"], [600, extra]))
     cohorts = [
         {"name": name, **NEGATIVE, "validate_on": SURVIVAL | {"keep": {"hospital": kept}}}
-        for name, kept in (("One", ["A"]), ("Other", other))
+        for name, kept in (("One", ["A"]), ("Other", ["A", "B"]))
     ]
     left = release(run(tmp_path, {"cohort": cohorts}, people)).result["observed"]
-    assert left.groupby("cohort")["median"].count().gt(0).to_dict() == {"One": True, "Other": leaves}
+    assert left.groupby("cohort")["median"].count().gt(0).sum() == 1 + both_leave

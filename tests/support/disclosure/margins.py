@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from obverse.engine.results.result import Column, Kind, Ledger, Provenance, Result, Statement, Table
+from obverse.engine.disclosure.suppression import Suppression, are_small
+from obverse.engine.results.ledger import Ledger
+from obverse.engine.results.result import Column, Kind, Provenance, Result, Table
+from obverse.engine.results.statements import Statement
 
 
 class Outsider:
@@ -68,7 +71,7 @@ def margins_result(counts, public=lambda key: False):
         for key in itertools.product(*([*map(str, range(size)), "All"] for size in counts.shape))
     }
     ledger = Ledger()
-    entries = {key: ledger.enter(value, not public(key)) for key, value in truth.items()}
+    entries = {key: ledger.declare(key, value, not public(key)) for key, value in truth.items()}
     for total, parts in _margin_sums(list(truth)):
         ledger.equate(entries[total], [entries[part] for part in parts])
     ways = [f"way{way}" for way in range(counts.ndim)]
@@ -76,3 +79,8 @@ def margins_result(counts, public=lambda key: False):
     shown = Column("n", "People", Kind.COUNT, [(entry,) for entry in entries.values()])
     table = Table("counts", "Counts", frame, (*(Column(way, way, Kind.LABEL) for way in ways), shown))
     return Result("Margins", Statement(""), (table,), (), (), (), (), ledger, Provenance({}, (), {})), truth
+
+
+def small_only(counts, profile, *_):
+    """In place of `suppress`, it plants the lack of any secondary suppression."""
+    return Suppression(are_small(counts, profile), are_small(counts, profile))

@@ -1,0 +1,1 @@
+"""Outsiders who read exported files, and simulated studies for them."""
