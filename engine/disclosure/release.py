@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.task import Task
@@ -98,7 +99,12 @@ def release(
     InputError
         If the profile is unknown, the site requires another, or the site's policy or the record cannot be read.
     """
-    site, task, ledger = policy(), task or Task(), result.ledger
+    with threadpool_limits(1, "blas"):  # its products are small, and more threads would only spin
+        return _release(result, records, task or Task(), profile, earlier)
+
+
+def _release(result: Result, records: bool, task: Task, profile: str | None, earlier: Sequence[Told] | None) -> Release:
+    site, ledger = policy(), result.ledger
     chosen, restricted = site.choose(profile), any(ledger.restricted)
     account = [
         f"{named(table)} is about single people, and was left out."

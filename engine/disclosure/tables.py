@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from scipy import sparse
 
 from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.wording import counted, listed
-from obverse.engine.disclosure.algebra import one_hot
 from obverse.engine.disclosure.profiles import Profile
 from obverse.engine.results.ledger import Counts, Ledger
 from obverse.engine.results.result import NEEDS_NO_COUNTS, Column, Kind, Result, Table
@@ -30,10 +29,11 @@ class Basis:
     """The entries that some rows rest on. Many columns and rows name the same ones, which are looked at once."""
 
     def __init__(self, counts: Sequence[Counts], result: Result) -> None:
-        kinds = {id(own): own for own in counts}
-        self.row = pd.Index(list(kinds)).get_indexer(pd.Index([id(own) for own in counts], dtype=np.int64))
-        flat = np.fromiter(chain.from_iterable(kinds.values()), np.int64)
-        entries, starts = np.maximum(flat, ~flat), np.cumsum([0, *map(len, kinds.values())])
+        identities = np.fromiter(map(id, counts), np.int64)
+        _, first, self.row = np.unique(identities, return_index=True, return_inverse=True)
+        kinds = [counts[row] for row in first.tolist()]
+        flat = np.fromiter(chain.from_iterable(kinds), np.int64)
+        entries, starts = np.maximum(flat, ~flat), np.cumsum([0, *map(len, kinds)])
         blurs = (flat < 0) & (result.again is not None) & ~np.isin(entries, list(result.ledger.untold))
         self.undeclared: Mask = (np.diff(starts) == 0)[self.row]
         self.near, self.direct = (
@@ -49,9 +49,9 @@ class Basis:
 
     def smallest(self, values: Floats) -> Floats:
         """For each row, of its direct entries that have a positive value; infinite where none has."""
-        inverse = np.divide(1, values, np.zeros(len(values)), where=values > 0)
-        largest = self.direct.multiply(inverse).tocsr().max(axis=1).toarray()
-        return np.asarray(np.divide(1, largest, np.full(len(largest), np.inf), where=largest > 0).round()[self.row])
+        own = np.where((self.direct.data > 0) & (values > 0)[self.direct.indices], values[self.direct.indices], np.inf)
+        least = np.minimum.reduceat(np.append(own, np.inf), self.direct.indptr[:-1])
+        return np.where(self.undeclared, np.inf, least[self.row])
 
 
 def bases(table: Table, result: Result) -> dict[str, Basis]:
@@ -76,7 +76,7 @@ def worth_of_entries(result: Result, tables: Sequence[Table]) -> tuple[Floats, M
         for column in (one for one in table.columns if one.name in own and one.kind != Kind.LABEL):
             basis, beside_the_point = own[column.name], column.kind == Kind.COUNT and not table.in_report
             # A row of a long table counts for less.
-            rows = one_hot(basis.row, basis.direct.shape[0]).sum(axis=0) / np.sqrt(len(table.frame))
+            rows = np.bincount(basis.row) / np.sqrt(len(table.frame))
             worth += (1 if beside_the_point else weight) * (rows @ basis.direct + BLURRING * (rows @ basis.near))
             blurring += rows @ basis.near
     for draws in result.draws:
@@ -171,7 +171,7 @@ def release_table(table: Table, result: Result, rules: Rules) -> ReleasedTable:
     if gone or blurred.any():
         if NOTE.name not in cells:
             cells[NOTE.name], columns = pd.Series([""] * rows), (*columns, NOTE)
-        said = cells[NOTE.name].astype("str").fillna(""), np.where(blurred, BLURRED, "")
+        said = cells[NOTE.name].astype("str").fillna("").tolist(), np.where(blurred, BLURRED, "").tolist()
         lists = _listing(BOUNDED, bounded, rows), _listing(EMPTY, empty, rows)
         cells[NOTE.name] = pd.Series("; ".join(filter(None, parts)) for parts in zip(*said, *lists, strict=True))
     shown = pd.DataFrame({name: _only_rows(values, kept) for name, values in cells.items()})
@@ -196,9 +196,9 @@ def _listing(heading: str, flags: Mapping[str, Mask], rows: int) -> list[str]:
     """For each row, the names whose flag it has."""
     if not flags:
         return [""] * rows
-    kinds, kind = np.unique(np.column_stack(list(flags.values())), axis=0, return_inverse=True)
-    texts = [heading + ", ".join(np.array(list(flags))[own]) if own.any() else "" for own in kinds]
-    return [texts[place] for place in kind.ravel()]
+    own = list(zip(*(flag.tolist() for flag in flags.values()), strict=True))
+    texts = {kind: heading + ", ".join(compress(flags, kind)) if any(kind) else "" for kind in set(own)}
+    return [texts[kind] for kind in own]
 
 
 def _rounded(
@@ -245,6 +245,6 @@ def _blank(values: pd.Series, hide: Mask) -> pd.Series:
 
 
 def _only_rows(values: pd.Series, kept: Mask) -> pd.Series:
-    values = values[kept].reset_index(drop=True)
+    values = values.copy(deep=False) if kept.all() else values[kept].reset_index(drop=True)
     values.attrs = {}
     return values.cat.remove_unused_categories() if isinstance(values.dtype, pd.CategoricalDtype) else values

@@ -45,13 +45,15 @@ def rerun(registries=20):
 
 
 def speed():
-    for ages, regions, cases in ((4, 2, 300), (14, 10, 8_000), (10, 100, 30_000)):  # the first only loads the code
+    """The first study also loads the code, as a run from the command line does."""
+    for seed, (ages, regions, cases) in enumerate([(14, 10, 8_000)] * 4 + [(10, 100, 30_000)]):
         with tempfile.TemporaryDirectory() as folder:
-            study, start = uneven_study(Path(folder), ages, regions, cases), time.process_time()
+            study, start = uneven_study(Path(folder), ages, regions, cases, seed), time.process_time()
             result, analysed = run_study(study), time.process_time()
             release(result)
             analysis, disclosure = analysed - start, time.process_time() - analysed
-        print(f"{2 * ages * regions:,} strata: analysis {analysis:.1f} CPU s, disclosure {disclosure:.2f} CPU s")
+        times = f"analysis {analysis:.1f} CPU s, disclosure {disclosure:.2f} CPU s, or {disclosure / analysis:.0%}"
+        print(f"{2 * ages * regions:,} strata: {times}")
 
 
 if __name__ == "__main__":

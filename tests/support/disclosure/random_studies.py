@@ -58,6 +58,7 @@ def risk(folder, random):
         ((rows["age"] - start).between(0, width - 1) & (rows["sex"] == sex)).sum() for start, sex in groups.to_numpy()
     ]
     same = random.random() < 0.4
+    restricted = bool(same and (min(own) < 35 or random.random() < 0.5))  # a public count tells what it tells
     rows.attrs = {"rates_of_these": True} if same else {}
     groups["age"] = [f"{start}-{start + width - 1}" for start in groups.pop("start")]
     groups.assign(count=own if same else 4 * np.array(own) + 30, years=2e6).to_csv(folder / "rates.csv", index=False)
@@ -68,7 +69,7 @@ def risk(folder, random):
         "strata": ["age", "sex"],
         "model": {"trees": 10, "max_sweeps": 400},
         "cases": cases | {"covariates": covariates(random) + ["dose"] * (random.random() < 0.3)},
-        "incidence": {"file": "rates.csv", "count": "count", "person_years": "years", "restricted": same},
+        "incidence": {"file": "rates.csv", "count": "count", "person_years": "years", "restricted": restricted},
         "prevalence": {"file": "survey.csv", "positive": "k", "tested": "n", "restricted": False},
     }
     return outsider.read_risk, rows, variants(rows, "cases", values, random)

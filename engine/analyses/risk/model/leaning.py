@@ -6,6 +6,7 @@ drawing the two apart would bias every s / q upwards, and the bias would add up 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
@@ -56,7 +57,7 @@ class Leaning:
         cases, known = self.prepared.cases, np.flatnonzero(self.known)
         levels = np.column_stack([cases.groups[name].cat.codes for name in cases.groups])
         lean, variance = np.zeros((2, len(levels)))
-        lean[known], variance[known] = self._centres(), self._own_errors().var(axis=1)
+        lean[known], variance[known] = self._centres(), self._own_errors.var(axis=1)
         for group in np.setdiff1d(np.arange(len(levels)), known):
             shared = (levels[known] == levels[group]).sum(axis=1)
             nearest = lean[known][shared == shared.max()]
@@ -86,7 +87,7 @@ class Leaning:
 
         effects, slope, roughness = group_effects(stored)
         known, column = np.flatnonzero(self.known), np.arange(len(slope)) % self.draws.shape[1]
-        errors, effect = self._own_errors(), self.prepared.cases.effect[known]
+        errors, effect = self._own_errors, self.prepared.cases.effect[known]
         variance, errors = errors.var(axis=1)[:, None], errors[:, column]
         noise = np.random.default_rng([self.prepared.settings.seed, 13]).standard_normal(effects.shape)[effect]
         # Matheron's rule: a draw from the prior, plus the regression on how far it misses what was seen.
@@ -101,6 +102,7 @@ class Leaning:
         found[known[uncertain]] = expit(logit(ndtr(moved[uncertain]).clip(_EDGE, 1 - _EDGE)) - self.log_ratio)
         return found
 
+    @cached_property
     def expected_prevalence(self) -> Floats:
         """What the main effects make of each stratum, unless its own data rule that out, so luck counts little."""
         expected, draws = np.full(len(self.draws), np.nan), self.draws[self.known]
@@ -112,6 +114,7 @@ class Leaning:
         means = self.draws[self.known].mean(axis=1)
         return np.asarray(means - means.mean())
 
+    @cached_property
     def _own_errors(self) -> Floats:
         """The trees take up errors in the main effects, so only the rest can show in a stratum's effect."""
         errors = self.draws[self.known] - self.draws[self.known].mean(axis=1, keepdims=True)

@@ -123,7 +123,7 @@ def shares_of(prepared: Prepared, posterior: Posterior) -> Floats:
 def stages_of(prepared: Prepared, fits: Fits, counts: RiskCounts) -> tuple[Stages, Stages]:
     """For everyone, and for the study's profile; the same where it has none."""
     everyone, trees, leaning = prepared.everyone, fits.main.trees, fits.leaning
-    marks = stratum_marks(everyone, counts, leaning.expected_prevalence() if leaning else None)
+    marks = stratum_marks(everyone, counts, leaning.expected_prevalence if leaning else None)
     raw = draw_sources(everyone, shares_of(everyone, fits.main.posterior), counts, marks)
     prevalence = pooled_prevalence(everyone, fits.smoothed, raw.values[SHARE].shape[1])
     if leaning is not None and trees is not None:

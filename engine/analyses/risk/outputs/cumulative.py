@@ -217,7 +217,7 @@ def _accumulate(prepared: Prepared, risk: Estimate, ages: CumulativeAges, length
             rows = strata[:length]
             if (rows >= 0).all():
                 limits[-1][place] *= one_prior(prepared, rows, risk.limits[rows, 0])
-            found.counts.append(counts_of_sum(prepared, [risk], np.unique(rows[rows >= 0])))
+            found.counts.append(counts_of_sum(prepared, [risk], np.array(sorted({*rows.tolist()} - {-1}), np.int64)))
             found.marks.append(thin_marks(risk, rows, np.ones(length)))
     found.limits = np.vstack(limits)
     return found
@@ -250,7 +250,7 @@ def one_prior(prepared: Prepared, rows: Codes, parts: Floats) -> float:
 
 def counts_of_sum(prepared: Prepared, summed: Sequence[Estimate], rows: Codes) -> Counts:
     """What a sum over some strata rests on. Unless it has few cases in all, a withheld count only blurs it."""
-    counts = together(one.counts[row] for one in summed for row in rows) or PUBLIC
+    counts = together(one.counts[row] for one in summed for row in rows.tolist()) or PUBLIC
     return counts if prepared.incidence.events[rows].sum() < FEWEST_SUMMED else near(counts)
 
 
