@@ -1,8 +1,5 @@
 """What a reader needs still leaves."""
 
-import itertools
-
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -11,27 +8,10 @@ from obverse.engine.analyses.catalogue import ANALYSES
 from obverse.engine.analyses.examples import example_study
 from obverse.engine.disclosure.release import release
 from support.disclosure.random_studies import TABLES
+from support.disclosure.uneven import five_small_strata_of_24
 from support.shared import shared_file
-from support.small_risk import SmallStudy
 
 pytestmark = pytest.mark.slow
-
-ALL_RESTRICTED = {f"{source}.restricted": True for source in ("cases", "incidence", "prevalence")}
-
-
-def five_small_strata_of_24(folder, changes=()):
-    """Simulated. The youngest women, and the youngest men, have few cases and few exposed respondents."""
-    random = np.random.default_rng(3)
-    strata = pd.DataFrame(itertools.product(["Female", "Male"], range(25, 85, 5)), columns=["sex", "start"])
-    few = (strata["start"] < np.where(strata["sex"] == "Female", 40, 35)).to_numpy()
-    strata["age"] = [f"{start}-{start + 4}" for start in strata["start"]]
-    strata["count"], strata["years"] = np.where(few, random.integers(3, 10, 24), random.integers(200, 600, 24)), 2e6
-    strata["k"], strata["n"] = np.where(few, random.integers(4, 10, 24), random.integers(25, 50, 24)), 400
-    cases = strata.loc[strata.index.repeat(np.where(few, strata["count"], strata["count"] // 2))]
-    cases = cases[["sex"]].assign(age=cases["start"] + random.integers(5, size=len(cases)))
-    cases["hpv"] = np.where(random.random(len(cases)) < 0.6, "P", "N")
-    rates, survey = (strata[["age", "sex", *own]].to_csv(index=False) for own in (["count", "years"], ["k", "n"]))
-    return SmallStudy(folder, ALL_RESTRICTED | dict(changes), cases, rates, survey)
 
 
 @pytest.mark.parametrize("profile", ["cms", "uscs", "uk"])

@@ -162,3 +162,10 @@ def test_verify_finds_changed_missing_and_added_files_and_other_data(tmp_path, c
         "flow.csv is missing.",
     }
     assert command("purge", path)[0] == 0 and not work_folder(path).exists() and path.exists()
+
+
+@pytest.mark.slow
+def test_a_format_1_package_is_verified_against_its_study(tmp_path):
+    study = load_study(copied("late_effects", tmp_path))
+    assert verify(study.folder / "package", study) == []
+    assert "flow.csv differs from a new run." in verify(study.folder / "package", study.changed({"landmark_years": 8}))

@@ -1,4 +1,4 @@
-"""A simulated registry whose strata are very uneven in size, as regions and races are."""
+"""Simulated registries whose strata are very uneven in size, as regions and races are."""
 
 import itertools
 
@@ -7,6 +7,9 @@ import pandas as pd
 from scipy.special import expit
 
 from obverse.engine import build_study
+from support.small_risk import SmallStudy
+
+ALL_RESTRICTED = {f"{source}.restricted": True for source in ("cases", "incidence", "prevalence")}
 
 
 def uneven_study(folder, ages, regions, cases, seed=0):
@@ -47,3 +50,18 @@ def uneven_study(folder, ages, regions, cases, seed=0):
         "prevalence": {"file": "survey.csv", "positive": "positive", "tested": "tested", **public},
     }
     return build_study(values, folder)
+
+
+def five_small_strata_of_24(folder, changes=()):
+    """Simulated. The youngest women, and the youngest men, have few cases and few exposed respondents."""
+    random = np.random.default_rng(3)
+    strata = pd.DataFrame(itertools.product(["Female", "Male"], range(25, 85, 5)), columns=["sex", "start"])
+    few = (strata["start"] < np.where(strata["sex"] == "Female", 40, 35)).to_numpy()
+    strata["age"] = [f"{start}-{start + 4}" for start in strata["start"]]
+    strata["count"], strata["years"] = np.where(few, random.integers(3, 10, 24), random.integers(200, 600, 24)), 2e6
+    strata["k"], strata["n"] = np.where(few, random.integers(4, 10, 24), random.integers(25, 50, 24)), 400
+    cases = strata.loc[strata.index.repeat(np.where(few, strata["count"], strata["count"] // 2))]
+    cases = cases[["sex"]].assign(age=cases["start"] + random.integers(5, size=len(cases)))
+    cases["hpv"] = np.where(random.random(len(cases)) < 0.6, "P", "N")
+    rates, survey = (strata[["age", "sex", *own]].to_csv(index=False) for own in (["count", "years"], ["k", "n"]))
+    return SmallStudy(folder, ALL_RESTRICTED | dict(changes), cases, rates, survey)
