@@ -52,7 +52,6 @@ def _release_chart(chart: Chart, frame: pd.DataFrame, released: ReleasedTable) -
         chart,
         caption=" ".join(filter(None, [chart.caption, GAPS if gaps else "", BLURS if blurred else ""])),
         withheld=frozenset(np.flatnonzero(hidden[released.kept]).tolist()),
-        marked_as=f"{chart.marked_as}, or blurred" if blurred else chart.marked_as,
         x=axis(chart.x),
         y=axis(chart.y),
         where={name: tuple(known(dict.fromkeys(labels))) for name, labels in chart.where.items()},

@@ -31,7 +31,7 @@ class Rows:
 
     def fingerprints(self) -> Keys:
         """For each count, a sum over its rows, so that a total's is the sum of its parts'."""
-        of_atom = one_hot(self.atom, self.members.shape[1], np.uint64).T @ self.key
+        of_atom = one_hot(self.atom, self.members.shape[1], np.uint64).T @ (self.key * self.size.astype(np.uint64))
         return np.asarray(self.members.astype(np.uint64) @ of_atom, np.uint64)
 
 
@@ -116,7 +116,7 @@ def any_of(flags: Mask, place: Codes, counts: int) -> Mask:
 def _rows_of(groupings: Sequence[Grouping], entries: int) -> Rows:
     """Of one input."""
     people = groupings[0].people
-    key = row_keys(people.data)
+    key = row_keys(people.data, of_groups=bool(people.role))
     signature, size = np.zeros(len(key), np.uint64), np.ones(len(key), np.int64)
     for one in groupings:
         marks = np.append(hashed(one.first + np.arange(one.groups)), np.uint64(0))
@@ -135,7 +135,7 @@ def _rows_of(groupings: Sequence[Grouping], entries: int) -> Rows:
     )
     members = sparse.csr_array((np.ones(len(where[0]), np.int64), where), (entries, len(atoms)))
     if people.role:
-        key = hashed(key + hashed(np.array([people.role], object)) + size.astype(np.uint64))
+        key = hashed(key + hashed(np.array([people.role], object)))
     return Rows(key, size, atom.astype(np.int64), members)
 
 
@@ -143,19 +143,36 @@ def _overlaid(layers: Sequence[Rows], entries: int) -> Rows:
     """Rows with the same key are the same row, whichever study or release read them."""
     if len(layers) == 1:
         return layers[0]
-    row, key = pd.factorize(np.concatenate([np.zeros(0, np.uint64), *(one.key for one in layers)]))
-    rows = np.split(row, np.cumsum([len(one.key) for one in layers]))
-    signature, size = np.zeros(len(key), np.uint64), np.zeros(len(key), np.int64)
-    for index, (one, own) in enumerate(zip(layers, rows, strict=False)):
+    key, size, layers, rows = _in_common_pieces(layers)
+    signature = np.zeros(len(key), np.uint64)
+    for index, (one, own) in enumerate(zip(layers, rows, strict=True)):
         signature[own] += hashed(1 + index + len(layers) * one.atom)
-        size[own] = one.size
     atom, atoms = pd.factorize(signature)
     members = sparse.csr_array((entries, len(atoms)), dtype=np.int64)
-    for one, own in zip(layers, rows, strict=False):
+    for one, own in zip(layers, rows, strict=True):
         new, first = np.unique(atom[own], return_index=True)
         shape = one.members.shape[1], len(atoms)
         members += one.members @ sparse.csr_array((np.ones(len(new), np.int64), (one.atom[first], new)), shape)
-    return Rows(np.asarray(key, np.uint64), size, atom.astype(np.int64), members)
+    return Rows(key, size, atom.astype(np.int64), members)
+
+
+def _in_common_pieces(layers: Sequence[Rows]) -> tuple[Keys, Ints, list[Rows], list[Codes]]:
+    """A group that has grown is its earlier people and a few more. With each layer's atoms by piece, and its pieces."""
+    code, key = pd.factorize(np.concatenate([np.zeros(0, np.uint64), *(one.key for one in layers)]))
+    codes = np.split(code, np.cumsum([len(one.key) for one in layers]))
+    span = 1 + max((int(one.size.sum()) for one in layers), default=0)
+    ends = [
+        own * span + pd.Series(one.size).groupby(own).cumsum().to_numpy()
+        for one, own in zip(layers, codes, strict=False)
+    ]
+    cuts = np.unique(np.concatenate([np.zeros(0, np.int64), *ends]))
+    split, pieces = [], []
+    for one, end in zip(layers, ends, strict=True):
+        first, last = (np.searchsorted(cuts, own, "right") for own in (end - one.size, end))
+        row = np.repeat(np.arange(len(end)), last - first)
+        split.append(replace(one, atom=one.atom[row]))
+        pieces.append(last[row] - np.cumsum(last - first)[row] + np.arange(len(row)))
+    return np.asarray(key, np.uint64)[cuts // span], np.minimum(np.diff(cuts, prepend=0), cuts % span), split, pieces
 
 
 def _matrix(sums: Sequence[tuple[int, Sequence[int]]], entries: int) -> sparse.csr_array:

@@ -4,7 +4,7 @@ A count is protected once we hold a feasible perturbation that moves it: a chang
 withheld counts, and so gives exactly the same release. It stays feasible as more is withheld.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,6 +55,16 @@ def suppress(counts: CountSet, profile: Profile, worth: Floats, held: Mask, know
     Suppression
         Not `complete` if some small count could not be given both protections.
     """
+    found = _suppress(counts, profile, worth, held, known, task)
+    equalities = np.diff(counts.sums.indptr) == 2
+    if found.complete or not equalities.any():
+        return found
+    # Where another source gives a small group's size away, what else is true of its people can still be withheld.
+    rest = _suppress(replace(counts, sums=counts.sums[~equalities]), profile, worth, found.withheld, known, task)
+    return replace(rest, complete=False)
+
+
+def _suppress(counts: CountSet, profile: Profile, worth: Floats, held: Mask, known: Mask, task: Task) -> Suppression:
     values, largest, small = counts.value, profile.largest_small, are_small(counts, profile)
     secret = counts.restricted & ~known & ~counts.untold & ((values > 0) | (small & (worth > 0)))
     withheld, small = small | held, small & secret

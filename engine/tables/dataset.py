@@ -125,6 +125,8 @@ class Dataset:
     accepted: tuple[str, ...] = ()
     as_read: Mapping[str, Column] | None = None
     """Its columns before any row was lost or any value changed."""
+    naming: Sequence[str] | None = None
+    """Where its rows were counted in groups, the columns that name those."""
     kept: Positions | None = None
     """Each row's place among those, once any is lost."""
 

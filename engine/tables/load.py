@@ -21,6 +21,7 @@ from obverse.engine.tables.preparing.filters import filter_rows
 from obverse.engine.tables.preparing.join import join
 from obverse.engine.tables.preparing.reshape import fill_down, widen
 from obverse.engine.tables.reading import InMemory, Reading
+from obverse.engine.tables.row_keys import naming_columns
 from obverse.engine.tables.settings import Join, Shaping, Source
 from obverse.engine.tables.sheet import Sheet
 
@@ -53,11 +54,12 @@ def load_table(source: Source, folder: Path, task: Task, key: str = "", count: s
     as often as that column says.
     """
     table = replace(_shaped(source, folder, task, key), accepted=source.accept)
+    naming = None if count is None else naming_columns(table.by_name)
     if count is not None:
         table = steps.expand(
             table, {level_key(new): old for new, old in source.columns.items()}.get(level_key(count), count)
         )
-    table, partnerless = replace(table, as_read=table.by_name), []
+    table, partnerless = replace(table, as_read=table.by_name, naming=naming), []
     for join_key, how in source.joins.items():
         other = _shaped(how, folder, task, table.field(join_key))
         table, alone = join(table, other, how, join_key)

@@ -1,10 +1,11 @@
 """The sections of a risk study that shape the fit and the further analyses."""
 
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, field_validator, model_validator
 
 from obverse.engine.base.settings import Settings, choices
+from obverse.engine.tables.reading import Level, Levels
 
 MOST_SWEEPS = 100_000_000
 
@@ -110,3 +111,41 @@ class Accuracy(Settings):
                 "than chance, so it says nothing about who is exposed. The two must add up to clearly more than 1."
             )
         return self
+
+
+class Screening(Accuracy):
+    """A test for the exposure, offered at the age from which risks accumulate."""
+
+    detects: Levels = Field(
+        (), title="Detects", description="The levels of the exposure that it is for. Left out, all but the reference."
+    )
+
+
+class _Move(Settings):
+    name: str = Field(min_length=1, title="Name", description="Entries with the same name make one scenario.")
+    to: Level = Field(title="To", description="The level that people move to, such as unexposed.")
+    share: float = Field(1, gt=0, title="Share", description="Of the people at the first level, such as 0.5.")
+    where: dict[str, Levels] = Field(
+        {}, title="Where", description="The levels of any stratifiers that it is for. Left out, everyone."
+    )
+    born: Level | None = Field(
+        None, title="Born", description="A birth cohort, such as 1995-2005 or 2000+. It needs a projection."
+    )
+
+    @property
+    def origin(self) -> Any:
+        return getattr(self, "from")
+
+    @field_validator("share")
+    @classmethod
+    def _at_most_everyone(cls, share: float) -> float:
+        if share > 1:
+            raise ValueError(f"{share:g} is more than everyone at that level. Write a half as 0.5, and all as 1.")
+        return share
+
+
+if TYPE_CHECKING:
+    Move = _Move
+else:  # a class cannot spell a field named `from`
+    _FROM = Level, Field(title="From", description="The level that people leave, such as exposed.")
+    Move = create_model("Move", __base__=_Move, **{"from": _FROM})

@@ -4,11 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from obverse.engine.analyses.risk.options import Accuracy, Cumulative, Model
+from obverse.engine.analyses.risk.exposure_settings import ExposureKeys
+from obverse.engine.analyses.risk.options import Accuracy, Cumulative, Model, Move, Screening
 from obverse.engine.base.settings import Settings, choices
 from obverse.engine.base.wording import listed
 from obverse.engine.study.settings import StudySettings
-from obverse.engine.tables.reading import Level, Levels, Names, several
+from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.reading import Level, Names, several
 from obverse.engine.tables.settings import Credit, People, Source
 
 # Result tables put these columns beside the strata's.
@@ -16,32 +18,27 @@ RESERVED = frozenset({
     "quantity", "median", "lower", "upper", "note", "marked", "tested_cases", "exposed_cases", "cases", "tested",
     "exposed", "positive", "estimate", "se", "people", "person_years", "rhat", "ess_bulk", "ess_tail", "simulated",
     "analysis", "arising_from", "variance_share", "compared_by", "against", "chance_higher", "from_age", "to_age",
-    "unknown_share", "odds_factor", "risk_exposed", "risk_unexposed", "relative_risk",
+    "unknown_share", "odds_factor", "risk_exposed", "risk_unexposed", "relative_risk", "exposure_level",
+    "scenario", "level_cases",
 })  # fmt: skip
 
 
 class RiskSource(Source):
     period: str = Field("", title="Period", description="The years that this source covers, such as 2011-2014.")
     credit: Credit = ""
+    lacks: Names = Field(
+        (), title="Lacks", description="Stratifiers that it is not divided by. It then stands for all their levels."
+    )
 
 
-class ExposureSource(RiskSource, People):
+class ExposureSource(ExposureKeys, RiskSource, People):
     count: str | None = Field(
         None, title="People in a row", description="Where a row stands for several people, the column of their number."
     )
-    exposure: str | None = Field(None, title="Exposure", description="The column that holds each person's exposure.")
-    exposed: Levels = Field((), title="Exposed", description="The levels that mean exposed.")
-    unexposed: Levels = Field((), title="Unexposed", description="The levels that mean unexposed.")
-    unknown: Levels = Field(
-        (),
-        title="Unknown",
-        description="The levels that mean not known. In any of the three lists, (blank) stands for blanks.",
-    )
-    definition: str = Field("", title="Definition", description="How exposure was measured in this source.")
 
 
 class Cases(ExposureSource):
-    """One row for each person with the disease."""
+    """One row for each person with the disease, or for each group and level with their number."""
 
     exposure: str = Field(title="Exposure", description="The column that holds each case's exposure.")
     covariates: Names = Field(
@@ -203,6 +200,8 @@ class Prevalence(ExposureSource, GroupedSource):
             (*layout, *counts) for layout in _with_errors("proportion") for counts in [(), ("positive", "tested")]
         ]
         _require_layout(self, [("exposure",), ("positive", "tested"), *estimates])
+        if self.levels and not self.exposure:
+            raise ValueError("'levels' need records, or a table with a row for each level; name its 'exposure' column.")
         if self.design and not self.exposure:
             raise ValueError("a survey design needs survey records; name their 'exposure' column.")
         return self
@@ -224,6 +223,13 @@ class Mortality(Source):
 
 class Profiles(Source):
     id: str | None = Field(None, title="Identifier", description="A column to carry over to the results.")
+
+
+class Projection(Source):
+    """One row for each year and group."""
+
+    year: str = Field("year", title="Year", description="The column of calendar years.")
+    population: str = Field("population", title="Population", description="The column of people in that year.")
 
 
 class RiskStudy(StudySettings):
@@ -300,7 +306,21 @@ class RiskStudy(StudySettings):
             {"published": ("The published method", ""), "pymc-bart": ("pymc-bart, which takes minutes", "")}
         ),
     )
-    cases: Cases = Field(title="Cases", description="One row for each person with the disease.")
+    lag: int = Field(
+        0,
+        ge=0,
+        le=80,
+        title="Lag",
+        description="Years from exposure to diagnosis. Cases are paired with the prevalence at that much younger an "
+        "age, and in that much earlier a year if the strata have periods.",
+    )
+    lags: Annotated[tuple[Annotated[int, Field(ge=0, le=80)], ...], BeforeValidator(several)] | None = Field(
+        None,
+        max_length=12,
+        title="Lags to compare",
+        description="Each is fitted, for a figure of the answer against the lag. Left out, a few around the study's.",
+    )
+    cases: Cases = Field(title="Cases", description="The people with the disease, one by one or counted.")
     incidence: Incidence = Field(title="Incidence", description="How often the disease occurs in each group.")
     prevalence: Prevalence = Field(title="Prevalence", description="How common the exposure is in each group.")
     model: Model = Field(Model(), title="Model", description="The BART fit.")
@@ -316,6 +336,15 @@ class RiskStudy(StudySettings):
         None,
         title="Profiles",
         description="New profiles to give risks for: a row each, with a column for each stratifier.",
+    )
+    scenario: tuple[Move, ...] = Field(
+        (), max_length=50, title="Scenarios", description="Each moves a share of the people at one level to another."
+    )
+    projection: Projection | None = Field(
+        None, title="Projection", description="Future populations, over which scenarios are followed year by year."
+    )
+    screening: Screening | None = Field(
+        None, title="Screening", description="The accuracy of a test for the exposure, whose yield is wanted."
     )
 
     @property
@@ -333,9 +362,29 @@ class RiskStudy(StudySettings):
 
     @model_validator(mode="after")
     def _exposure_is_not_a_predictor(self) -> Self:
-        if self.cases.exposure.casefold() in {name.casefold() for name in (*self.strata, *self.cases.covariates)}:
-            raise ValueError(f"'{self.cases.exposure}' is the exposure, so it cannot be a covariate or a stratum too.")
+        for column in (own.exposure for own in (self.cases, self.cases.second) if own):
+            if column.casefold() in {name.casefold() for name in (*self.strata, *self.cases.covariates)}:
+                raise ValueError(f"'{column}' is the exposure, so it cannot be a covariate or a stratum too.")
         return self
+
+    @model_validator(mode="after")
+    def _levels_allow_it(self) -> Self:
+        asked = {
+            "case_test": not self.case_test.perfect,
+            "survey_test": not self.survey_test.perfect,
+            "unknown_odds": self.unknown_odds != 1,
+            "compare": self.compare,
+            "method": self.method != "full",
+            "model.sampler": self.model.sampler != "gibbs",
+        }
+        if self.cases.levels and (keys := [key for key, stated in asked.items() if stated]):
+            raise ValueError(f"'{keys[0]}' is only for an exposure of two levels, given as 'exposed' and 'unexposed'.")
+        return self
+
+    def lacking(self, key: str) -> tuple[str, ...]:
+        """The stratifiers that a source is not divided by."""
+        lacks = set(map(level_key, getattr(self, key).lacks))
+        return tuple(name for name in self.strata if level_key(name) in lacks)
 
     @field_validator("smooth")
     @classmethod

@@ -3,7 +3,8 @@
 All but the rough term are sums of a few basis functions, so the covariance is of low rank plus a diagonal.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from obverse.engine.base.arrays import Codes, Floats
 
-OVERALL_SD, SLOPE_SD = 5.0, 2.0
+OVERALL_SD, SLOPE_SD, TREND_SD = 5.0, 2.0, 1.0
 KNOWN, ROUGH, TWO_WAY, AGE = range(4)
 """Places among the scales. Each factor's own follows them."""
 WIDTHS, FACTOR_WIDTH = (0.25, 0.2, 1.0), 0.7
@@ -40,10 +41,13 @@ class Basis:
         Single years of age. With one, nothing depends on age.
     groups : ndarray of int, shape (groups, factors)
         The code of each group's level of each factor.
+    ordered : mapping of int to ndarray, shape (levels,)
+        For a factor that is smooth, such as calendar period, where each of its levels lies.
     """
 
     years: int
     groups: Codes
+    ordered: Mapping[int, Floats] = field(default_factory=dict)
 
     @property
     def widths(self) -> Floats:
@@ -101,15 +105,18 @@ class Basis:
         -------
         ndarray, shape (years, years)
         """
-        age = np.linspace(0, 1, self.years)
-        apart = np.sqrt(3) * np.abs(age[:, None] - age) / length
-        return np.asarray((1 + apart) * np.exp(-apart))
+        return _matern(np.linspace(0, 1, self.years), length)
 
     @cached_property
     def _terms(self) -> list[Term]:
         everyone, flat = np.ones((len(self.groups), 1)), np.ones((self.years, 1))
         levels = [_centred_indicators(codes) for codes in self.groups.T]
         terms = [Term(KNOWN, OVERALL_SD * everyone, flat)]
+        for place, at in self.ordered.items():
+            used, level = np.unique(at[self.groups[:, place]], return_inverse=True)
+            along = (used - used[0]) / (np.ptp(used) or 1)
+            terms.append(Term(KNOWN, TREND_SD * (along - along.mean())[level, None], flat))
+            levels[place] = _curves(along, 0.5, min(len(used) - 1, 6))[level] * 1.5
         for place, own in enumerate(levels):
             # Very many levels with one stratum each are the rough term over again.
             if own.shape[1] <= MOST_COLUMNS or self.years > 1 or len(levels) > 1:
@@ -120,18 +127,24 @@ class Basis:
             if one.shape[1] * other.shape[1] <= MOST_COLUMNS
         ]
         if self.years > 1:
-            line = np.linspace(-0.5, 0.5, self.years)[:, None]
-            terms += [Term(KNOWN, SLOPE_SD * everyone, line), Term(AGE, everyone, self._curves(0.5, 8))]
-            gentle = self._curves(0.5, 3) * 1.5  # to about the size of a level's indicator
+            ages, line = np.linspace(0, 1, self.years), np.linspace(-0.5, 0.5, self.years)[:, None]
+            terms += [Term(KNOWN, SLOPE_SD * everyone, line), Term(AGE, everyone, _curves(ages, 0.5, 8))]
+            gentle = _curves(ages, 0.5, 3) * 1.5  # to about the size of a level's indicator
             two_way += [Term(TWO_WAY, own, gentle) for own in levels if 3 * own.shape[1] <= MOST_COLUMNS]
-            two_way.append(Term(TWO_WAY, everyone, self._curves(0.1, 12)))
+            two_way.append(Term(TWO_WAY, everyone, _curves(ages, 0.1, 12)))
         return terms + two_way
 
-    def _curves(self, length: float, most: int) -> Floats:
-        """The leading shapes of a Matérn curve about its own mean."""
-        centring = np.eye(self.years) - 1 / self.years
-        variances, shapes = np.linalg.eigh(centring @ self.matern(length) @ centring)
-        return np.asarray(shapes * np.sqrt(variances.clip(0)))[:, ::-1][:, :most]
+
+def _matern(at: Floats, length: float) -> Floats:
+    apart = np.sqrt(3) * np.abs(at[:, None] - at) / length
+    return np.asarray((1 + apart) * np.exp(-apart))
+
+
+def _curves(at: Floats, length: float, most: int) -> Floats:
+    """The leading shapes of a Matérn curve about its own mean."""
+    centring = np.eye(len(at)) - 1 / len(at)
+    variances, shapes = np.linalg.eigh(centring @ _matern(at, length) @ centring)
+    return np.asarray(shapes * np.sqrt(variances.clip(0)))[:, ::-1][:, :most]
 
 
 def _centred_indicators(codes: Codes) -> Floats:

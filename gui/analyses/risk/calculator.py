@@ -11,7 +11,7 @@ from obverse.gui.widgets.basic import Banner, Choice, column_of, label, scrollin
 from obverse.gui.widgets.form import number_or_text
 
 if TYPE_CHECKING:
-    from obverse.engine.analyses.risk.model.calculator import Calculator
+    from obverse.engine.analyses.risk.model.questions.calculator import Calculator
 
 AVERAGED = "Averaged"
 

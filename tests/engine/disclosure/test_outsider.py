@@ -8,7 +8,7 @@ import pytest
 
 from obverse.engine import export_result
 from obverse.engine.analyses.risk import analysis
-from obverse.engine.analyses.risk.model import level_counts, stages
+from obverse.engine.analyses.risk.model import level_counts, stages, steps
 from obverse.engine.analyses.risk.outputs import tipping_points
 from obverse.engine.disclosure import protection, release
 from obverse.engine.disclosure.record import Record
@@ -86,7 +86,7 @@ def test_open_defaults(plant, result):
 
 
 def test_rerunning(plant):
-    planted, candidates = plant(analysis, "fits_standing_in", lambda _, __, fitted, *___: fitted), Candidates(0)
+    planted, candidates = plant(steps, "fits_standing_in", lambda _, __, fitted, *___: fitted), Candidates(0)
     right = sum(candidates.guesses(count)[1] == count for count in (*range(2, 10), *range(2, 10)))
     # The noise is secret, and so not seeded. At a third each, 13 or more of 16 would be right once in 8,000 runs.
     assert (right > 12) == planted
@@ -115,7 +115,7 @@ def test_rounded_counts(plant, tmp_path):
 
 def test_row_order(plant, tmp_path):
     def by_size(prepared, *rest):
-        part, sizes = original(prepared, *rest), prepared.cases.by_group.sum(axis=1)
+        part, sizes = original(prepared, *rest), np.bincount(prepared.cases.group)
         first, *others = part.tables
         order = np.argsort(-sizes[: len(first.frame)], kind="stable")
         return replace(part, tables=[replace(first, frame=first.frame.iloc[order].reset_index(drop=True)), *others])

@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,7 +10,7 @@ from obverse.engine.cli import commands
 from obverse.engine.cli.verify import verify
 from obverse.engine.disclosure.record import RECORD, Record
 from support.disclosure.random_studies import TABLES
-from support.small_risk import SmallStudy, small_cases
+from support.small_risk import INCIDENCE, PREVALENCE, SmallStudy, small_cases
 
 pytestmark = pytest.mark.slow
 
@@ -87,3 +88,32 @@ def test_a_blurred_package_is_verified_from_its_record_even_after_later_ones(tmp
     shutil.rmtree(tmp_path / RECORD)
     with pytest.raises(InputError, match="record of releases"):
         verify(tmp_path / "first", study)
+
+
+def test_a_case_is_not_given_away_by_filtering_the_cases_until_they_match_the_incidence(tmp_path):
+    cases = small_cases().assign(resident=["N", *["Y"] * 599])
+    counted = cases[1:].groupby([np.where(cases["age"][1:] < 60, "40-59", "60-79"), "sex"]).size()
+    rates = counted.rename_axis(["age", "sex"]).reset_index(name="count").assign(years=1e6).to_csv(index=False)
+    assert gaps(SmallStudy(tmp_path, RESTRICTED, cases, rates).study(), tmp_path / "first") == 0
+    residents = SmallStudy(tmp_path, RESTRICTED | {"cases.keep": {"resident": "Y"}}, cases, rates)
+    assert gaps(residents.study(), tmp_path / "second") > 0
+
+
+@pytest.mark.parametrize("source", ["cases", "incidence", "prevalence"])
+def test_a_revised_table_of_counts_is_protected_against_the_earlier_one(source, tmp_path):
+    def exported(late):
+        cases = small_cases().assign(age=lambda own: np.where(own["age"] < 60, "40-59", "60-79")).value_counts()
+        cases = cases.sort_index().reset_index(name="n")
+        cases.loc[1, "n"] += late * (source == "cases")
+        rates = INCIDENCE.replace("120", str(120 + late * (source == "incidence")))
+        survey = PREVALENCE.replace("60,400", f"{60 + late},{400 + late}" if source == "prevalence" else "60,400")
+        study = SmallStudy(tmp_path, {f"{source}.restricted": True, "cases.count": "n"}, cases, rates, survey)
+        export_result(study.run(), tmp_path / str(late), TABLES)
+        table, column = {"cases": ("case_counts", "exposed"), "incidence": ("incidence", "cases")}.get(
+            source, (source, "positive")
+        )
+        return pd.read_csv(tmp_path / f"{late}/{table}.csv")[column]
+
+    first, second = exported(0), exported(2)
+    assert first.notna().all() and second.notna().any()
+    assert not (second - first).any()

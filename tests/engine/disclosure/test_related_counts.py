@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import brentq
 
 from obverse.engine import export_result
 from obverse.engine.disclosure.release import release
@@ -45,3 +46,22 @@ def test_a_profile_that_cannot_be_answered_quotes_no_case(tmp_path):
     changes = {"cases.covariates": ["job", "bmi"], "profiles": {"file": "new.csv", "restricted": False}}
     notes = release(SmallStudy(tmp_path, RESTRICTED | changes, cases).run()).result["profile_risks"]["note"]
     assert notes.tolist() == ["No case has job 'Retired'.", "bmi '18' is outside the data."]
+
+
+def test_a_cumulative_risk_does_not_give_back_few_competing_deaths(tmp_path):
+    (tmp_path / "deaths.csv").write_text("age,deaths,years\n40-59,4,1000\n60-79,300,10000\n")
+    result = SmallStudy(
+        tmp_path, {"mortality": {"file": "deaths.csv", "deaths": "deaths", "person_years": "years"}}
+    ).run()
+
+    def implied_deaths(shown):
+        rate = shown["risk"].query("quantity == 'risk_unexposed' and age == '40-59' and sex == 'Male'")["median"].item()
+        risk = (
+            shown["cumulative"]
+            .query("quantity == 'risk_unexposed' and to_age == 60 and sex == 'Male'")["median"]
+            .item()
+        )
+        return 1000 * brentq(lambda m: rate / (rate + m) * -np.expm1(-20 * (rate + m)) - risk, -0.05, 1)
+
+    assert implied_deaths(result) == pytest.approx(4, abs=0.01)
+    assert len({round(implied_deaths(release(result).result)) for _ in range(12)}) > 2

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.level_counts import OVERALL, CaseLevel
 from obverse.engine.base.wording import counted
@@ -50,7 +50,8 @@ def check_agreement(
     cases, ledger = prepared.cases, counts.ledger
     rows = [(one.covariate, one.label, one.counts.tested, one.code) for one in levels]
     if len(prepared.strata.by) > 1:
-        rows += [(STRATUM, label, counts.groups[row].tested, row) for row, label in enumerate(prepared.strata.labels)]
+        labelled = prepared.own_rows("cases").itertuples()
+        rows += [(STRATUM, ", ".join(label), counts.groups[row].tested, row) for row, *label in labelled]
     names, labels, own, codes = zip(*(row for row in rows if ledger.true[row[2].both]), strict=True)
     of_case = {STRATUM: cases.group} | {one.covariate: one.of_case for one in levels}
     entries = np.array([split.entries for split in own])

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.estimates import label_columns
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.result import Check, Column, Kind, Table
 from obverse.engine.results.statements import Statement
+from obverse.engine.results.summaries import Part
 from obverse.engine.stats.bart.problem import ESS_NEEDED, RHAT_LIMIT, Posterior
 
 TRACED_STRATA = 4
@@ -21,9 +22,7 @@ def least_ess(posterior: Posterior) -> float:
     return float(np.minimum(posterior.ess_bulk, posterior.ess_tail).min())
 
 
-def check_convergence(
-    prepared: Prepared, posterior: Posterior, counts: RiskCounts
-) -> tuple[tuple[Table, Table], Chart, Check]:
+def check_convergence(prepared: Prepared, posterior: Posterior, counts: RiskCounts) -> Part:
     reported, whole = prepared.shares.stratum, posterior
     own = slice(len(reported))  # a profile's shares follow the strata's
     diagnosis = {name: getattr(whole, name)[own] for name in ("rhat", "ess_bulk", "ess_tail")}
@@ -46,7 +45,7 @@ def check_convergence(
         caption="Chains that have converged overlap and show no drift.",
     )
     tables = Table("convergence", "Convergence", frame, columns), _trace(prepared, posterior, counts)
-    return tables, chart, _check(prepared, whole)
+    return Part(tables, [chart], checks=[_check(prepared, whole)])
 
 
 def _trace(prepared: Prepared, posterior: Posterior, counts: RiskCounts) -> Table:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts, Split
 from obverse.engine.analyses.risk.model.holdout import HELD_OUT, MODELS, quantile_bins
 from obverse.engine.base.arrays import Arrays

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.smoothed import Smoothed
 from obverse.engine.base.wording import listed
 from obverse.engine.results.convergence import check_sampling

@@ -1,26 +1,21 @@
 """The people whose exposure is blank, among those who count."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.exposure import blank_exposures
+from obverse.engine.analyses.risk.inputs.exposure import blank_exposures, exposure_columns
 from obverse.engine.analyses.risk.settings import Cases, ExposureSource
 from obverse.engine.analyses.risk.stratification.stratifier import is_banded, overlap
 from obverse.engine.base.arrays import Mask
 from obverse.engine.tables.ages import band_of
-from obverse.engine.tables.checking.losses import blank_in, only_among
-from obverse.engine.tables.column import BLANK
+from obverse.engine.tables.checking.losses import only_among
 from obverse.engine.tables.dataset import Dataset, Loss
 from obverse.engine.tables.levels import is_total, level_key
 
 
 def exposure_losses(data: Dataset, source: ExposureSource, strata: Sequence[str], incidence: Dataset) -> list[Loss]:
-    losses = blank_exposures(data, source)
-    if BLANK in map(level_key, source.unknown):
-        loss = blank_in(data, source.exposure or "", "exposure", fate="taken to be of unknown exposure")
-        losses = [replace(loss, answered=True)]
+    losses = [loss for column in exposure_columns(source) for loss in blank_exposures(data, column)]
     # A case outside every stratum still informs the model, whereas a respondent there is never used.
     if isinstance(source, Cases) or not any(loss.rows.any() for loss in losses):
         return losses

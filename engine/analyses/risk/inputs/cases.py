@@ -1,7 +1,7 @@
 """The case file as the model needs it: cells to fit, groups to count, and the shares to report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,10 @@ def tally(group: Codes, groups: int, status: NDArray[np.int8]) -> Codes:
 @dataclass(frozen=True)
 class CaseFile:
     data: Dataset
+    level: NDArray[np.int8]
+    """Each case's level of the exposure, or -1."""
     status: NDArray[np.int8]
+    """What that makes it to this model."""
     table: CovariateTable
     groups: pd.DataFrame
     """The strata, in order, and after them the groups of cases outside every stratum."""
@@ -82,7 +85,9 @@ class CaseFile:
         return Cells(bins, self.table.cuts, tested, counts[:, EXPOSED].copy(), self.table.weights)
 
 
-def group_cases(data: Dataset, status: NDArray[np.int8], table: CovariateTable, strata: Strata) -> CaseFile:
+def group_cases(
+    data: Dataset, level: NDArray[np.int8], status: NDArray[np.int8], table: CovariateTable, strata: Strata
+) -> CaseFile:
     placed = place(strata.by, data)
     group = strata.locate(placed)
     outside = group < 0
@@ -100,7 +105,7 @@ def group_cases(data: Dataset, status: NDArray[np.int8], table: CovariateTable, 
     effect = np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
     pattern_effect = np.zeros(len(table.patterns), np.int64)
     pattern_effect[table.pattern] = effect[group]
-    return CaseFile(data, status, table, frame, group, effect, pattern_effect)
+    return CaseFile(data, level, status, table, frame, group, effect, pattern_effect)
 
 
 @dataclass(frozen=True)
@@ -111,8 +116,17 @@ class StratumTargets:
     cell_row: Codes
     """Each cell's row in `targets.bins`, so that the fit can be compared with the data."""
 
+    def among(self, chance: Floats) -> "StratumTargets":
+        """The same means, among those at a later level of the exposure. Each row has its `chance` of being one."""
+        targets = self.targets
+        weight = targets.weight * chance[targets.row]
+        weight /= np.bincount(targets.target, weight)[targets.target]
+        return replace(self, targets=replace(targets, weight=weight))
 
-def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], midpoints: bool) -> StratumTargets:
+
+def stratum_targets(
+    cases: CaseFile, strata: Strata, fixed: Mapping[int, int], midpoints: bool, source: Codes
+) -> StratumTargets:
     """Define each stratum's exposed share as a mean of BART's predictions over its cases, tested or not.
 
     A stratum without cases takes its own levels and its bands' middles, and the other covariates as they occur among
@@ -128,6 +142,8 @@ def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], m
         Covariates, by position, to hold at a code.
     midpoints : bool
         Treat every stratum as one without cases, as the published method does.
+    source : ndarray of int, shape (strata,)
+        The stratum whose cases stand for each: itself, unless the cases lack a stratifier.
 
     Returns
     -------
@@ -140,7 +156,7 @@ def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], m
     whole = np.column_stack([table.patterns, cases.pattern_effect])
     patterns = whole.copy()
     patterns[:, list(fixed)] = list(fixed.values())
-    described = (own_levels >= 0).all(axis=1)
+    described = (own_levels >= 0).all(axis=1) & (source == np.arange(len(strata)))
     has_cases = (cases.by_group[: len(strata)].sum(axis=1) > 0) & (not midpoints)
 
     averaged = np.append(has_cases, np.zeros(len(cases.groups) - len(strata), bool))[cases.group]
@@ -160,6 +176,13 @@ def stratum_targets(cases: CaseFile, strata: Strata, fixed: Mapping[int, int], m
         rows[-1][:, -1] = cases.effect[index]
         stratum.append(np.full(len(background), index))
         weight.append(frequency)
+
+    own_rows, own_stratum, own_weight = map(np.concatenate, (rows, stratum, weight))
+    for index in np.flatnonzero(source != np.arange(len(strata))):
+        chosen = own_stratum == source[index]
+        rows.append(own_rows[chosen])
+        stratum.append(np.full(chosen.sum(), index))
+        weight.append(own_weight[chosen])
 
     distinct, row = distinct_rows(list(np.vstack([whole[cases.fitted_patterns], *rows]).T))
     reported, target = np.unique(np.concatenate(stratum), return_inverse=True)

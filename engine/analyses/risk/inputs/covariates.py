@@ -55,16 +55,18 @@ class Covariate:
     has_missing: bool = False
     bands: tuple[str, ...] = ()
     """Each bin's name, where the cases give the number in bands."""
+    ordered: bool = False
+    """Its levels are cut like a number's bins."""
 
     @property
     def cuts(self) -> list[int]:
         """The number of cut points in each of its columns."""
         if self.levels:
-            return [1] * len(self.levels) if len(self.levels) > 2 else [len(self.levels) - 1]
+            return [1] * len(self.levels) if len(self.levels) > 2 and not self.ordered else [len(self.levels) - 1]
         return [len(self.cut_points), 1] if self.has_missing else [len(self.cut_points)]
 
     def columns(self, codes: Codes) -> NDArray[np.uint8]:
-        if len(self.levels) > 2:
+        if len(self.levels) > 2 and not self.ordered:
             return np.eye(len(self.levels), dtype=np.uint8)[codes]
         values = np.where(codes < 0, self.typical, codes)
         return np.column_stack([values, codes < 0] if self.has_missing else [values]).astype(np.uint8)
@@ -142,8 +144,9 @@ def read_covariates(
     strata: Sequence[str],
     banded: Sequence[str],
     edges: Mapping[str, Sequence[float]],
+    periods: Sequence[str],
 ) -> CovariateTable:
-    """`edges` are where a number's strata begin and end, so that no bin lies across two."""
+    """`edges` are where a number's strata begin and end, so that no bin lies across two. `periods` are in order."""
     distinct = {level_key(name): name for name in [*names, *strata]}
     if len(distinct) > MOST_COVARIATES:
         raise InputError(f"There are {len(distinct)} covariates; the limit is {MOST_COVARIATES}.", "cases.covariates")
@@ -156,6 +159,7 @@ def read_covariates(
             covariate = replace(covariate, bands=_band_names(data, name, covariate))
         else:
             covariate, own = _categorical(data, name)
+            covariate = replace(covariate, ordered=name in periods and len(covariate.levels) <= MOST_CUTS)
         covariates.append(covariate)
         codes.append(own)
     patterns, pattern = distinct_rows(codes)

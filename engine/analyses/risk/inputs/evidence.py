@@ -1,11 +1,12 @@
 """What a source says about each stratum's incidence or prevalence, and draws from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from obverse.engine.base.arrays import Floats
+from obverse.engine.base.arrays import Codes, Floats
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,16 @@ class Evidence:
     def non_events(self) -> Floats:
         """For a proportion, the rest of the people: as recorded, or else the effective number."""
         return np.where(np.isnan(self.count), (1 - self.estimate) * self.effective_size, self.size - self.count)
+
+    def take(self, rows: Codes) -> "Evidence":
+        """With each stratum's values taken from one of these; or with none, for -1."""
+        arrays = {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        taken: dict[str, Any] = {name: np.where(rows < 0, np.nan, values[..., rows]) for name, values in arrays.items()}
+        return replace(self, **taken, gap=tuple(self.gap[row] for row in rows))
+
+    def only(self, source_row: Codes) -> "Evidence":
+        """Without the strata that merely repeat another's."""
+        return self.take(np.where(source_row == np.arange(len(source_row)), source_row, -1))
 
     def draw(self, stratum: int, number: int, random: np.random.Generator) -> Floats:
         """Draw a stratum's rate or proportion from its posterior under Jeffreys' prior.

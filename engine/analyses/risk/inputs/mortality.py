@@ -1,20 +1,22 @@
 """A table of competing mortality, looked up for each group and year of age."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.settings import Mortality
 from obverse.engine.analyses.risk.stratification.grouped import amounts, read_groups, require_plausible
 from obverse.engine.analyses.risk.stratification.strata import Strata
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier
+from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.checking.units import checked_per
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import is_total
 
 
-def death_rates(source: Mortality, data: Dataset, strata: Strata, age: Stratifier, years: range) -> NDArray[np.float64]:
-    """Group by year. A stratifier that the table lacks makes no difference to mortality."""
+def death_rates(
+    source: Mortality, data: Dataset, strata: Strata, age: Stratifier, years: range
+) -> tuple[Floats, Codes]:
+    """Group by year, with the row of each. A stratifier that the table lacks makes no difference to mortality."""
     data.find(age.name, "columns")
     others = [one for one in strata.by if one is not age]
     split = [one for one in others if data.has(one.name) and not all(map(is_total, data.labels(one.name).categories))]
@@ -32,7 +34,7 @@ def death_rates(source: Mortality, data: Dataset, strata: Strata, age: Stratifie
         (lower[:, None] <= years) & (np.array(years) < upper[:, None]) & (~table.totals & np.isfinite(rate))[:, None]
     )
     placed = {one.name: one.place(data).codes for one in split}
-    rates = []
+    chosen = []
     for levels in strata.groups(age)[0]:
         own = {one: level for one, level in zip(others, levels, strict=True) if one in split}
         rows = (
@@ -47,5 +49,5 @@ def death_rates(source: Mortality, data: Dataset, strata: Strata, age: Stratifie
             raise InputError(
                 f"{problem} Recode its levels, or narrow the ages of the cumulative risk.", "mortality.file"
             )
-        rates.append(rate[rows.argmax(axis=0)])
-    return np.array(rates)
+        chosen.append(rows.argmax(axis=0))
+    return rate[chosen], np.array(chosen)

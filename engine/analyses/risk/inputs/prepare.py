@@ -1,15 +1,24 @@
 """From a study's files to everything that the fit and the inversion need, with every input checked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.inputs.cases import CaseFile, StratumTargets, group_cases, stratum_targets
-from obverse.engine.analyses.risk.inputs.covariates import Covariate, CovariateTable, as_number, read_covariates
+from obverse.engine.analyses.risk.inputs.cases import group_cases, stratum_targets
+from obverse.engine.analyses.risk.inputs.covariates import CovariateTable, as_number, read_covariates
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
-from obverse.engine.analyses.risk.inputs.exposure import exposure_status
+from obverse.engine.analyses.risk.inputs.exposure import (
+    EXPOSED,
+    UNEXPOSED,
+    UNKNOWN,
+    exposure_levels,
+    exposure_of,
+)
 from obverse.engine.analyses.risk.inputs.incidence import NO_CASES, read_incidence
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.inputs.prevalence import (
     PrevalenceEstimates,
     prevalence_from_records,
@@ -17,113 +26,154 @@ from obverse.engine.analyses.risk.inputs.prevalence import (
 )
 from obverse.engine.analyses.risk.inputs.sources import SECTIONS, read_tables
 from obverse.engine.analyses.risk.settings import RiskStudy
-from obverse.engine.analyses.risk.stratification.grouped import GroupedTable, read_groups
+from obverse.engine.analyses.risk.stratification.grouped import read_groups
+from obverse.engine.analyses.risk.stratification.periods import calendar_periods
 from obverse.engine.analyses.risk.stratification.strata import Pooling, Strata, find_strata, pool_rows
-from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, is_banded
+from obverse.engine.analyses.risk.stratification.stratifier import is_banded
 from obverse.engine.base.arrays import Codes
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.study.study import Study
-from obverse.engine.tables.ages import is_age
 from obverse.engine.tables.dataset import Dataset, FlowStep
 from obverse.engine.tables.levels import level_key
 
-
-@dataclass(frozen=True)
-class Prepared:
-    settings: RiskStudy
-    data: dict[str, Dataset]
-    """By section of the study."""
-    strata: Strata
-    cases: CaseFile
-    shares: StratumTargets
-    held: dict[str, str]
-    """The covariates that are held at one value, and that value in words."""
-    fixed: dict[int, int]
-    """The same, by position and code."""
-    incidence: Evidence
-    prevalence: PrevalenceEstimates
-    table_losses: dict[str, tuple[FlowStep, ...]]
-    """For each source that is a table of groups, the rows that are in no stratum."""
-    table_rows: dict[str, Codes]
-    """And the stratum of each of its rows, or -1."""
-    without_profile: "Prepared | None"
-    rows: Codes
-    """Its strata's places among those of `everyone`."""
-
-    @property
-    def everyone(self) -> "Prepared":
-        """What is fitted, checked and totalled: all the strata, and no covariate held by a profile."""
-        return self.without_profile or self
-
-    @property
-    def covariates(self) -> tuple[Covariate, ...]:
-        return self.cases.table.covariates
-
-    @property
-    def age(self) -> Stratifier | None:
-        return next((one for one in self.strata.banded if is_age(one.name)), None)
+SEEDS_APART = 1_000_003
+"""The models of an exposure's levels must not share their random numbers."""
 
 
 def read_sources(study: Study, task: Task) -> Prepared:
     settings = cast(RiskStudy, study.settings)
-    return match(settings, read_tables(settings, study.folder, task), task)
+    prepared = match(settings, read_tables(settings, study.folder, task), task)
+    return replace(prepared, lagged=_at_other_lags(settings, study.folder, task))
+
+
+def _at_other_lags(settings: RiskStudy, folder: Path, task: Task) -> dict[int, Prepared]:
+    """Of the lags that nobody asked for, those that the data cannot give are left out."""
+    step, lagged = max(5 * round(settings.lag / 10), 5) if settings.lag >= 5 else settings.lag, {}
+    usual = (0, settings.lag - step, settings.lag + step, 2 * settings.lag)
+    for lag in sorted({*(usual if settings.lags is None else settings.lags)} - {settings.lag}):
+        own = settings.model_copy(
+            update={"lag": lag, "profile": {}, "compare": (), "profiles": None, "projection": None}
+        )
+        try:
+            lagged[lag] = replace(match(own, read_tables(own, folder, task), task), direct=())
+        except InputError as problem:
+            if settings.lags is not None:
+                raise InputError(
+                    problem.message, "lags" if problem.field == "lag" else problem.field, answers=problem.answers
+                ) from None
+    return lagged
 
 
 def match(settings: RiskStudy, data: dict[str, Dataset], task: Task) -> Prepared:
     records, main = settings.prevalence.exposure is not None, [data[key] for key in SECTIONS]
     task.report("Matching the strata")
-    names = settings.strata
-    status = exposure_status(data["cases"], settings.cases)
+    names, exposure = settings.strata, exposure_of(settings)
+    level = exposure_levels(data["cases"], settings.cases, exposure)
+    respondents = exposure_levels(data["prevalence"], settings.prevalence, exposure) if records else None
+    exposure = exposure if respondents is None else exposure.in_order_of(respondents)
     banded = [name for name in names if is_banded(name, [dataset.labels(name) for dataset in main])]
 
-    incidence_table = read_groups(data["incidence"], names, banded, settings.incidence.pool)
-    prevalence_table = None if records else read_groups(data["prevalence"], names, banded, settings.prevalence.pool)
-    strata = find_strata(names, incidence_table, prevalence_table or data["prevalence"], data["cases"])
+    rates = read_groups(data["incidence"], names, banded, settings.incidence.pool)
+    survey = None if records else read_groups(data["prevalence"], names, banded, settings.prevalence.pool)
+    strata = find_strata(names, rates, survey or data["prevalence"], data["cases"], settings.lacking("incidence"))
     task.check()
     edges = {one.name: [end for band in one.bands or () for end in (band.lower, band.upper)] for one in strata.banded}
-    table = read_covariates(data["cases"], settings.cases.covariates, names, banded, edges if settings.pooled else {})
+    periods = [one.name for one in strata.by if calendar_periods(one.name, one.levels)]
+    edges, periods = (edges, periods) if settings.pooled else ({}, [])
+    table = read_covariates(data["cases"], settings.cases.covariates, names, banded, edges, periods)
     fixed, held = _held_covariates(settings, table)
     rows = _strata_of_profile(strata, settings)
 
     def placed(own: Strata, population: Prepared | None, profiled: bool) -> Prepared:
-        incidence, prevalence, poolings = _evidence(settings, data, own, incidence_table, prevalence_table)
+        source_row = {key: _source_rows(own, data[key], settings.lacking(key)) for key in SECTIONS}
+        poolings = {"incidence": pool_rows(rates, own, whole_bands=True)}
+        incidence = read_incidence(settings.incidence, poolings["incidence"], own).take(source_row["incidence"])
+        if respondents is not None:
+            prevalence = _surveyed(settings, data, own, exposure.status(respondents, 0))
+        else:
+            assert survey is not None
+            poolings["prevalence"] = pool_rows(survey, own, whole_bands=False)
+            prevalence = _for_all_levels(
+                prevalence_from_table(settings.prevalence, poolings["prevalence"], own), settings, data, own
+            )
+        if settings.method == "published":
+            incidence, prevalence = _as_published(incidence, prevalence)
+        _require_a_stratum(data, incidence, prevalence)
         task.check()
-        cases = group_cases(data["cases"], status, table, own)
+        cases = group_cases(data["cases"], level, exposure.status(level, 0), table, own)
         if population is not None:
             cases = replace(cases, effect=population.cases.effect[rows], pattern_effect=population.cases.pattern_effect)
         holding = (held, fixed) if profiled else ({}, {})
-        shares = stratum_targets(cases, own, holding[1], midpoints=settings.method == "published")
+        shares = stratum_targets(cases, own, holding[1], settings.method == "published", source_row["cases"])
         own_rows = np.arange(len(own)) if population is None else rows
         losses = {key: _table_losses(pooling) for key, pooling in poolings.items()}
         placing = {key: pooling.stratum for key, pooling in poolings.items()}
-        return Prepared(
-            settings, data, own, cases, shares, *holding, incidence, prevalence, losses, placing, population, own_rows
-        )
+        first = Prepared(
+            settings, data, own, cases, shares, *holding, incidence, prevalence, losses, placing, population, own_rows,
+            exposure, source_row, respondents,
+        )  # fmt: skip
+        return _with_later_steps(first) if exposure.named else first
 
     everyone = placed(strata, None, False) if settings.profile and settings.method != "published" else None
     return placed(replace(strata, codes=strata.codes[rows]), everyone, True)
 
 
-def _evidence(
-    settings: RiskStudy, data: dict[str, Dataset], strata: Strata, rates: GroupedTable, survey: GroupedTable | None
-) -> tuple[Evidence, PrevalenceEstimates, dict[str, Pooling]]:
-    poolings = {"incidence": pool_rows(rates, strata, whole_bands=True)}
-    incidence = read_incidence(settings.incidence, poolings["incidence"], strata)
-    if survey is None:
-        prevalence = prevalence_from_records(settings.prevalence, data["prevalence"], strata)
-    else:
-        poolings["prevalence"] = pool_rows(survey, strata, whole_bands=False)
-        prevalence = prevalence_from_table(settings.prevalence, poolings["prevalence"], strata)
-    if settings.method == "published":
-        incidence, prevalence = _as_published(incidence, prevalence)
+def _with_later_steps(first: Prepared) -> Prepared:
+    settings, exposure, respondents, later = first.settings, first.exposure, first.respondents, []
+    assert respondents is not None
+    for step in range(1, len(exposure.order) - 1):
+        cases = replace(first.cases, status=exposure.status(first.cases.level, step))
+        cell_row = first.shares.cell_row[np.isin(first.cases.fitted_patterns, cases.fitted_patterns)]
+        later.append(
+            replace(
+                first,
+                settings=settings.model_copy(update={"seed": (settings.seed + step * SEEDS_APART) % 2**31}),
+                cases=cases,
+                shares=replace(first.shares, cell_row=cell_row),
+                prevalence=replace(
+                    _surveyed(settings, first.data, first.strata, exposure.status(respondents, step)),
+                    fate=first.prevalence.fate,
+                    covered=first.prevalence.covered,
+                ),
+                without_profile=first.without_profile and first.without_profile.steps[step],
+                step=step,
+            )
+        )
+    statuses = (
+        np.select([respondents == level, respondents >= 0], [EXPOSED, UNEXPOSED], UNKNOWN)
+        for level in range(len(exposure.order))
+    )
+    direct = tuple(_surveyed(settings, first.data, first.strata, status) for status in statuses)
+    return replace(first, later=tuple(later), direct=direct)
+
+
+def _source_rows(strata: Strata, data: Dataset, lacked: tuple[str, ...]) -> Codes:
+    return strata.at_level({one.name: str(one.place(data)[0]) for one in strata.by if one.name in lacked})
+
+
+def _surveyed(
+    settings: RiskStudy, data: dict[str, Dataset], strata: Strata, status: NDArray[np.int8]
+) -> PrevalenceEstimates:
+    found = prevalence_from_records(settings.prevalence, data["prevalence"], strata, status)
+    return _for_all_levels(found, settings, data, strata)
+
+
+def _for_all_levels(
+    found: PrevalenceEstimates, settings: RiskStudy, data: dict[str, Dataset], strata: Strata
+) -> PrevalenceEstimates:
+    lacked = settings.lacking("prevalence")
+    whole = {one.name: [[band] for band in strata.bands(one)] for one in strata.banded if one.name in lacked}
+    return replace(found.take(_source_rows(strata, data["prevalence"], lacked)), covered=found.covered | whole)
+
+
+def _require_a_stratum(data: dict[str, Dataset], incidence: Evidence, prevalence: PrevalenceEstimates) -> None:
     if not np.isfinite(incidence.estimate + prevalence.evidence.estimate).any():
         raise InputError(
             f"No stratum has both an incidence in {data['incidence'].name} and a prevalence in "
             f"{data['prevalence'].name}: they are withheld, zero or absent. Use wider strata.",
             "strata",
         )
-    return incidence, prevalence, poolings
 
 
 def _held_covariates(settings: RiskStudy, table: CovariateTable) -> tuple[dict[int, int], dict[str, str]]:

@@ -1,13 +1,13 @@
 """Each stratum's prevalence, from survey records or from a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
-from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNKNOWN, exposure_status
+from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNKNOWN
 from obverse.engine.analyses.risk.inputs.replicates import replicate_weights
 from obverse.engine.analyses.risk.settings import Design, Prevalence
 from obverse.engine.analyses.risk.stratification.grouped import amounts, error_from_limits, require_at_most
@@ -33,23 +33,31 @@ class PrevalenceEstimates:
     covered: dict[str, list[list[Band]]]
     """For each banded stratifier and each stratum, the ages that the survey has."""
     fate: Codes | None = None
-    """For each survey record: twice its stratum, and 1 more if unexposed. The codes of LOSSES come after those."""
+    """For each survey record, its stratum. The codes of LOSSES come after those."""
     notes: tuple[str, ...] = ()
     design: DomainEstimates | None = None
     """The design-based estimates with their covariance, wherever a survey design is used."""
 
+    def take(self, rows: Codes) -> "PrevalenceEstimates":
+        """With each stratum's estimate taken from one of these."""
+        return replace(self, evidence=self.evidence.take(rows), se=self.se[rows])
 
-def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -> PrevalenceEstimates:
+
+def prevalence_from_records(
+    source: Prevalence, data: Dataset, strata: Strata, status: NDArray[np.int8]
+) -> PrevalenceEstimates:
     """Each stratum's prevalence as a survey domain: by the design if there is one, and otherwise unweighted.
 
     Parameters
     ----------
     source : Prevalence
-        The exposure's levels and the survey's design.
+        The survey's design.
     data : Dataset
         One row for each respondent.
     strata : Strata
         The strata.
+    status : ndarray, shape (respondents,)
+        EXPOSED, UNEXPOSED or UNKNOWN.
 
     Returns
     -------
@@ -60,7 +68,6 @@ def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -
     ----------
     Korn and Graubard 1998, Surv Methodol 24:193-201.
     """
-    status = exposure_status(data, source)
     design = source.design or Design()
     weight = amounts(data, design.weight, "design.weight") if design.weight else np.ones(len(data))
     known = status != UNKNOWN
@@ -123,9 +130,7 @@ def prevalence_from_records(source: Prevalence, data: Dataset, strata: Strata) -
         ]
         span = [Band(min(band.lower for band in ages), max(band.upper for band in ages))] if ages else []
         covered[one.name] = [[part for part in span if overlap(part, band)] for band in strata.bands(one)]
-    fate = np.select(
-        [~known, ~usable, domain < 0], list(2 * len(strata) + np.arange(3)), 2 * domain + (status != EXPOSED)
-    )
+    fate = np.select([~known, ~usable, domain < 0], list(len(strata) + np.arange(3)), domain)
     return PrevalenceEstimates(evidence, se, covered, fate, notes, found)
 
 

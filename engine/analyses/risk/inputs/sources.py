@@ -7,9 +7,13 @@ from obverse.engine.analyses.risk.inputs.blanks import exposure_losses
 from obverse.engine.analyses.risk.inputs.comparison.filters import compare_filters
 from obverse.engine.analyses.risk.inputs.comparison.levels import compare_levels
 from obverse.engine.analyses.risk.inputs.comparison.years import compare_periods, read_periods
+from obverse.engine.analyses.risk.inputs.count_tables import without_totals
+from obverse.engine.analyses.risk.inputs.exposure import exposure_columns, exposure_of
 from obverse.engine.analyses.risk.inputs.replicates import require_replicates
 from obverse.engine.analyses.risk.inputs.weights import require_weight
 from obverse.engine.analyses.risk.settings import Cases, Design, Prevalence, RiskSource, RiskStudy
+from obverse.engine.analyses.risk.stratification.lacking import require_stratifier, with_one_level
+from obverse.engine.analyses.risk.stratification.lag import lagged
 from obverse.engine.analyses.risk.stratification.periods import in_shared_periods, with_open_top
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import quoted
@@ -24,13 +28,14 @@ from obverse.engine.tables.load import load_records, load_table
 from obverse.engine.tables.settings import Source
 
 SECTIONS = ("cases", "incidence", "prevalence")
-_AMOUNTS = ("count", "person_years", "people", "deaths", "positive", "tested")
+_AMOUNTS = ("count", "person_years", "people", "deaths", "positive", "tested", "population")
 _MOST_COMPARED = 200
 
 
 def read_tables(settings: RiskStudy, folder: Path, task: Task) -> dict[str, Dataset]:
     """By section of the study."""
     survey, records = settings.prevalence, settings.prevalence.exposure is not None
+    exposure_of(settings)
     data = {
         "cases": _people(settings.cases, settings.strata, folder, task, "cases"),
         "incidence": _groups(settings.incidence, folder, task, "incidence"),
@@ -39,13 +44,17 @@ def read_tables(settings: RiskStudy, folder: Path, task: Task) -> dict[str, Data
         else _groups(survey, folder, task, "prevalence"),
     }
     for name in settings.strata:
-        for dataset in data.values():
-            dataset.find(name, "columns")
-        if is_age(name):
-            for key in ("cases", "prevalence") if records else ("cases",):
+        require_stratifier(settings, data, name)
+        for key in (("cases", "prevalence") if records else ("cases",)) if is_age(name) else ():
+            if name not in settings.lacking(key):
                 data[key] = with_open_top(data[key], name, data["incidence"])
-        else:
-            data = in_shared_periods(data, name, ("incidence",) if records else ("incidence", "prevalence"))
+    if settings.lag:
+        data["prevalence"] = lagged(settings, data["prevalence"], data["incidence"])
+    for name in settings.strata:
+        if not is_age(name):
+            having = {key: table for key, table in data.items() if name not in settings.lacking(key)}
+            data |= in_shared_periods(having, name, ("incidence",) if records else ("incidence", "prevalence"))
+        data = with_one_level(settings, data, name)
     for key in SECTIONS:
         data[key] = _reviewed(data, getattr(settings, key), settings.strata, key)
     if records:
@@ -56,6 +65,8 @@ def read_tables(settings: RiskStudy, folder: Path, task: Task) -> dict[str, Data
         data["mortality"] = review_losses(_groups(settings.mortality, folder, task, "mortality"), ())
     if settings.profiles:
         data["profiles"] = load_records(settings.profiles, folder, task, "profiles")
+    if settings.projection:
+        data["projection"] = review_losses(_groups(settings.projection, folder, task, "projection"), ())
     return data
 
 
@@ -63,9 +74,8 @@ def _compared(settings: RiskStudy, data: dict[str, Dataset]) -> list[Remark]:
     """Ask where the sources seem to differ in their exposure, their people or their years."""
     remarks, periods = compare_levels(settings, data), read_periods(settings, data)
     looked_at = {key: [period.column] if (period := periods.get(key)) and period.column else [] for key in SECTIONS}
-    for key in SECTIONS:
-        if exposure := getattr(getattr(settings, key), "exposure", None):
-            looked_at[key].append(exposure)
+    for key in ("cases", "prevalence"):
+        looked_at[key] += [column.name for column in exposure_columns(getattr(settings, key))]
     remarks += compare_filters(settings, data, looked_at)
     compare_periods(settings, data, periods)
     return remarks
@@ -74,12 +84,17 @@ def _compared(settings: RiskStudy, data: dict[str, Dataset]) -> list[Remark]:
 def _people(source: Cases | Prevalence, strata: Sequence[str], folder: Path, task: Task, key: str) -> Dataset:
     data = load_records(source, folder, task, key, source.count)
     if source.count:
-        return data
+        return without_totals(data, source, strata)
+    lacks = set(map(level_key, source.lacks))
+    own = [
+        *(column.name for column in exposure_columns(source)),
+        *(name for name in strata if level_key(name) not in lacks),
+    ]
     if isinstance(source, Cases):
-        used, roles = [source.exposure, *strata, *source.covariates], ["count"]
+        used, roles = [*own, *source.covariates], ["count"]
     else:
         design = source.design or Design()
-        used = [source.exposure or "", *strata, *filter(None, (design.weight, design.stratum, design.cluster))]
+        used = [*own, *filter(None, (design.weight, design.stratum, design.cluster))]
         roles = ["design.weight", "count"]
     require_single_people(data, used, roles)
     return one_row_each(data, source, used)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN, exposure_status
+from obverse.engine.analyses.risk.inputs.exposure import is_known
 from obverse.engine.analyses.risk.inputs.replicates import numbered_runs, own_weights
 from obverse.engine.analyses.risk.settings import Design, Prevalence
 from obverse.engine.base.arrays import Mask
@@ -42,7 +42,7 @@ def survey_weights(data: Dataset, answered: Mask) -> list[str]:
 
 def require_weight(data: Dataset, source: Prevalence) -> list[Loss]:
     """Ask where a file's weights go unused, or the chosen one is another sample's. Returns the rows that lack it."""
-    design, answered = source.design or Design(), exposure_status(data, source) != UNKNOWN
+    design, answered = source.design or Design(), is_known(data, source)
     suited = survey_weights(data, answered)
     remedies = [data.answer(f"Weight by {name}", {"design.weight": name}) for name in suited[:4]]
     if design.weight is None:

@@ -4,14 +4,14 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
-from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED, UNKNOWN
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.inputs.prevalence import LOSSES
+from obverse.engine.analyses.risk.inputs.sources import SECTIONS
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.results.flow import FlowRow, flow_of_groups, flow_of_people
 from obverse.engine.results.ledger import PUBLIC, Counts, Ledger, near
@@ -43,17 +43,20 @@ class CaseCounts:
     """Ledger entries for some cases."""
 
     tested: Split
+    """The two sides of one binary model."""
     unknown: int
     cases: int
+    levels: Counts
 
 
 class RiskCounts:
     def __init__(self, prepared: Prepared, ledger: Ledger | None = None) -> None:
         self.ledger = ledger = ledger or Ledger()
         self.people = ledger.people(prepared.data["cases"], prepared.settings.cases.restricted)
-        self._status, strata = prepared.cases.status, len(prepared.strata)
+        self._level, self._source_row, strata = prepared.cases.level, prepared.source_row["cases"], len(prepared.strata)
+        self._order, self._step = prepared.exposure.order, prepared.step
         # Where every case was tested there is no such count to hide among the others.
-        self._none_unknown = None if (self._status == UNKNOWN).any() else self.people.at_least(0)
+        self._none_unknown = None if (self._level < 0).any() else self.people.at_least(0)
         self.groups = self.tally(prepared.cases.group, len(prepared.cases.groups))
         self.everyone, self.inside, self.outside = map(
             self.total, (self.groups, self.groups[:strata], self.groups[strata:])
@@ -61,42 +64,61 @@ class RiskCounts:
         self._fitted = self.people.at_least(ledger.true[self.everyone.tested.both])
 
         self.surveyed: Counts = ()
-        self.flow = [*self._case_flow(), *self._table_flow(prepared, "incidence")]
+        self.flow = [*(() if prepared.step else self._case_flow()), *self._table_flow(prepared, "incidence")]
         self.incidence = self._of_table(prepared, "incidence", prepared.incidence)
-        self.prevalence = self._of_survey(prepared)
+        self.respondents = self._of_survey(prepared)
+        """For each stratum, the people at each level. Empty where none is told."""
+        self.prevalence = [self._sides(own).entries if own else PUBLIC for own in self.respondents]
         """For each stratum: the events and, for a proportion, the rest and the total. PUBLIC where none is told."""
-        self._equate_sources(prepared)
+        if not prepared.step:
+            self._equate_sources(prepared)
 
     def tally(self, group: Codes, groups: int) -> list[CaseCounts]:
         """The cases in each of some groups."""
-        entries = np.reshape(self.people.tally(group * 3 + self._status, groups * 3), (groups, 3)).tolist()
-        return [self._with_totals(own[EXPOSED], own[UNEXPOSED], own[UNKNOWN]) for own in entries]
+        width = len(self._order) + 1
+        entries = np.reshape(self.people.tally(group * width + self._level + 1, groups * width), (groups, width))
+        return [self._with_totals(tuple(levels), unknown) for unknown, *levels in entries.tolist()]
 
     def total(self, groups: Sequence[CaseCounts]) -> CaseCounts:
-        parts = ([one.tested.yes for one in groups], [one.tested.no for one in groups], [one.unknown for one in groups])
-        return self._with_totals(*map(self.ledger.total, parts))
+        levels = tuple(self.ledger.total([one.levels[level] for one in groups]) for level in range(len(self._order)))
+        return self._with_totals(levels, self.ledger.total([one.unknown for one in groups]))
 
-    def share(self, stratum: int) -> Counts:
-        """What a stratum's fitted exposed share rests on."""
-        tested = self.groups[stratum].tested
+    def share(self, group: int) -> Counts:
+        """What a group's fitted share rests on."""
+        tested = self.groups[self._source_row[group] if group < len(self._source_row) else group].tested
         return (*near((tested.yes, tested.no)), self._fitted)
 
-    def of_strata(self, rows: Codes) -> "RiskCounts":
-        """The same ledger, with only these strata's entries listed."""
+    def against_the_rest(self, level: int) -> list[Counts]:
+        """For each stratum's respondents, as in `prevalence`."""
+        return [
+            Split.of(self.ledger, own[level], self.ledger.total(own[:level] + own[level + 1 :])).entries
+            if own
+            else PUBLIC
+            for own in self.respondents
+        ]
+
+    def of_strata(self, prepared: Prepared) -> "RiskCounts":
+        """The same ledger, with only the entries of a profile's strata listed."""
         some = copy.copy(self)
-        for name in ("groups", "incidence", "prevalence"):
-            setattr(some, name, [getattr(self, name)[row] for row in rows])
+        for name in ("groups", "incidence", "prevalence", "respondents"):
+            setattr(some, name, [getattr(self, name)[row] for row in prepared.rows])
+        some._source_row = prepared.source_row["cases"]
         return some
 
-    def _with_totals(self, yes: int, no: int, unknown: int) -> CaseCounts:
-        tested = Split.of(self.ledger, yes, no)
+    def _sides(self, levels: Counts) -> Split:
+        own, *later = (levels[level] for level in self._order[self._step :])
+        return Split.of(self.ledger, own, self.ledger.total(later))
+
+    def _with_totals(self, levels: Counts, unknown: int) -> CaseCounts:
+        tested = self.ledger.total([levels[level] for level in self._order])
         if self._none_unknown is not None:
-            return CaseCounts(tested, self._none_unknown, tested.both)
-        return CaseCounts(tested, unknown, self.ledger.total((tested.both, unknown)))
+            return CaseCounts(self._sides(levels), self._none_unknown, tested, levels)
+        return CaseCounts(self._sides(levels), unknown, self.ledger.total((tested, unknown)), levels)
 
     def _of_table(self, prepared: Prepared, key: str, evidence: Evidence) -> list[Counts]:
         source, data, stratum = getattr(prepared.settings, key), prepared.data[key], prepared.table_rows[key]
-        people = self.ledger.people(data, source.restricted)
+        people, source_row = self.ledger.people(data, source.restricted), prepared.source_row[key]
+        evidence = evidence.only(source_row)
 
         def entries(role: str, counts: Floats, by_row: Floats) -> list[int]:
             """Of the table's own rows, where they add up to these counts."""
@@ -118,36 +140,72 @@ class RiskCounts:
         else:
             no = entries(f"{key} {columns}", evidence.non_events, size - events)
             found = [Split.of(self.ledger, *own).entries for own in zip(yes, no, strict=True)]
-        return [PUBLIC if np.isnan(count) else own for count, own in zip(evidence.events, found, strict=True)]
+        told = np.isfinite(evidence.events)
+        return [found[row] if told[row] else PUBLIC for row in source_row]
 
     def _of_survey(self, prepared: Prepared) -> list[Counts]:
         fate, ledger, strata = prepared.prevalence.fate, self.ledger, len(prepared.strata)
         if fate is None:
             self.flow += self._table_flow(prepared, "prevalence")
-            return self._of_table(prepared, "prevalence", prepared.prevalence.evidence)
-        people = ledger.people(prepared.data["prevalence"], prepared.settings.prevalence.restricted)
-        entries = people.tally(fate, 2 * strata + len(LOSSES))
-        splits = [Split.of(ledger, *entries[2 * stratum : 2 * stratum + 2]) for stratum in range(strata)]
-        fates = [*zip(LOSSES, entries[2 * strata :], strict=True)]
-        fates.append(("Used in a stratum", ledger.total([split.both for split in splits])))
+            return [
+                own[1::-1] if own != PUBLIC else ()
+                for own in self._of_table(prepared, "prevalence", prepared.prevalence.evidence)
+            ]
+        assert prepared.respondents is not None
+        people, width = (
+            ledger.people(prepared.data["prevalence"], prepared.settings.prevalence.restricted),
+            len(self._order),
+        )
+        inside = fate < strata
+        entries = people.tally(
+            np.where(inside, fate * width + prepared.respondents, fate + strata * (width - 1)),
+            width * strata + len(LOSSES),
+        )
+        levels = [tuple(entries[width * stratum : width * (stratum + 1)]) for stratum in range(strata)]
+        fates = [*zip(LOSSES, entries[width * strata :], strict=True)]
+        fates.append(
+            ("Used in a stratum", ledger.total([ledger.total([own[level] for level in self._order]) for own in levels]))
+        )
         self.surveyed = (ledger.total([entry for _, entry in fates[-2:]]),)
         self.flow += flow_of_people("Prevalence", people, fates)
-        return [split.entries for split in splits]
+        return [levels[row] for row in prepared.source_row["prevalence"]]
 
     def _equate_sources(self, prepared: Prepared) -> None:
         """A table of groups has no rows to show that it counts the same people as another source."""
-        ledger, strata = self.ledger, len(prepared.strata)
-        same_cases = _agreeing(prepared.incidence.events.round(), prepared.cases.by_group[:strata].sum(axis=1))
-        same_people = _agreeing(prepared.incidence.size, prepared.prevalence.evidence.size)
-        for stratum, (incidence, prevalence) in enumerate(zip(self.incidence, self.prevalence, strict=True)):
-            own = self.groups[stratum]
-            if same_cases[stratum] and ledger.true[incidence[0]] == ledger.true[own.cases]:
-                ledger.equate(incidence[0], (own.cases,))
-            if same_people[stratum] and len(incidence) == len(prevalence) == 3:
-                ledger.equate(incidence[2], (prevalence[2],))
-                for side in (0, 1) if same_cases[stratum] else ():
-                    name = "no case", side, prepared.strata.labels[stratum]
-                    ledger.within(prevalence[side], name, (own.tested.entries[side],))
+        ledger, settings, frame = self.ledger, prepared.settings, prepared.strata.frame
+        shared = frame.drop(columns=[name for key in SECTIONS for name in settings.lacking(key)]).assign(**{" ": 0})
+        families = [list(map(int, rows)) for rows in shared.groupby(list(shared), observed=True).indices.values()]
+
+        def summed(entries: Sequence[Counts], place: int) -> list[int | None]:
+            """Over the strata that some source does not tell apart."""
+            return [
+                ledger.total(list(dict.fromkeys(entries[row][place] for row in rows)))
+                if all(len(entries[row]) > place and entries[row] != PUBLIC for row in rows)
+                else None
+                for rows in families
+            ]
+
+        def agreeing(ours: list[int | None], theirs: list[int | None]) -> list[bool]:
+            """Equal counts are the same people, if that is their rule and not a coincidence."""
+            pairs = [
+                (ledger.true[one], ledger.true[other]) if one and other else None
+                for one, other in zip(ours, theirs, strict=True)
+            ]
+            equal = [pair is not None and pair[0] == pair[1] for pair in pairs]
+            rule = 2 * sum(equal) >= sum(one is not None for one in ours)
+            for one, other in compress(zip(ours, theirs, strict=True), equal if rule else ()):
+                ledger.equate(one or 0, (other or 0,))
+            return [own and rule for own in equal]
+
+        cases = [(*own.levels, own.cases) for own in self.groups]
+        same_cases = agreeing(summed(self.incidence, 0), summed(cases, len(self._order)))
+        same_people = agreeing(summed(self.incidence, 2), summed(self.prevalence, 2))
+        for level in self._order if any(same_people) else ():
+            for rows, people, own, *same in zip(
+                families, summed(self.respondents, level), summed(cases, level), same_cases, same_people, strict=True
+            ):
+                if all(same) and people and own:
+                    ledger.within(people, ("no case", level, prepared.strata.labels[rows[0]]), (own,))
 
     def _case_flow(self) -> list[FlowRow]:
         fates = [
@@ -160,9 +218,3 @@ class RiskCounts:
     def _table_flow(self, prepared: Prepared, key: str) -> list[FlowRow]:
         losses = [(step.label, step.rows) for step in prepared.table_losses[key]]
         return flow_of_groups(key.capitalize(), prepared.data[key], losses)
-
-
-def _agreeing(one: NDArray[np.float64], other: NDArray[np.float64] | NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Where two sources' counts are equal, provided that this is their rule and not a coincidence."""
-    equal: NDArray[np.bool_] = (one == other) & (one % 1 == 0)
-    return equal if 2 * equal.sum() >= np.isfinite(one).sum() else np.zeros_like(equal)

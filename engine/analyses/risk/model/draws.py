@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
 from obverse.engine.analyses.risk.model.marks import Mark
@@ -94,7 +94,11 @@ def draw_sources(prepared: Prepared, share: Floats, counts: RiskCounts, marks: l
         incidence[stratum] = prepared.incidence.draw(stratum, number, random)
         prevalence[stratum] = survey.draw(stratum, number, random)
     return SourceDraws(
-        {SHARE: share, INCIDENCE: incidence, PREVALENCE: prevalence},
+        {
+            SHARE: share,
+            INCIDENCE: incidence[prepared.source_row[INCIDENCE]],
+            PREVALENCE: prevalence[prepared.source_row[PREVALENCE]],
+        },
         {
             SHARE: [counts.share(row) for row in range(strata)],
             INCIDENCE: counts.incidence,

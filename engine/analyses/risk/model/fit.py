@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.blur import Blur
 from obverse.engine.analyses.risk.model.holdout import hold_out
 from obverse.engine.base.arrays import Arrays, Codes
@@ -121,7 +121,7 @@ def sample(prepared: Prepared, cells: Cells, work: WorkFolder, task: Task) -> Po
     return posterior
 
 
-def fit(prepared: Prepared, cells: Cells, work: WorkFolder, task: Task) -> Fit:
+def fit(prepared: Prepared, cells: Cells, work: WorkFolder, task: Task, checked: bool) -> Fit:
     """Fit BART to all the tested cases, and again without some for the held-out check.
 
     Parameters
@@ -134,6 +134,8 @@ def fit(prepared: Prepared, cells: Cells, work: WorkFolder, task: Task) -> Fit:
         Where both fits are looked for, and saved.
     task : Task
         For progress and cancellation.
+    checked : bool
+        Whether to make the second fit.
 
     Returns
     -------
@@ -155,7 +157,7 @@ def fit(prepared: Prepared, cells: Cells, work: WorkFolder, task: Task) -> Fit:
 
     values = _covariate_values(prepared)
     holdout_name = f"holdout-{checksum(name, values)}"
-    holdout = work.load(holdout_name)
+    holdout = work.load(holdout_name) if checked else {}
     if holdout is None:
         task.report("Checking on held-out cases")
         holdout = hold_out(cells, values, prepared.settings.seed, bart)

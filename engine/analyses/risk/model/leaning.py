@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNKNOWN
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.base.arrays import Arrays, Floats, Mask
 from obverse.engine.stats.bart.problem import Cells
 
@@ -100,7 +100,7 @@ class Leaning:
         moved = self.draws[known][:, column] + carried * variance / total * missed
         found, uncertain = pooled.copy(), ~self.prepared.prevalence.evidence.fixed[known]
         found[known[uncertain]] = expit(logit(ndtr(moved[uncertain]).clip(_EDGE, 1 - _EDGE)) - self.log_ratio)
-        return found
+        return found[self.prepared.source_row["prevalence"]]
 
     @cached_property
     def expected_prevalence(self) -> Floats:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.covariates import Covariate
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import CaseCounts, RiskCounts
 from obverse.engine.analyses.risk.model.marks import FEW_CASES
 from obverse.engine.analyses.risk.stratification.stratifier import MISSING
@@ -31,7 +31,8 @@ class CaseLevel:
 def case_levels(prepared: Prepared, counts: RiskCounts) -> list[CaseLevel]:
     """All the cases come first."""
     levels = [CaseLevel(OVERALL, "All cases", 0, np.zeros(len(prepared.cases.status), np.int64), counts.everyone)]
-    return levels + [level for covariate in prepared.covariates for level in _levels(prepared, counts, covariate)]
+    own = [one for one in prepared.covariates if one.name not in prepared.settings.lacking("cases")]
+    return levels + [level for covariate in own for level in _levels(prepared, counts, covariate)]
 
 
 def _levels(prepared: Prepared, counts: RiskCounts, covariate: Covariate) -> Iterator[CaseLevel]:

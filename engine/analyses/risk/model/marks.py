@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED, UNKNOWN
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
-from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE, SOURCES
+from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, years_in
 from obverse.engine.base.arrays import Floats
 from obverse.engine.results.ledger import Counts
 from obverse.engine.tables.ages import Band, band_of
 
 FEW_CASES = 20
-FEW_RESPONDENTS = 5
+FEW_RESPONDENTS, FEW_WITHHELD = 5, 25
 OLDEST_SHARE, OLDEST_YEARS = 0.05, 25
 """A survey covers an open band of ages if no more of its cases are older, or it reaches so far into it."""
 
@@ -29,7 +29,9 @@ class Mark:
     harmless: str = ""
     """The wording to use when they are withheld."""
     thin: bool = True
-    """False where it only says that the estimate is blurred."""
+    """False where a release cannot say whether it is."""
+    side: int | None = None
+    """EXPOSED or UNEXPOSED, where it concerns only the levels on one side of a binary model."""
 
 
 BORROWED = Mark(SHARE, "mostly borrowed from other strata")
@@ -42,27 +44,33 @@ def stratum_marks(prepared: Prepared, counts: RiskCounts, expected: Floats | Non
     exposed, unexposed = survey.events, survey.non_events
     if expected is not None:
         exposed, unexposed = (exposed + unexposed) * np.array([expected, 1 - expected])
-    for stratum, own in enumerate(marks):
-        cases = prepared.cases.by_group[stratum]
+    sides = list(zip((EXPOSED, UNEXPOSED), prepared.exposure.sides(prepared.step), (exposed, unexposed), strict=True))
+    for stratum, (own, of_cases) in enumerate(zip(marks, prepared.source_row["cases"], strict=True)):
+        cases = prepared.cases.by_group[of_cases]
         if stratum not in prepared.shares.stratum:
             own.append(Mark(SHARE, "no cases, here or in any stratum with the same level"))
         elif cases.sum() - cases[UNKNOWN] < FEW_CASES:
             own.append(BORROWED if cases.any() else Mark(SHARE, "no cases"))
-        for word, number, share in (("exposed", exposed[stratum], 0), ("unexposed", unexposed[stratum], 1)):
+        for side, word, respondents in sides:
+            text, few = (
+                "",
+                f"fewer than {FEW_RESPONDENTS} {word} respondents" if respondents[stratum] < FEW_RESPONDENTS else "",
+            )
             if expected is not None and not survey.fixed[stratum]:
-                if number < FEW_RESPONDENTS:
-                    text = f"prevalence mostly borrowed: fewer than {FEW_RESPONDENTS} {word} respondents are expected"
-                    own.append(Mark(PREVALENCE, text))
-            elif survey.estimate[stratum] == share:
-                own.append(Mark(PREVALENCE, f"no {word} respondents"))
-            elif number < FEW_RESPONDENTS:
-                own.append(Mark(PREVALENCE, f"unstable: fewer than {FEW_RESPONDENTS} {word} respondents"))
-        # Strata with a withheld count all look alike, or their marks would tell which counts are the smallest.
-        behind = counts.groups[stratum].tested.entries[:2], counts.incidence[stratum], counts.prevalence[stratum]
-        for source, entries in zip(SOURCES, behind, strict=True):
-            if counts.ledger.are_withheld(entries).any():
-                own[:] = [replace(mark, text="") if mark.source == source else mark for mark in own]
-                own.append(Mark(source, "", thin=False))
+                text = few and f"prevalence mostly borrowed: {few} are expected"
+            elif survey.estimate[stratum] == (side == UNEXPOSED):
+                text = f"no {word} respondents"
+            elif few:
+                text = f"unstable: {few}"
+            own += [Mark(PREVALENCE, text, side=side)] if text else []
+        # Small withheld counts all look alike, or their marks would tell which are the smallest.
+        if counts.ledger.are_withheld(counts.prevalence[stratum]).any():
+            own[:] = [replace(mark, text="") if mark.source == PREVALENCE else mark for mark in own]
+            if (
+                min(survey.events[stratum], survey.non_events[stratum], exposed[stratum], unexposed[stratum])
+                < FEW_WITHHELD
+            ):
+                own.append(Mark(PREVALENCE, "the prevalence may rest on few respondents", thin=False))
         gaps = (INCIDENCE, prepared.incidence.gap[stratum]), (PREVALENCE, survey.gap[stratum])
         own += [Mark(source, gap) for source, gap in gaps if gap]
     for one in prepared.strata.banded:

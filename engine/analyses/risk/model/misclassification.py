@@ -40,7 +40,7 @@ def correct_misclassification(sources: SourceDraws, settings: RiskStudy) -> Sour
             continue
         apparent = sources.values[source]
         random = np.random.default_rng([settings.seed, 11, stream])
-        false_positive_rate, sensitivity = _draw_test_rates(test, apparent.shape[1], random)
+        false_positive_rate, sensitivity = draw_test_rates(test, apparent.shape[1], random)
         exposed = correct_apparent_share(apparent, false_positive_rate, sensitivity)
         ends, marks = list(sources.ends), list(sources.marks)
         for end, beyond in enumerate((apparent <= false_positive_rate, apparent >= sensitivity)):
@@ -57,7 +57,7 @@ def correct_misclassification(sources: SourceDraws, settings: RiskStudy) -> Sour
     return sources
 
 
-def _draw_test_rates(test: Accuracy, number: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+def draw_test_rates(test: Accuracy, number: int, random: np.random.Generator) -> tuple[Floats, Floats]:
     """Draws of the false positive rate and the sensitivity, of a test better than chance. All rows share them."""
     sensitivity, specificity = (
         np.full(2 * number, share)

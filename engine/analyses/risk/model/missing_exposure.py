@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from obverse.engine.analyses.risk.inputs.covariates import distinct_rows
 from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.fit import Trees
 from obverse.engine.analyses.risk.model.inversion import SHARE
@@ -81,11 +81,11 @@ def impute_missing_exposure(prepared: Prepared, trees: Trees | None) -> MissingE
     Returns
     -------
     MissingExposure or None
-        None without trees, or if no stratum has an untested case.
+        None without trees, with named levels, or if no stratum has an untested case.
     """
     cases, strata = prepared.cases, len(prepared.strata)
     chosen = (cases.status == UNKNOWN) & (cases.group < strata)
-    if trees is None or not chosen.any():
+    if trees is None or prepared.exposure.named or not chosen.any():
         return None
     pairs, pair = distinct_rows([cases.group[chosen], cases.table.pattern[chosen]])
     patterns = np.column_stack([cases.table.patterns, cases.pattern_effect])
@@ -94,4 +94,5 @@ def impute_missing_exposure(prepared: Prepared, trees: Trees | None) -> MissingE
     unknown = cases.by_group[:strata, UNKNOWN]
     weight = np.bincount(pair) / np.bincount(cases.group[chosen])[pairs[:, 0]]
     share = trees.shares(cases.targets(rows, row, pairs[:, 0].copy(), weight, strata), True, strata=prepared.rows)
-    return MissingExposure(unknown / np.maximum(cases.by_group[:strata].sum(axis=1), 1), share)
+    fraction, own = unknown / np.maximum(cases.by_group[:strata].sum(axis=1), 1), prepared.source_row["cases"]
+    return MissingExposure(fraction[own], share[own])

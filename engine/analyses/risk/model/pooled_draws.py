@@ -3,7 +3,7 @@
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.incidence import NO_CASES
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.inversion import PREVALENCE
 from obverse.engine.analyses.risk.model.marks import Mark

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE
 from obverse.engine.base.arrays import Arrays, Codes, Floats, Mask
@@ -41,6 +41,8 @@ class SmoothingProblem:
     observed: Observed
     shared: Floats
     """Stratum by error: what a survey's strata have in common."""
+    source_row: Codes
+    """The stratum whose data, and so whose draws, each one takes."""
 
     @property
     def weights(self) -> Floats:
@@ -100,7 +102,8 @@ class Smoothed:
         ndarray, shape (rows, number)
             Ratios.
         """
-        curves = self.fits[source]["curves"][:, self.group[strata], year][self._order(source, number)].T
+        group = self.group[self.problems[source].source_row[strata]]
+        curves = self.fits[source]["curves"][:, group, year][self._order(source, number)].T
         return np.asarray(curves / self.by_stratum(source, number)[strata])
 
     def by_stratum(self, source: str, number: int | None = None) -> Floats:
@@ -123,7 +126,8 @@ class Smoothed:
             means = fit["cells"].T.astype(np.float64)
         else:
             means = np.stack([fit["curves"][:, group] @ own for group, own in zip(self.group, weights, strict=True)])
-        return np.where(weights.any(axis=1)[:, None], means, np.nan)[:, self._order(source, number or means.shape[1])]
+        means = np.where(weights.any(axis=1)[:, None], means, np.nan)[self.problems[source].source_row]
+        return means[:, self._order(source, number or means.shape[1])]
 
     def _order(self, source: str, number: int) -> Codes:
         """Shuffled, since neighbouring draws of a chain are alike, and so would be those of the other sources."""
@@ -169,6 +173,7 @@ def set_up_smoothing(prepared: Prepared) -> Smoothed:
     covered = prepared.prevalence.covered[age.name] if age else [[band] for band in bands]
     surface, problems = Surface(len(years), groups), {}
     for source, evidence in modelled_sources(prepared).items():
+        evidence = evidence.only(source_row := prepared.source_row[source])
         weights = np.array([_years_in([band], years) for band in bands], float)
         shared, design = np.zeros((len(strata), 0)), prepared.prevalence.design
         if source == PREVALENCE:
@@ -178,7 +183,7 @@ def set_up_smoothing(prepared: Prepared) -> Smoothed:
                 evidence = replace(evidence, effective_size=size)
         evidence = _without_false_limits(prepared, source, evidence)
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
-        problems[source] = SmoothingProblem(surface, _observed(evidence, group, weights), shared)
+        problems[source] = SmoothingProblem(surface, _observed(evidence, group, weights), shared, source_row)
         if limited and len(problems[source].seen.size) < FEWEST_STRATA:
             raise InputError(f"Smoothing needs the {source} of at least {FEWEST_STRATA} strata.", limited)
     return Smoothed(int(years[0]), group, problems, {})
@@ -229,11 +234,26 @@ def _canonical(prepared: Prepared) -> Codes:
     return np.column_stack([rank[codes] for rank, codes in zip(ranks, prepared.strata.codes.T, strict=True)])
 
 
+def _in_order(prepared: Prepared) -> dict[int, Floats]:
+    """The middle year of each period, by its code, under its place among the stratifiers other than age."""
+    if (period := prepared.period) is None:
+        return {}
+    codes, middles = _canonical(prepared)[:, prepared.strata.by.index(period)], np.zeros(len(period.levels))
+    middles[codes] = prepared.years
+    return {[one for one in prepared.strata.by if one is not prepared.age].index(period): middles}
+
+
 def _name(prepared: Prepared, problem: SmoothingProblem) -> str:
     settings, shape = prepared.settings, (problem.surface.years, problem.surface.groups)
     if settings.model.smoother == "pymc":
         return f"smooth-{checksum(settings.seed, *vars(problem.seen).values(), *shape)}"
-    parts = (*vars(problem.observed).values(), problem.shared, _canonical(prepared), settings.smooth)
+    parts = (
+        *vars(problem.observed).values(),
+        problem.shared,
+        _canonical(prepared),
+        settings.smooth,
+        *_in_order(prepared).values(),
+    )
     return f"pool-{checksum(settings.seed, *parts, *shape)}"
 
 
@@ -261,7 +281,7 @@ def _pool(prepared: Prepared, problem: SmoothingProblem, task: Task) -> Arrays:
     order = np.lexsort(codes.T)
     groups, group = np.unique(codes[:, [one is not prepared.age for one in by]], axis=0, return_inverse=True)
     observed = replace(problem.of_strata(order), group=group.ravel()[order])
-    basis, settings = Basis(problem.surface.years, groups), prepared.settings
+    basis, settings = Basis(problem.surface.years, groups, _in_order(prepared)), prepared.settings
     found = pool(basis, observed, problem.shared[order], settings.seed, task, curves=settings.smooth)
     found["cells"] = found["cells"][:, np.argsort(order)]
     if settings.smooth:

@@ -1,10 +1,13 @@
 """The fits of a risk study, and the sources' draws on their way from them to the inversion."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared, match
+from obverse.engine.analyses.risk.inputs.prepare import match
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model import fit as bart
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.draws import SourceDraws, draw_sources
@@ -24,7 +27,7 @@ from obverse.engine.tables.ages import band_of
 
 @dataclass(frozen=True)
 class Fits:
-    """The slow part of the analysis."""
+    """The slow part of the analysis, for one binary model. A study's own is the first, and holds any others."""
 
     main: bart.Fit
     smoothed: Smoothed
@@ -32,6 +35,8 @@ class Fits:
     """Where the case model has a term for each stratum."""
     others: dict[str, Posterior]
     """By the names that `compare` gives them."""
+    later: "tuple[Fits, ...]" = ()
+    lagged: "dict[int, Fits]" = field(default_factory=dict)
 
 
 def leaning_of(prepared: Prepared, smoothed: Smoothed) -> Leaning | None:
@@ -56,6 +61,10 @@ def compared(prepared: Prepared, task: Task) -> dict[str, Prepared]:
 
 
 def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
+    return all(_is_fitted(step, work) for own in (prepared, *prepared.lagged.values()) for step in own.steps)
+
+
+def _is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
     if not is_smoothed(prepared.everyone, work):
         return False
     cells = _leaning(prepared, fit_smooth(prepared.everyone, work, Task()))[1]
@@ -65,6 +74,8 @@ def is_fitted(prepared: Prepared, work: WorkFolder) -> bool:
 
 def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fits:
     """Pool the prevalence, fit probit BART to the cases' exposure beside it, and fit whatever they are compared with.
+
+    An exposure of K levels has K − 1 such models, and each further lag has its own.
 
     Parameters
     ----------
@@ -84,9 +95,33 @@ def fit(prepared: Prepared, work: WorkFolder, task: Task) -> Fits:
     ----------
     Chipman, George and McCulloch 2010, Ann Appl Stat 4:266-298, doi:10.1214/09-AOAS285.
     """
+    lagged = {lag: _fit_steps(own, work, task, checked=False) for lag, own in prepared.lagged.items()}
+    return replace(_fit_steps(prepared, work, task, checked=True), lagged=lagged)
+
+
+def _fit_steps(prepared: Prepared, work: WorkFolder, task: Task, checked: bool) -> Fits:
+    fits: list[Fits] = []
+    for step in prepared.steps:
+        fits.append(fit_step(among_later_levels(step, fits), work, task, checked))
+    return replace(fits[0], later=tuple(fits[1:]))
+
+
+def among_later_levels(prepared: Prepared, earlier: Sequence[Fits]) -> Prepared:
+    """With its shares averaged over the cases as far as the earlier models leave each of them to it."""
+    if not earlier:
+        return prepared
+    chance = np.prod([1 - one.main.posterior.row_means for one in earlier], axis=0).clip(1e-12)
+    # A profile's rows follow everyone's.
+    everyone = prepared.without_profile and replace(prepared.everyone, shares=prepared.everyone.shares.among(chance))
+    own = chance[-len(prepared.shares.targets.bins) :]
+    return replace(prepared, shares=prepared.shares.among(own), without_profile=everyone)
+
+
+def fit_step(prepared: Prepared, work: WorkFolder, task: Task, checked: bool) -> Fits:
+    """Only a fit that is `checked` is repeated without some cases."""
     smoothed = fit_smooth(prepared.everyone, work, task)
     leaning, cells = _leaning(prepared, smoothed)
-    main = bart.fit(prepared, cells, work, task)
+    main = bart.fit(prepared, cells, work, task, checked)
     others = {name: bart.sample(one, one.cases.cells, work, task) for name, one in compared(prepared, task).items()}
     return Fits(main, smoothed, leaning, others)
 
@@ -111,6 +146,10 @@ class Stages:
             sources = self.missing_exposure.shifted(sources, settings.unknown_odds, slice(None))
         return correct_misclassification(sources, settings)
 
+    @cached_property
+    def final(self) -> SourceDraws:
+        return self.adjusted(self.pooled)
+
 
 def shares_of(prepared: Prepared, posterior: Posterior) -> Floats:
     """Stratum by draw. A profile's targets are the last, and everyone's the first."""
@@ -126,7 +165,7 @@ def stages_of(prepared: Prepared, fits: Fits, counts: RiskCounts) -> tuple[Stage
     marks = stratum_marks(everyone, counts, leaning.expected_prevalence if leaning else None)
     raw = draw_sources(everyone, shares_of(everyone, fits.main.posterior), counts, marks)
     prevalence = pooled_prevalence(everyone, fits.smoothed, raw.values[SHARE].shape[1])
-    if leaning is not None and trees is not None:
+    if leaning is not None and trees is not None and not prepared.settings.lacking("cases"):
         prevalence = leaning.prevalence_given(trees.thinned, prevalence)
         prevalence = prevalence if trees.blur is None else trees.blur(prevalence, every=trees.every)
     pooled = with_smoothing(everyone, raw, fits.smoothed, prevalence)
@@ -139,4 +178,4 @@ def stages_of(prepared: Prepared, fits: Fits, counts: RiskCounts) -> tuple[Stage
     age = int(held.lower) if held and held.upper - held.lower == 1 else None
     at_age = fits.smoothed.at_ages(pooled, prepared.rows, [age] * len(prepared.rows))
     missing = impute_missing_exposure(prepared, trees)
-    return whole, Stages(prepared, counts.of_strata(prepared.rows), raw, pooled, at_age, missing)
+    return whole, Stages(prepared, counts.of_strata(prepared), raw, pooled, at_age, missing)

@@ -6,13 +6,14 @@ import numpy as np
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED, UNKNOWN
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
+from obverse.engine.analyses.risk.inputs.prevalence import PrevalenceEstimates
 from obverse.engine.analyses.risk.model.blur import Blur
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.fit import Fit
 from obverse.engine.analyses.risk.model.level_counts import CaseLevel
 from obverse.engine.analyses.risk.model.smoothed import fit_smooth, modelled_sources
-from obverse.engine.analyses.risk.model.stages import Fits, fit, leaning_of, shares_of
+from obverse.engine.analyses.risk.model.stages import Fits, fit_step, leaning_of, shares_of
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.task import Task
 from obverse.engine.results.ledger import Counts, Ledger
@@ -32,22 +33,17 @@ def sources_standing_in(prepared: Prepared, counts: RiskCounts) -> Prepared:
     if ledger.stand_ins is None:
         return prepared
     everyone = prepared.without_profile and sources_standing_in(prepared.without_profile, counts)
-    own = counts.of_strata(prepared.rows) if everyone else counts
+    own = counts.of_strata(prepared) if everyone else counts
     by_group = prepared.cases.by_group.copy()
     by_group[: len(own.groups), [EXPOSED, UNEXPOSED, UNKNOWN]] = np.take(
         ledger.values, [(one.tested.yes, one.tested.no, one.unknown) for one in own.groups]
     )
-    survey = prepared.prevalence
-    evidence = _evidence(survey.evidence, own.prevalence, ledger)
-    if evidence is not survey.evidence:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scale = np.nan_to_num(evidence.se / survey.evidence.se, nan=1, posinf=1)
-        survey = replace(survey, evidence=evidence, se=survey.se * scale)
     return replace(
         prepared,
         cases=replace(prepared.cases, stand_ins=by_group),
         incidence=_evidence(prepared.incidence, own.incidence, ledger),
-        prevalence=survey,
+        prevalence=_survey(prepared.prevalence, own.prevalence, ledger),
+        direct=tuple(_survey(one, own.against_the_rest(level), ledger) for level, one in enumerate(prepared.direct)),
         without_profile=everyone,
     )
 
@@ -66,7 +62,8 @@ def fits_standing_in(
     unknown = np.count_nonzero(errors) + moved
     by_level = ledger.are_withheld([entry for one in levels for entry in one.counts.tested.entries[:2]]).any()
     if (unknown or by_level) and unknown + 2 * finer * counts.people.restricted <= MOST_GUESSED:
-        fits = fit(_with_seed(prepared, ledger.stand_ins.secret % 2**31), WorkFolder(), task)
+        seed = (ledger.stand_ins.secret + prepared.settings.seed) % 2**31
+        fits = fit_step(_with_seed(prepared, seed), WorkFolder(), task, bool(fits.main.holdout))
     elif moved:
         smoothed = fit_smooth(everyone, WorkFolder(), task)
         fits = replace(fits, smoothed=smoothed, leaning=leaning_of(prepared, smoothed))
@@ -110,6 +107,13 @@ def _blurred(
         group = np.argsort(cases.effect)[cases.pattern_effect[cases.fitted_patterns]]
         row_means[everyone.shares.cell_row] += shift[group]
     return replace(posterior, shares=after.T.reshape(shares.shape), row_means=row_means)
+
+
+def _survey(survey: PrevalenceEstimates, counts: list[Counts], ledger: Ledger) -> PrevalenceEstimates:
+    evidence = _evidence(survey.evidence, counts, ledger)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scale = np.nan_to_num(evidence.se / survey.evidence.se, nan=1, posinf=1)
+    return replace(survey, evidence=evidence, se=survey.se * scale)
 
 
 def _evidence(evidence: Evidence, counts: list[Counts], ledger: Ledger) -> Evidence:

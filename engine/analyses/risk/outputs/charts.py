@@ -3,8 +3,11 @@
 import math
 from dataclasses import replace
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
+from obverse.engine.analyses.risk.model.estimates import LEVEL
+from obverse.engine.analyses.risk.model.inversion import AGAINST_REFERENCE
 from obverse.engine.analyses.risk.model.units import risk_unit
+from obverse.engine.analyses.risk.stratification.periods import calendar_periods
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier
 from obverse.engine.base.wording import listed
 from obverse.engine.results.chart import Axis, Chart
@@ -14,13 +17,13 @@ from obverse.engine.tables.ages import is_age
 def strata_chart(prepared: Prepared) -> Chart:
     """The main figure, whose layout the others share."""
     settings, unit, frame = prepared.settings, risk_unit(prepared.incidence), prepared.strata.frame
-    along = max(prepared.strata.by, key=lambda one: (one.bands is not None, is_age(one.name)))
+    along = max(prepared.strata.by, key=lambda one: (one.bands is not None, is_age(one.name), one is prepared.period))
     rest = sorted((one.name for one in prepared.strata.by if one is not along), key=lambda name: -frame[name].nunique())
-    return Chart(
+    chart = Chart(
         "risk",
         f"Risk of {settings.disease} with and without {settings.exposure}",
         "risk",
-        Axis(along.name, _axis_title(along), positions=_positions(along)),
+        axis_along(along),
         Axis("median", f"Risk ({unit.axis})", scale=unit.scale),
         "band" if along.bands and len(along.bands) > 1 else "interval",
         lower="lower",
@@ -35,17 +38,49 @@ def strata_chart(prepared: Prepared) -> Chart:
         can_log=True,
         caption=_caption(prepared, along),
     )
+    if not prepared.exposure.named:
+        return chart
+    return replace(
+        chart,
+        title=f"Risk of {settings.disease} by {settings.exposure.removeprefix('the ')}",
+        where=showing(prepared, "risk"),
+        series=LEVEL,
+        panels=tuple(rest),
+        panel_rows=None,
+        words={level: level for level in prepared.exposure.levels},
+        details=("tested_cases", "level_cases", "note"),
+    )
+
+
+def showing(prepared: Prepared, quantity: str) -> dict[str, tuple[str, ...]]:
+    """The rows of one quantity: the exposed's, or those of each named level that has it."""
+    exposure = prepared.exposure
+    if not exposure.named:
+        return {"quantity": (str(exposure.key(quantity, 1)),)}
+    against = quantity.removeprefix("standardised_") in AGAINST_REFERENCE
+    return {"quantity": (quantity,)} | ({LEVEL: exposure.levels[1:]} if against else {})
+
+
+def of_risks(prepared: Prepared, chart: Chart, quantity: str) -> Chart:
+    """A figure like the main one, of the risk at every level under another name."""
+    if prepared.exposure.named:
+        return replace(chart, where={**chart.where, "quantity": (quantity,)})
+    names = tuple(map(str, prepared.exposure.keys(quantity)))
+    return replace(
+        chart, where={**chart.where, "quantity": names}, words=dict(zip(names, ("Exposed", "Unexposed"), strict=True))
+    )
 
 
 def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
-    settings, main = prepared.settings, strata_chart(prepared)
+    settings, main, named = prepared.settings, strata_chart(prepared), prepared.exposure.named
     risk, rest = main.y, [*filter(None, [main.series]), *main.panels]
 
     def single(quantity: str, title: str, y: Axis) -> Chart:
-        return replace(main, name=quantity, title=title, y=y, where={"quantity": (quantity,)}, panel_rows=None)
+        return replace(main, name=quantity, title=title, y=y, where=showing(prepared, quantity), panel_rows=None)
 
+    against = f", against {prepared.exposure.levels[0]}" if named else ""
     relative = single(
-        "relative_risk", f"Relative risk of {settings.disease}", Axis("median", "Relative risk", log=True)
+        "relative_risk", f"Relative risk of {settings.disease}{against}", Axis("median", "Relative risk", log=True)
     )
     attributable = single(
         "attributable_fraction",
@@ -57,6 +92,7 @@ def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
         *(
             replace(single(name, f"Risk of {settings.disease} {word} {settings.exposure}", risk), in_report=False)
             for name, word in (("risk_exposed", "with"), ("risk_unexposed", "without"))
+            if not named
         ),
         replace(relative, reference=1.0),
         replace(attributable, reference=0.0, can_log=False),
@@ -73,6 +109,8 @@ def _caption(prepared: Prepared, along: Stratifier) -> str:
     sentences = [f"Medians. {kind} are {settings.level * 100:g}% credible intervals."]
     if settings.method == "published":
         sentences.append("Published method: incidence and prevalence are taken as known.")
+    if settings.lag:
+        sentences.append(f"Exposure is that of {settings.lag} years before.")
     if settings.smooth:
         sentences.append("Incidence and prevalence are smoothed.")
     if not (settings.case_test.perfect and settings.survey_test.perfect):
@@ -87,12 +125,18 @@ def _caption(prepared: Prepared, along: Stratifier) -> str:
     return " ".join(sentences)
 
 
+def axis_along(along: Stratifier) -> Axis:
+    return Axis(along.name, _axis_title(along), positions=_positions(along))
+
+
 def _axis_title(along: Stratifier) -> str:
     return "Age (years)" if along.name.casefold() == "age" else along.name.replace("_", " ").capitalize()
 
 
 def _positions(along: Stratifier) -> dict[str, float] | None:
     """Each band's middle. An open band is drawn as wide as the one before it."""
+    if spans := calendar_periods(along.name, along.levels):
+        return {level: (span.lower + span.upper) / 2 for level, span in zip(along.levels, spans, strict=True)}
     if along.bands is None:
         return None
     positions, width = {}, 1.0

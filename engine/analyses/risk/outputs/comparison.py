@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-import pandas as pd
-
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.model.calculator import ANSWERED
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table
+from obverse.engine.analyses.risk.model.questions.calculator import ANSWERED
 from obverse.engine.analyses.risk.outputs.charts import strata_chart
-from obverse.engine.results.result import Column, Kind, Table
+from obverse.engine.results.result import Column, Kind
+from obverse.engine.results.stacking import stacked_tables
 from obverse.engine.results.summaries import Part
 
 OURS = "This analysis"
@@ -17,16 +16,9 @@ OURS = "This analysis"
 def comparison_part(prepared: Prepared, ours: Estimates, others: dict[str, Estimates]) -> Part:
     if not others:
         return Part()
-    variants = {OURS: Estimates({name: ours[name] for name in ANSWERED}, ours.dropped), **others}
-    tables = [estimates_table("", "", prepared.strata.frame, one, prepared.settings.level) for one in variants.values()]
-    frame = pd.concat(
-        [one.frame.assign(analysis=name) for name, one in zip(variants, tables, strict=True)], ignore_index=True
-    )
-    frame["analysis"] = pd.Categorical(frame["analysis"], list(variants))
-    columns = [
-        Column("analysis", "Analysis", Kind.LABEL),
-        *map(Column.stack, zip(*(one.columns for one in tables), strict=True)),
-    ]
+    variants = {OURS: ours.only(prepared.exposure.keys(*ANSWERED)), **others}
+    frame, level = prepared.strata.frame, prepared.settings.level
+    tables = [estimates_table("comparison", "Other analyses", frame, one, level) for one in variants.values()]
     main = strata_chart(prepared)
     chart = replace(
         main,
@@ -44,4 +36,4 @@ def comparison_part(prepared: Prepared, ours: Estimates, others: dict[str, Estim
         details=("note",),
         caption=main.caption.replace("Bands", "Whiskers"),
     )
-    return Part([Table("comparison", "Other analyses", frame, tuple(columns))], [chart])
+    return Part([stacked_tables(tables, Column("analysis", "Analysis", Kind.LABEL), list(variants))], [chart])

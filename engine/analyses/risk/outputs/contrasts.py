@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.model.calculator import ANSWERED
-from obverse.engine.analyses.risk.model.estimates import Estimates, label_columns
-from obverse.engine.analyses.risk.outputs.charts import strata_chart
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
+from obverse.engine.analyses.risk.model.estimates import LEVEL, Estimates, key_labels, label_columns
+from obverse.engine.analyses.risk.model.questions.calculator import ANSWERED
+from obverse.engine.analyses.risk.outputs.charts import showing, strata_chart
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import suggestion
 from obverse.engine.results.chart import Axis, Chart
@@ -57,7 +57,7 @@ def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
         rows = np.flatnonzero((partner >= 0) & (strata.codes[:, index] != reference))
         if not len(rows):
             continue
-        for name in ANSWERED:
+        for name in (key for key, own in prepared.exposure.keys(*ANSWERED).items() if own != ("relative_risk", 0)):
             own = estimates[name]
             with np.errstate(divide="ignore", invalid="ignore"):
                 ratio = own.draws[rows] / own.draws[partner[rows]]
@@ -72,13 +72,17 @@ def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
             charts.append(_chart(prepared, len(charts) + 1, one.name, one.levels[reference]))
     if not numbers:
         return Part()
-    labels = {"compared_by": "Compared by", "against": "Against", "quantity": "Ratio of"}
-    about = pd.DataFrame(described, columns=["row", *labels, "marked"])
+    labels = {"compared_by": "Compared by", "against": "Against"}
+    about = pd.DataFrame(described, columns=["row", *labels, "quantity", "marked"])
+    keys, (*level_column, quantity) = key_labels(about.pop("quantity").tolist())
+    about = about.assign(**keys)[["row", *labels, *keys, "marked"]]
     values = pd.DataFrame(np.vstack(numbers), columns=["median", "lower", "upper", "chance_higher"])
     frame = pd.concat([strata.frame.iloc[about.pop("row")].reset_index(drop=True), about, values], axis=1)
     columns = (
         *label_columns(strata),
         *(Column(name, title, Kind.LABEL) for name, title in labels.items()),
+        *level_column,
+        replace(quantity, title="Ratio of"),
         *interval_columns(level, behind),
         Column("chance_higher", "Probability that it is higher", Kind.POOLED, behind, percent=True),
         Column("marked", "Marked", Kind.POOLED, behind),
@@ -87,17 +91,18 @@ def contrasts_part(prepared: Prepared, estimates: Estimates) -> Part:
 
 
 def _chart(prepared: Prepared, number: int, name: str, reference: str) -> Chart:
-    main = strata_chart(prepared)
+    main, named = strata_chart(prepared), prepared.exposure.named
+    others = tuple(one.name for one in prepared.strata.by if one.name not in (name, main.x.column))
     return replace(
         main,
         name=f"contrast_{number}",
-        title=f"Risk in the exposed by {name}, against {reference}",
+        title=f"Risk{'' if named else ' in the exposed'} by {name}, against {reference}",
         table="contrasts",
         y=Axis("median", "Ratio of risks", log=True),
         mark="interval",
-        where={"quantity": ("risk_exposed",), "compared_by": (name,)},
-        series=name,
-        panels=tuple(one.name for one in prepared.strata.by if one.name not in (name, main.x.column)),
+        where=showing(prepared, "risk") | {"compared_by": (name,)},
+        series=LEVEL if named else name,
+        panels=(name, *others) if named else others,
         panel_rows=None,
         details=("chance_higher",),
         reference=1.0,

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
-from obverse.engine.results.ledger import Counts
+from obverse.engine.results.ledger import PUBLIC, Counts
 from obverse.engine.results.result import Merge, Offer
 from obverse.engine.tables.ages import Band, band_of
 from obverse.engine.tables.levels import level_key
@@ -19,8 +19,8 @@ def merges(prepared: Prepared, counts: RiskCounts) -> Iterator[Merge]:
         return
     row_of = {tuple(codes): row for row, codes in enumerate(strata.codes.tolist())}
     cells = [
-        (own.tested.yes, own.tested.no, own.unknown, *(incidence * 2)[:2], *(prevalence * 2)[:2])
-        for own, incidence, prevalence in zip(counts.groups, counts.incidence, counts.prevalence, strict=False)
+        (*own.levels, own.unknown, *(incidence * 2)[:2], *(respondents or PUBLIC * len(own.levels)))
+        for own, incidence, respondents in zip(counts.groups, counts.incidence, counts.respondents, strict=False)
     ]
     for index, one in enumerate(strata.by):
         bands = one.bands or ()

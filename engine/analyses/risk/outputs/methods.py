@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.options import Accuracy
 from obverse.engine.analyses.risk.settings import RiskStudy
 from obverse.engine.base.versions import version
@@ -26,9 +26,7 @@ def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple
     published = settings.method == "published"
     held = listed(f"{name} {value}" for name, value in prepared.held.items())
     sentences = [
-        f"We estimated the risk of {settings.disease} with and without {settings.exposure} in strata of "
-        f"{listed(settings.strata, 20)} by Bayes' theorem (Tewari et al. 2021): the risk in the exposed is s·r/q, and "
-        "in the unexposed (1−s)·r/(1−q), where s is the exposed share of cases, r the incidence and q the prevalence.",
+        _inversion(prepared),
         f"Exposure among cases was modelled on {listed((one.name for one in prepared.covariates), 40)} by probit "
         f"Bayesian additive regression trees (Chipman et al. 2010) with {model.trees} trees"
         f"{f' and k = {model.shrinkage:g}' if model.sampler == 'gibbs' else ''}, fitted by {sampler} in "
@@ -44,6 +42,7 @@ def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple
         else "s was averaged over each stratum's cases, those of unknown exposure included.",
         f"Covariates were held at {held}{'' if published else ', except in totals'}." if prepared.held else "",
         "r and the unweighted q were taken as known." if published else _sources(prepared),
+        f"Cases were paired with the prevalence {settings.lag} years earlier." if settings.lag else "",
         _test(settings.case_test, "cases"),
         _test(settings.survey_test, "the prevalence source"),
         f"The odds of exposure among cases of unknown exposure were multiplied by {settings.unknown_odds:g}."
@@ -55,6 +54,23 @@ def methods(prepared: Prepared, posterior: Posterior, tables: set[str]) -> tuple
         f"Obverse {version('obverse')} with seed {settings.seed}.",
     ]
     return with_references(sentences)
+
+
+def _inversion(prepared: Prepared) -> str:
+    settings, exposure = prepared.settings, prepared.exposure
+    where = f"in strata of {listed(settings.strata, 20)} by Bayes' theorem (Tewari et al. 2021)"
+    if not exposure.named:
+        return (
+            f"We estimated the risk of {settings.disease} with and without {settings.exposure} {where}: the risk in "
+            "the exposed is s·r/q, and in the unexposed (1−s)·r/(1−q), where s is the exposed share of cases, r the "
+            "incidence and q the prevalence."
+        )
+    return (
+        f"We estimated the risk of {settings.disease} at each level of {settings.exposure} "
+        f"({listed(exposure.levels, 8)}; the first is the reference) {where}: a level's risk is s·r/q, where s is its "
+        "share of cases, r the incidence and q its prevalence. From the rarest up, each level was modelled against "
+        "the commoner ones, as follows."
+    )
 
 
 def _sources(prepared: Prepared) -> str:
@@ -74,7 +90,10 @@ def _sources(prepared: Prepared) -> str:
         terms = "main effects, two-way terms and a rough term, fitted by expectation propagation"
         if by_pymc:
             terms = "a term for each level and each group, sampled in PyMC (Abril-Pla et al. 2023)"
-        smooth = ", smooth in age," if prepared.age else ""
+        along = [word for word, one in (("age", prepared.age), ("calendar time", prepared.period)) if one]
+        smooth = (
+            f", smooth in {listed(along[:1] if by_pymc else along)}," if (prepared.age if by_pymc else along) else ""
+        )
         any_withheld = survey.censored is not None or (settings.smooth and prepared.incidence.censored is not None)
         censored = ", and withheld counts as censored" if any_withheld else ""
         sentences.append(
@@ -108,5 +127,9 @@ def _further(settings: RiskStudy, tables: set[str]) -> str:
         "cumulative": "Cumulative risks assume constant exposure and constant rates within bands, "
         f"{competing} competing mortality.",
         "totals": f"Risks were standardised directly to {_STANDARDS[settings.standard]}.",
+        "interaction": "Interaction was measured by the relative excess risk and by the ratio of relative risks.",
+        "trends": "Trends use the same weights in every period; the annual percent change is from the least-squares "
+        "slope of their logarithm.",
+        "scenarios": "Cases prevented are the people who move times the difference between the two levels' risks.",
     }
     return " ".join(text for table, text in sentences.items() if table in tables)

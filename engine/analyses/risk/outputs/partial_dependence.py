@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.covariates import Covariate, distinct_rows, systematic_sample
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.fit import Trees
 from obverse.engine.analyses.risk.model.level_counts import CaseLevel

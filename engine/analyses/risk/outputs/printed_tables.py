@@ -1,21 +1,27 @@
 """The tables that a paper prints: the sample by exposure, and the risks with their intervals."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.model.calculator import ANSWERED
-from obverse.engine.analyses.risk.model.estimates import Estimates, label_columns
-from obverse.engine.analyses.risk.model.inversion import QUANTITIES
+from obverse.engine.analyses.risk.inputs.exposure import Exposure
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
+from obverse.engine.analyses.risk.model.estimates import LEVEL, Estimate, Estimates, label_columns
+from obverse.engine.analyses.risk.model.inversion import TITLES
 from obverse.engine.analyses.risk.model.level_counts import CaseLevel
+from obverse.engine.analyses.risk.model.questions.calculator import ANSWERED
 from obverse.engine.analyses.risk.model.units import risk_unit
 from obverse.engine.base.wording import figure
+from obverse.engine.results.ledger import Counts
 from obverse.engine.results.result import Column, Kind, Table
 
 
-def sample_table(levels: list[CaseLevel], values: list[int]) -> Table:
+def sample_table(levels: list[CaseLevel], values: list[int], exposure: Exposure) -> Table:
     """`values` are the ledger's."""
     levels = [one for one in levels if values[one.counts.cases]]
+    if exposure.named:
+        return _sample_by_level(levels, values, exposure)
     entries = {
         "cases": [one.counts.cases for one in levels],
         "exposed": [one.counts.tested.yes for one in levels],
@@ -28,7 +34,7 @@ def sample_table(levels: list[CaseLevel], values: list[int]) -> Table:
     columns = (
         Column("covariate", "Covariate", Kind.LABEL),
         Column("level", "Level", Kind.LABEL, [(one.counts.cases,) for one in levels]),
-        *(Column(name, name.capitalize(), Kind.COUNT, [(entry,) for entry in own]) for name, own in entries.items()),
+        *(Column(name, name.capitalize(), Kind.COUNT, _together(own, levels)) for name, own in entries.items()),
         Column(
             "exposed_share",
             "Exposed, of tested",
@@ -40,21 +46,62 @@ def sample_table(levels: list[CaseLevel], values: list[int]) -> Table:
     return Table("sample", "The cases by exposure", frame, columns, in_report=True)
 
 
+def _together(entries: list[int], levels: list[CaseLevel]) -> list[Counts]:
+    """Which level of the exposure is withheld would say who is in it."""
+    return [
+        (entry, *one.counts.levels) if entry in one.counts.levels else (entry,)
+        for entry, one in zip(entries, levels, strict=True)
+    ]
+
+
+def _sample_by_level(levels: list[CaseLevel], values: list[int], exposure: Exposure) -> Table:
+    """The columns are numbered, since a level may have any name."""
+    entries = {"cases": [one.counts.cases for one in levels]}
+    entries |= {
+        f"level_{level + 1}": [one.counts.levels[level] for one in levels] for level in range(len(exposure.levels))
+    }
+    entries["unknown"] = [one.counts.unknown for one in levels]
+    frame = pd.DataFrame({"covariate": [one.covariate for one in levels], "level": [one.label for one in levels]})
+    frame = frame.assign(**{name: [values[entry] for entry in own] for name, own in entries.items()})
+    titles = zip(entries.items(), ("Cases", *exposure.levels, "Unknown"), strict=True)
+    columns = (
+        Column("covariate", "Covariate", Kind.LABEL),
+        Column("level", "Level", Kind.LABEL, [(one.counts.cases,) for one in levels]),
+        *(Column(name, title, Kind.COUNT, _together(own, levels)) for (name, own), title in titles),
+    )
+    return Table("sample", "The cases by exposure", frame, columns, in_report=True)
+
+
 def findings_table(prepared: Prepared, estimates: Estimates) -> Table:
-    unit, titles = risk_unit(prepared.incidence), {one.name: one.title for one in QUANTITIES}
+    """Named levels each get a row in every stratum."""
+    unit, exposure = risk_unit(prepared.incidence), prepared.exposure
     frame, columns = prepared.strata.frame.copy(), list(label_columns(prepared.strata))
-    for name in ANSWERED:
-        own, is_ratio = estimates[name], name == "relative_risk"
-        numbers = [[figure(value, 2) if is_ratio else unit.number(value) for value in limits] for limits in own.limits]
-        frame[name] = [
-            (_printed(*three) or "no estimate") + (" †" if marked and any(three) else "")
-            for three, marked in zip(numbers, own.marked, strict=True)
-        ]
-        columns.append(Column(name, titles[name] + ("" if is_ratio else f" ({unit.axis})"), Kind.POOLED, own.counts))
+    printed = {str(key): [estimates[key]] for key in exposure.keys(*ANSWERED)}
+    if exposure.named:
+        frame = frame.iloc[np.repeat(frame.index, len(exposure.levels))].reset_index(drop=True)
+        frame[LEVEL] = pd.Categorical(exposure.levels * len(prepared.strata), exposure.levels)
+        columns.append(Column(LEVEL, "Exposure", Kind.LABEL))
+        printed = {name: [estimates[level, name] for level in exposure.levels] for name in ANSWERED}
+    for name, each in printed.items():
+        is_ratio = name == "relative_risk"
+        cells = [_cells(one, (lambda value: figure(value, 2)) if is_ratio else unit.number) for one in each]
+        if is_ratio and exposure.named:
+            cells[0] = ["1 (reference)"] * len(cells[0])
+        frame[name] = [cell for row in zip(*cells, strict=True) for cell in row]
+        counts = [own for row in zip(*(one.counts for one in each), strict=True) for own in row]
+        columns.append(Column(name, TITLES[name] + ("" if is_ratio else f" ({unit.axis})"), Kind.POOLED, counts))
     caption = f"Medians, with {prepared.settings.level * 100:g}% credible intervals."
-    if np.any([estimates[name].marked for name in ANSWERED]):
+    if any(one.marked.any() for each in printed.values() for one in each):
         caption += " † Thin or partial evidence; the table of all estimates, risk.csv, says why."
     return Table("findings", "Risks by stratum", frame, tuple(columns), in_report=True, caption=caption)
+
+
+def _cells(found: Estimate, number: Callable[[float], str]) -> list[str]:
+    numbers = [list(map(number, limits)) for limits in found.limits]
+    return [
+        (_printed(*three) or "no estimate") + (" †" if marked and any(three) else "")
+        for three, marked in zip(numbers, found.marked, strict=True)
+    ]
 
 
 def _printed(median: str, lower: str, upper: str) -> str:

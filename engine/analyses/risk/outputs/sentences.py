@@ -5,10 +5,11 @@ import numpy as np
 from obverse.engine.analyses.risk.inputs.comparison.years import period_concerns, read_periods
 from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
 from obverse.engine.analyses.risk.inputs.incidence import is_age_adjusted
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.inputs.sources import SECTIONS
-from obverse.engine.analyses.risk.model.estimates import CONSTRAINED_ABOVE, RISKS, Estimates
+from obverse.engine.analyses.risk.model.estimates import CONSTRAINED_ABOVE, Estimates
 from obverse.engine.analyses.risk.model.units import risk_unit
+from obverse.engine.analyses.risk.stratification.lag import shifted_by_lag
 from obverse.engine.base.wording import counted, listed
 from obverse.engine.results.result import Check, Notes
 from obverse.engine.results.statements import Cell, Statement
@@ -20,8 +21,10 @@ HEADLINE_CANDIDATES = 30
 def by_evidence(prepared: Prepared, estimates: Estimates) -> list[int]:
     """The strata that are not thin, from the most tested cases down. Choosing the highest risk would flatter it."""
     tested = prepared.cases.by_group[: len(prepared.strata), :UNKNOWN].sum(axis=1)
-    sound = np.all([~estimates[risk].thin & np.isfinite(estimates[risk].limits[:, 0]) for risk in RISKS], axis=0)
-    return [stratum for stratum in np.lexsort((-tested, estimates[RISKS[0]].marked)).tolist() if sound[stratum]]
+    risks = [estimates[key] for key in prepared.exposure.keys("risk")]
+    sound = np.all([~risk.thin & np.isfinite(risk.limits[:, 0]) for risk in risks], axis=0)
+    marked = np.any([risk.marked for risk in risks], axis=0)
+    return [stratum for stratum in np.lexsort((-tested, marked)).tolist() if sound[stratum]]
 
 
 def headline(prepared: Prepared, estimates: Estimates, converged: bool) -> Statement:
@@ -36,21 +39,36 @@ def headline(prepared: Prepared, estimates: Estimates, converged: bool) -> State
     def interval(lower: float, upper: float) -> str:
         return f"{unit.number(lower)} to {unit.number(upper)}"
 
+    exposure = prepared.exposure
+    template = (
+        "{risk_1} with {exposure} ({level}% credible interval {interval_1}) and {risk_0} without it ({interval_0})."
+    )
+    if exposure.named:
+        others = [
+            f"{{risk_{level}}} for {{name_{level}}} ({{interval_{level}}})" for level in range(1, len(exposure.levels))
+        ]
+        template = listed(["{risk_0} for {name_0} ({level}% credible interval {interval_0})", *others], 8) + "."
     for stratum in reversed(candidates):
-        exposed, unexposed = (estimates.row(stratum, risk) for risk in RISKS)
+        cells: dict[str, Cell | str] = {}
+        for key, (_, level) in exposure.keys("risk").items():
+            cells[f"name_{level}"] = exposure.levels[level]
+            cells[f"risk_{level}"] = Cell(
+                "risk",
+                estimates.row(stratum, key),
+                "median",
+                unit.number if exposure.named and level and unit.scale != 100 else unit.spoken,
+            )
+            cells[f"interval_{level}"] = Cell("risk", estimates.row(stratum, key), ("lower", "upper"), interval)
         statement = Statement.of(
-            "{warning}For {whom}, the risk of {disease} is {exposed} with {exposure} ({level}% credible interval "
-            "{exposed_interval}) and {unexposed} without it ({unexposed_interval}).",
-            instead=statement,
+            "{warning}For {whom}, the risk of {disease} is " + template,
+            (),
+            statement,
             warning="" if converged else "Provisional, as the fit has not converged. ",
             whom=described(prepared, stratum),
             disease=settings.disease,
             exposure=settings.exposure,
             level=f"{settings.level * 100:g}",
-            exposed=Cell("risk", exposed, "median", unit.spoken),
-            exposed_interval=Cell("risk", exposed, ("lower", "upper"), interval),
-            unexposed=Cell("risk", unexposed, "median", unit.spoken),
-            unexposed_interval=Cell("risk", unexposed, ("lower", "upper"), interval),
+            **cells,
         )
     return statement
 
@@ -71,9 +89,10 @@ def _level_in_words(name: str, level: str) -> str:
     return level if speaks_for_itself else f"{name.replace('_', ' ')} {level}"
 
 
-def evidence_check(estimates: Estimates) -> Check:
-    exposed = estimates["risk_exposed"].thin
-    missing = np.isnan(estimates["risk_exposed"].limits).all(axis=1)
+def evidence_check(prepared: Prepared, estimates: Estimates) -> Check:
+    risks = [estimates[key] for key in prepared.exposure.keys("risk")][: None if prepared.exposure.named else 1]
+    exposed = np.any([risk.thin for risk in risks], axis=0)
+    missing = np.any([np.isnan(risk.limits).all(axis=1) for risk in risks], axis=0)
     marked, absent = int((exposed & ~missing).sum()), int(missing.sum())
     disagreeing = int(np.sum(estimates.dropped > CONSTRAINED_ABOVE))
     if not marked and not absent:
@@ -88,7 +107,7 @@ def evidence_check(estimates: Estimates) -> Check:
     if disagreeing:
         parts.append(f"in {disagreeing} the sources conflict")
     text = f"Of {counted(len(exposed), 'stratum', 'strata')}, {listed(parts)}. Each estimate's note says why."
-    return Check("Evidence", "caution", Statement.public(text), "risk_exposed")
+    return Check("Evidence", "caution", Statement.public(text), "risk" if prepared.exposure.named else "risk_exposed")
 
 
 def sources_check(prepared: Prepared) -> Check:
@@ -107,6 +126,7 @@ def sources_check(prepared: Prepared) -> Check:
             else "No count or error was given"
         )
         concerns.append(f"The bands leave out the uncertainty of the {listed(fixed)}. {why}.")
+    concerns += _lacking(prepared)
     concerns += period_concerns(settings, read_periods(settings, prepared.data))
     if all(definitions) and level_key(definitions[0]) != level_key(definitions[1]):
         concerns.append("Exposure is defined differently in the cases and the survey.")
@@ -124,6 +144,13 @@ def notes(prepared: Prepared) -> tuple[Notes, ...]:
         "Whether a case was tested depends only on its covariates"
         + ("." if prepared.settings.unknown_odds == 1 else ", apart from the stated shift in the odds of exposure."),
     ]
+    assumptions += _lacking(prepared) + _lag(prepared)
+    if prepared.settings.scenario:
+        assumptions.append(
+            "Scenarios assume that the exposure is a cause, and that people who move take on the other level's risk "
+            "at once."
+            + (" Projections hold every risk and prevalence constant." if prepared.settings.projection else "")
+        )
     if prepared.held:
         held = listed(f"{name} {value}" for name, value in prepared.held.items())
         but = ", apart from smoothed years of age" if prepared.settings.smooth and prepared.age else ""
@@ -136,17 +163,42 @@ def notes(prepared: Prepared) -> tuple[Notes, ...]:
     )
 
 
+def _lacking(prepared: Prepared) -> list[str]:
+    taken = {"cases": "exposure of the cases", "incidence": "incidence", "prevalence": "prevalence"}
+    return [
+        f"The {what} is taken to be the same for every {listed(names)}, which its source lacks."
+        for key, what in taken.items()
+        if (names := prepared.settings.lacking(key))
+    ]
+
+
+def _lag(prepared: Prepared) -> list[str]:
+    if not (lag := prepared.settings.lag):
+        return []
+    shifted = shifted_by_lag(prepared.settings, prepared.data["incidence"])
+    text = f"Exposure means that of {lag} years before diagnosis, in the cases too, and does not change who survives."
+    if prepared.period and prepared.period.name in shifted:
+        return [text]
+    return [f"{text} Only the survey's ages are shifted, not its years, so it must describe people {lag} years before."]
+
+
 def _source_lines(prepared: Prepared) -> list[str]:
     settings = prepared.settings
     incidence, prevalence = settings.incidence, settings.prevalence
     rates = "age-adjusted yearly rates" if is_age_adjusted(incidence) else "crude yearly rates"
     if prevalence.exposure:
         design = None if settings.method == "published" else prevalence.design
-        prevalence_kind = f"survey records with their {design.in_words}" if design else "records, unweighted"
+        prevalence_kind = (
+            f"survey records with their {design.in_words}"
+            if design
+            else "a table of counts"
+            if prevalence.count
+            else "records, unweighted"
+        )
     else:
         prevalence_kind = "a table of proportions" if prevalence.proportion else "a table of counts"
     kinds = {
-        "cases": "one record a case",
+        "cases": "a table of counts" if settings.cases.count else "one record a case",
         "incidence": rates if incidence.rate else f"counts with {'people' if incidence.people else 'person-years'}",
         "prevalence": prevalence_kind,
     }

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.draws import SourceDraws
 from obverse.engine.analyses.risk.model.estimates import Estimates, estimate, estimates_table, label_columns
@@ -64,7 +64,7 @@ def tipping_points(
     def at(chosen: NDArray[np.intp], factors: Floats) -> Estimates:
         shifted = missing_exposure.shifted(sources.take(chosen), factors[:, None], chosen)
         shifted = replace(shifted, counts={**shifted.counts, SHARE: [shares[row] for row in chosen]})
-        return estimate(prepared, correct_misclassification(shifted, settings), ("relative_risk",))
+        return estimate(prepared, [correct_misclassification(shifted, settings)], ("relative_risk",))
 
     raised, lowered = ratio.limits[rows, LOWER] > 1, ratio.limits[rows, UPPER] < 1
 

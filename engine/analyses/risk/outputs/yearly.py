@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.model.calculator import Calculator, Question
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
-from obverse.engine.analyses.risk.model.estimates import RISKS, Estimates, estimate, estimates_table
+from obverse.engine.analyses.risk.model.estimates import Estimates, estimate, estimates_table
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE
+from obverse.engine.analyses.risk.model.questions.calculator import Calculator, Question
 from obverse.engine.analyses.risk.model.units import risk_unit
 from obverse.engine.analyses.risk.outputs.charts import strata_chart
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.summaries import Part
 
-BY_YEAR = (INCIDENCE, PREVALENCE, *RISKS, "relative_risk")
+BY_YEAR = (INCIDENCE, PREVALENCE, "risk", "relative_risk")
 
 
 def smoothed_part(prepared: Prepared, calculator: Calculator | None, raw: Estimates, counts: RiskCounts) -> Part:
@@ -33,7 +33,7 @@ def smoothed_part(prepared: Prepared, calculator: Calculator | None, raw: Estima
         ages = prepared.cases.table.numbers[prepared.age.name]
         years = labels[prepared.age.name]
         beyond = {year: min(np.sum(ages < year + 1), np.sum(ages >= year)) for year in years.unique()}
-        guards = [(counts.people.at_least(beyond[year]),) for year in years for _ in BY_YEAR]
+        guards = [(counts.people.at_least(beyond[year]),) for year in years for _ in found.quantities]
         columns = (replace(one, counts=guards) if one.name == prepared.age.name else one for one in table.columns)
         tables.append(replace(table, columns=tuple(columns)))
         # A band's point stands at its middle, so a completed year does too.
@@ -44,13 +44,19 @@ def smoothed_part(prepared: Prepared, calculator: Calculator | None, raw: Estima
     caption = f"{main.caption} Lines and bands are smoothed; points and whiskers are each stratum's own."
 
     def chart(name: str, title: str, y: Axis, quantities: tuple[str, ...]) -> Chart:
-        own = {"y": y, "where": {"quantity": quantities}, "panel_rows": "quantity" if len(quantities) > 1 else None}
+        series = None if quantities == (INCIDENCE,) and named else main.series
+        own = {
+            "y": y,
+            "series": series,
+            "where": {"quantity": quantities},
+            "panel_rows": "quantity" if len(quantities) > 1 else None,
+        }
         overlay = replace(points, **own)  # type: ignore[arg-type]
         return replace(curves, name=name, title=title, caption=caption, overlays=(overlay,), **own)  # type: ignore[arg-type]
 
-    settings = prepared.settings
+    settings, named = prepared.settings, prepared.exposure.named
     charts = [
-        chart("smooth_risk", f"Smoothed risk of {settings.disease}", main.y, RISKS),
+        chart("smooth_risk", f"Smoothed risk of {settings.disease}", main.y, main.where["quantity"]),
         chart(
             "smooth_incidence",
             "Smoothed incidence",

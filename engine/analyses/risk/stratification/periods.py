@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from obverse.engine.analyses.risk.stratification.stratifier import common_bands,
 from obverse.engine.tables.ages import Band, band_of
 from obverse.engine.tables.column import Column
 from obverse.engine.tables.dataset import Dataset, Remark
+from obverse.engine.tables.guessing.names import is_named
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.preparing.steps import keep_rows
 
@@ -54,6 +55,13 @@ def calendar_span(label: str) -> Band | None:
         return None
     first, last = int(found[1]), found[2] or found[1]
     return Band(first, (int(last) if len(last) == 4 else first + (int(last) - first) % 100) + 1)
+
+
+def calendar_periods(name: str, labels: Iterable[str]) -> list[Band] | None:
+    """Where a stratifier is the time of diagnosis, the years of each of its levels."""
+    spans = [calendar_span(label) for label in labels]
+    is_time = spans and all(spans) and not is_named(r".*(birth|born|dob|yob|cohort).*", name)
+    return list(filter(None, spans)) if is_time else None
 
 
 def in_shared_periods(data: dict[str, Dataset], name: str, grouped: Collection[str]) -> dict[str, Dataset]:

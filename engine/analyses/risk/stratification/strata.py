@@ -1,7 +1,7 @@
 """The strata: the finest grouping that the sources share, and each source's rows placed in them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,8 +15,9 @@ from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, c
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted
-from obverse.engine.tables.ages import Band
+from obverse.engine.tables.ages import Band, is_unstated
 from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.levels import is_total, level_key
 
 MOST_STRATA = 2_000
 
@@ -58,6 +59,17 @@ class Strata:
         groups, group = np.unique(self.codes[:, others], axis=0, return_inverse=True)
         return groups, group.ravel()
 
+    def at_level(self, levels: Mapping[str, str]) -> Codes:
+        """For each stratum, the one that differs from it only in having these levels; itself, if there is none."""
+        moved = self.frame.assign(
+            **{
+                name: pd.Categorical([level] * len(self), self.frame[name].cat.categories)
+                for name, level in levels.items()
+            }
+        )
+        found = self.locate(moved)
+        return np.where(found < 0, np.arange(len(self)), found)
+
     def locate(self, placed: pd.DataFrame) -> Codes:
         """The stratum of each row that `place` has given its levels, or -1."""
         sizes = [len(placed[one.name].cat.categories) for one in self.by]
@@ -71,9 +83,19 @@ def place(by: Sequence[Stratifier], data: Dataset) -> pd.DataFrame:
 
 
 def find_strata(
-    names: Sequence[str], incidence: GroupedTable, prevalence: GroupedTable | Dataset, cases: Dataset
+    names: Sequence[str],
+    incidence: GroupedTable,
+    prevalence: GroupedTable | Dataset,
+    cases: Dataset,
+    lacked: Collection[str],
 ) -> Strata:
-    by = tuple(_stratifier(name, incidence, [prevalence, cases]) for name in names)
+    """The cases name the levels of the stratifiers that the incidence has `lacked`."""
+    by = tuple(
+        Stratifier(name, stated_levels(cases, name))
+        if name in lacked
+        else _stratifier(name, incidence, [prevalence, cases])
+        for name in names
+    )
     sizes = [len(one.levels) for one in by]
     matched = []
     for source in (incidence, prevalence, cases):
@@ -91,6 +113,10 @@ def find_strata(
                     "strata",
                 )
         matched.append(np.unique(np.ravel_multi_index(tuple(codes[inside.all(axis=1)].T), sizes)))
+        for index in map(names.index, lacked if source is incidence else ()):
+            found_at = np.repeat(np.unravel_index(matched[0], sizes), sizes[index], axis=1)
+            found_at[index] = np.resize(np.arange(sizes[index]), found_at.shape[1])
+            matched[0] = np.ravel_multi_index(tuple(found_at), sizes)
         if not np.isin(matched[-1], matched[0]).any():
             raise InputError(
                 f"{data.name} and {incidence.data.name} have no combination of {quoted(names)} in common, "
@@ -106,6 +132,11 @@ def find_strata(
             "strata",
         )
     return Strata(by, np.column_stack(np.unravel_index(combinations, sizes)).astype(np.int64))
+
+
+def stated_levels(data: Dataset, name: str) -> tuple[str, ...]:
+    labels = data.labels(name).categories
+    return tuple(sorted((label for label in labels if not (is_total(label) or is_unstated(label))), key=level_key))
 
 
 def _stratifier(name: str, incidence: GroupedTable, others: Sequence[GroupedTable | Dataset]) -> Stratifier:

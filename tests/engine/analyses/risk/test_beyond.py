@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 from obverse.engine import InputError, WorkFolder, build_study, run_study
 from obverse.engine.analyses.risk.model.misclassification import correct_apparent_share
-from obverse.engine.analyses.risk.outputs.standardisation import STANDARDS
+from obverse.engine.analyses.risk.outputs.population.standardisation import STANDARDS
 from support.shared import shared_file
 from support.simulated_risk import STRATA, population, write_study
 from support.small_risk import PREVALENCE, SmallStudy, estimates, small_cases

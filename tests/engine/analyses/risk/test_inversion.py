@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from obverse.engine import build_study, run_study
-from obverse.engine.analyses.risk.model.inversion import invert
+from obverse.engine.analyses.risk.model.inversion import Inversion
 from obverse.engine.results.summaries import central_interval
 from obverse.engine.stats.survey import estimate_domains
 from support.simulated_risk import EXAMPLE, STRATA, example_cases, write_study
@@ -15,13 +15,13 @@ def test_inverting_a_cohorts_margins_returns_its_risks():
     exposed, unexposed = np.random.default_rng(1).integers(100, 1000, (2, 50))
     ill_exposed, ill_unexposed = np.random.default_rng(2).integers(1, 100, (2, 50))
     ill, people = ill_exposed + ill_unexposed, exposed + unexposed
-    found = invert(ill_exposed / ill, ill / people, exposed / people)
+    found = Inversion([ill_unexposed / ill, ill_exposed / ill], ill / people, [unexposed / people, exposed / people])
     risk, baseline = ill_exposed / exposed, ill_unexposed / unexposed
-    np.testing.assert_allclose(found["risk_exposed"], risk)
-    np.testing.assert_allclose(found["risk_unexposed"], baseline)
-    np.testing.assert_allclose(found["relative_risk"], risk / baseline)
-    np.testing.assert_allclose(found["risk_difference"], risk - baseline, atol=1e-12)
-    np.testing.assert_allclose(found["attributable_fraction"], 1 - baseline / (ill / people), atol=1e-12)
+    np.testing.assert_allclose(found("risk", 1), risk)
+    np.testing.assert_allclose(found("risk", 0), baseline)
+    np.testing.assert_allclose(found("relative_risk", 1), risk / baseline)
+    np.testing.assert_allclose(found("risk_difference", 1), risk - baseline, atol=1e-12)
+    np.testing.assert_allclose(found("attributable_fraction", 1), 1 - baseline / (ill / people), atol=1e-12)
 
 
 def test_intervals_equal_numpys_quantiles():

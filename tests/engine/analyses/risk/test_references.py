@@ -7,7 +7,7 @@ from scipy import stats
 
 from obverse.engine import Task, load_study, run_study
 from obverse.engine.analyses.risk.analysis import prepare
-from obverse.engine.analyses.risk.model.inversion import invert
+from obverse.engine.analyses.risk.model.inversion import Inversion
 from support.shared import shared_file
 
 KEYS = ["age", "sex", "race"]
@@ -76,10 +76,13 @@ def test_the_published_method_uses_the_papers_prevalence(oropharynx):
 
 def test_the_papers_own_inputs_give_its_published_risks():
     paper = pd.concat(map(pd.read_csv, shared_file("data/risk/paper").glob("*.csv")))
-    found = invert(*(paper[name].to_numpy() for name in ("p_model", "p_HNC_incidence", "p_HPV_incidence")))
+    share, incidence, prevalence = (
+        paper[name].to_numpy() for name in ("p_model", "p_HNC_incidence", "p_HPV_incidence")
+    )
+    found = Inversion([1 - share, share], incidence, [1 - prevalence, prevalence])
     assert len(paper) == 120
-    np.testing.assert_allclose(found["risk_exposed"], paper["p_HNC"], rtol=1e-12)
-    np.testing.assert_allclose(found["risk_unexposed"], paper["p_HNC_no_HPV"], rtol=1e-12)
+    np.testing.assert_allclose(found("risk", 1), paper["p_HNC"], rtol=1e-12)
+    np.testing.assert_allclose(found("risk", 0), paper["p_HNC_no_HPV"], rtol=1e-12)
 
 
 @pytest.mark.slow

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.comparison.filters import before_filters, filters_on, refiltered
-from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED, UNKNOWN, exposure_status, means_unknown
+from obverse.engine.analyses.risk.inputs.exposure import NOT_KNOWN, ExposureColumn, exposure_columns, means_unknown
 from obverse.engine.analyses.risk.settings import ExposureSource, RiskStudy
 from obverse.engine.analyses.risk.stratification.nhanes import meaning
 from obverse.engine.base.errors import Answer, InputError
@@ -16,8 +17,7 @@ from obverse.engine.base.wording import quoted
 from obverse.engine.tables.dataset import Dataset, Remark
 from obverse.engine.tables.levels import level_key
 
-FILTERED = UNKNOWN + 1
-STATUSES = {EXPOSED: "exposed", UNEXPOSED: "unexposed", UNKNOWN: "unknown"}
+FILTERED = ""
 NOTABLE_SHARE, NOTABLE_SHARE_OF_A_CODE = 0.02, 0.1
 _MOST_CODES = 12
 _CODE_FOR_UNKNOWN = r"-\d+|7+|8+|9+[78]?"
@@ -40,8 +40,13 @@ class _Level:
     """After recoding."""
     name: str
     """The more telling of the two."""
-    status: int
+    status: str
+    """The key of the level that it counts as, NOT_KNOWN or FILTERED."""
     share: float
+
+    @property
+    def counts(self) -> bool:
+        return self.status not in (NOT_KNOWN, FILTERED)
 
     @property
     def is_code(self) -> bool:
@@ -54,8 +59,14 @@ class _Exposure:
     source: ExposureSource
     column: str
     levels: list[_Level]
+    stated: ExposureColumn
 
-    def counting(self, levels: Sequence[_Level], status: int) -> dict[str, Any] | None:
+    @property
+    def names(self) -> dict[str, str]:
+        """Of the study's levels, by their keys."""
+        return {level_key(name): name for name in self.stated.groups}
+
+    def counting(self, levels: Sequence[_Level], status: str) -> dict[str, Any] | None:
         """The study's keys that give some levels a status. None where a range in `recode` would have to be split."""
         changes: dict[str, Any] = {}
         labels, written = {one.label for one in levels}, {level_key(one.written) for one in levels}
@@ -71,11 +82,12 @@ class _Exposure:
             changes["recode"] = {**recode, column: rest}
             labels = {one.written for one in levels}
         keys = written | set(map(level_key, labels))
-        for code, role in STATUSES.items():
-            stated = list(getattr(self.source, role))
-            wanted = _without(stated, keys) + (sorted(labels) if code == status else [])
-            if wanted != stated:
-                changes[role] = wanted
+        lists = {}
+        for name, stated in self.stated.lists.items():
+            wanted = _without(stated, keys) + (sorted(labels) if level_key(name) == status else [])
+            if wanted != list(stated):
+                lists[name] = wanted
+        changes |= self.stated.listing(lists)
         if any(one.status == FILTERED for one in levels):
             still = [one.written for one in self.levels if one.status == FILTERED and one not in levels]
             changes |= refiltered(self.data, self.source, self.column, {"drop": still} if still else {})
@@ -83,24 +95,23 @@ class _Exposure:
 
 
 def compare_levels(settings: RiskStudy, tables: dict[str, Dataset]) -> list[Remark]:
-    sources = (settings.cases, settings.prevalence)
-    exposures = [
-        _read(tables[key], source, source.exposure)
-        for key, source in zip(("cases", "prevalence"), sources, strict=True)
-        if source.exposure
-    ]
-    if len(exposures) == 1:
-        return _require_everyone(exposures, [], tables["incidence"])
-    cases, survey = exposures
-    pairs = _same_levels(cases, survey)
-    return _require_one_meaning(cases, survey, pairs) + _require_everyone(exposures, pairs, tables["incidence"])
+    sources, remarks = {"cases": settings.cases, "prevalence": settings.prevalence}, []
+    for place in range(len(exposure_columns(settings.cases))):
+        exposures = [
+            _read(tables[key], own, exposure_columns(own)[place]) for key, own in sources.items() if own.exposure
+        ]
+        pairs = _same_levels(*exposures) if len(exposures) == 2 else []
+        remarks += _require_one_meaning(exposures[0], exposures[-1], pairs)
+        remarks += _require_everyone(exposures, pairs, tables["incidence"])
+    return remarks
 
 
-def _read(data: Dataset, source: ExposureSource, column: str) -> _Exposure:
-    status, kept = exposure_status(data, source), data.as_written(column).labels()
+def _read(data: Dataset, source: ExposureSource, stated: ExposureColumn) -> _Exposure:
+    column, keys = stated.name, list(map(level_key, stated.lists))
+    status, kept = stated.codes(data), data.as_written(column).labels()
     codes, rows = np.unique(kept.codes, return_index=True)
     statuses = {
-        level_key(kept.categories[at]): int(status[row]) for at, row in zip(codes, rows, strict=True) if at >= 0
+        level_key(kept.categories[at]): keys[status[row]] for at, row in zip(codes, rows, strict=True) if at >= 0
     }
     whole = before_filters(data) if filters_on(data, source, column) else data
     written, labels, heading = whole.as_written(column).labels(), whole.labels(column), whole.column(column).heading
@@ -111,7 +122,7 @@ def _read(data: Dataset, source: ExposureSource, column: str) -> _Exposure:
             name = meaning(heading, own)
             name = label if label and _is_code(name) else name
             levels.append(_Level(own, label, name, statuses.get(level_key(own), FILTERED), number / len(whole)))
-    return _Exposure(data, source, data.find(column), levels)
+    return _Exposure(data, source, data.find(column), levels, stated)
 
 
 def _same_levels(cases: _Exposure, survey: _Exposure) -> list[tuple[_Level, _Level]]:
@@ -147,13 +158,13 @@ def _gists(exposure: _Exposure) -> list[tuple[_Level, frozenset[str]]]:
 
 def _require_one_meaning(cases: _Exposure, survey: _Exposure, pairs: list[tuple[_Level, _Level]]) -> list[Remark]:
     remarks = []
-    for ours, theirs in ((EXPOSED, UNEXPOSED), (UNEXPOSED, EXPOSED)):
+    for ours, theirs in permutations(reversed(cases.names), 2):
         if not (differing := [pair for pair in pairs if (pair[0].status, pair[1].status) == (ours, theirs)]):
             continue
         in_cases, in_survey = [pair[0] for pair in differing], [pair[1] for pair in differing]
-        sides = f"{STATUSES[ours]} in {cases.data.name}, but as {STATUSES[theirs]} in {survey.data.name}"
+        sides = f"{cases.names[ours]} in {cases.data.name}, but as {cases.names[theirs]} in {survey.data.name}"
         remedies = [
-            Answer(f"Count as {STATUSES[status]} in both", changes)
+            Answer(f"Count as {cases.names[status]} in both", changes)
             for status, changes in (
                 (ours, survey.counting(in_survey, ours)),
                 (theirs, cases.counting(in_cases, theirs)),
@@ -162,8 +173,10 @@ def _require_one_meaning(cases: _Exposure, survey: _Exposure, pairs: list[tuple[
         ]
         names = quoted(one.written if one.name == one.label else one.name for one in in_cases)
         finding = f"The exposure {names} counts as {sides}."
-        problem = InputError(f"{finding} Both must draw the line in one place.", survey.data.field(STATUSES[theirs]))
-        survey.data.confirm(f"{STATUSES[ours]} only in the cases", problem, "They mean different things", remedies)
+        problem = InputError(
+            f"{finding} Both must draw the line in one place.", survey.data.field(survey.stated.field(theirs))
+        )
+        survey.data.confirm(f"{cases.names[ours]} only in the cases", problem, "They mean different things", remedies)
         remarks.append(Remark(finding, f"A level of the exposure counts as {sides}.", caution=True))
     return remarks
 
@@ -172,7 +185,7 @@ def _require_everyone(
     exposures: list[_Exposure], pairs: list[tuple[_Level, _Level]], incidence: Dataset
 ) -> list[Remark]:
     """The incidence counts everyone, so the cases of a level that is left out would be shared among the others."""
-    in_both = {one for pair in pairs if min(one.status for one in pair) >= UNKNOWN for one in pair}
+    in_both = {one for pair in pairs if not any(one.counts for one in pair) for one in pair}
     lost = [
         (exposure, levels)
         for exposure in exposures
@@ -187,13 +200,14 @@ def _require_everyone(
     if max(sum(one.share for one in levels) for _, levels in lost) < NOTABLE_SHARE:
         return [Remark(finding, f"A few people with a stated exposure {rest}")]
     remedies = []
-    for status in (UNEXPOSED, EXPOSED):
+    for status, name in exposures[0].names.items():
         changes = [exposure.counting(levels, status) for exposure, levels in lost]
         if all(changes):
             keys = {key: value for own in changes for key, value in (own or {}).items()}
-            remedies.append(Answer(f"Count them as {STATUSES[status]}", keys))
+            remedies.append(Answer(f"Count them as {name}", keys))
     first, levels = lost[0]
-    step = "unknown" if levels[0].status == UNKNOWN else next(iter(filters_on(first.data, first.source, first.column)))
+    filters = filters_on(first.data, first.source, first.column)
+    step = first.stated.field(NOT_KNOWN) if levels[0].status == NOT_KNOWN else next(iter(filters))
     problem = f"{finding} Unless that only means not known, the risks of the others would be wrong."
     error = InputError(problem, first.data.field(step))
     first.data.confirm(f"some levels of {first.column} left out", error, "Leave them out", remedies)
@@ -202,14 +216,14 @@ def _require_everyone(
 
 
 def _is_lost(level: _Level, in_both: bool) -> bool:
-    if level.status < UNKNOWN or _is_unknown(level):
+    if level.counts or _is_unknown(level):
         return False
     # A bare code that one source calls unknown most likely is, unless many people have it.
     return not level.is_code or in_both or level.status == FILTERED or level.share >= NOTABLE_SHARE_OF_A_CODE
 
 
 def _is_unknown(level: _Level) -> bool:
-    coded = level.status >= UNKNOWN and re.fullmatch(_CODE_FOR_UNKNOWN, level.name) is not None
+    coded = not level.counts and re.fullmatch(_CODE_FOR_UNKNOWN, level.name) is not None
     return coded or means_unknown(level.name)
 
 

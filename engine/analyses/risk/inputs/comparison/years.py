@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 from typing import Any
 
@@ -45,12 +45,20 @@ class Period:
     in_words: str
     column: str | None = None
     """Where the years were read, unless they are those that the study states."""
+    lag: int = 0
+    """By which `years` have been moved."""
 
 
 def read_periods(settings: RiskStudy, tables: Mapping[str, Dataset]) -> dict[str, Period]:
     """For each source that has one."""
     found = {key: _period(tables[key], getattr(settings, key)) for key in ("cases", "incidence", "prevalence")}
-    return {key: period for key, period in found.items() if period}
+    periods = {key: period for key, period in found.items() if period}
+    if settings.lag and "prevalence" in periods and "cases" in periods:
+        # An earlier survey is what a lag asks for. One of the cases' own years is moved in age alone.
+        survey, years = periods["prevalence"], frozenset(year + settings.lag for year in periods["prevalence"].years)
+        if not _is_by_period(settings, periods) and _overlap(years, periods["cases"].years):
+            periods["prevalence"] = replace(survey, years=years, lag=settings.lag)
+    return periods
 
 
 def period_concerns(settings: RiskStudy, periods: Mapping[str, Period]) -> list[str]:
@@ -59,8 +67,10 @@ def period_concerns(settings: RiskStudy, periods: Mapping[str, Period]) -> list[
     if len(distinct) > 1 and not _is_by_period(settings, periods):
         concerns.append(f"The periods differ: {_side_by_side(periods)}.")
     for key, period in periods.items():
+        if settings.lag and key == "prevalence" and _is_by_period(settings, periods):
+            continue
         stated = getattr(settings, key).period
-        if period.column and (years := _years_in(stated)) and not period.years <= years:
+        if period.column and (years := _years_in(stated)) and not period.years <= {year + period.lag for year in years}:
             concerns.append(f"The period of the {key} is stated as {stated}, but the rows are of {period.in_words}.")
     return concerns
 
@@ -110,6 +120,7 @@ def _moved_to(
 
 def _period(data: Dataset, source: RiskSource) -> Period | None:
     amounts = {data.find(name) for role in _AMOUNTS if (name := getattr(source, role, None)) and data.has(name)}
+    amounts |= {data.find(name) for name in source.lacks if data.has(name)}
     for pattern in _NAMES:
         for name, column in data.by_name.items():
             spellings = (name, column.heading)

@@ -1,29 +1,26 @@
 """Cumulative risk between two ages, for a person whose exposure does not change."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.mortality import death_rates
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
-from obverse.engine.analyses.risk.model.estimates import RISKS, Estimate, Estimates, estimates_table
-from obverse.engine.analyses.risk.model.marks import Mark
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
+from obverse.engine.analyses.risk.model.estimates import Estimate, Estimates, estimates_table
+from obverse.engine.analyses.risk.model.questions.sums import counts_of_sum, one_prior, thin_marks
 from obverse.engine.analyses.risk.outputs.charts import strata_chart
+from obverse.engine.analyses.risk.outputs.population.screening import screening_part
 from obverse.engine.analyses.risk.outputs.sentences import by_evidence, described
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
-from obverse.engine.base.wording import figure
+from obverse.engine.base.wording import figure, listed
 from obverse.engine.results.chart import Axis
-from obverse.engine.results.ledger import PUBLIC, Counts, near
+from obverse.engine.results.ledger import Ledger, near
 from obverse.engine.results.statements import Cell, Statement
-from obverse.engine.results.summaries import LIMITS, Part, central_interval, together
+from obverse.engine.results.summaries import LIMITS, Part, central_interval
 from obverse.engine.tables.ages import Band
-
-THIN_SHARE = 0.25
-FEWEST_SUMMED = 11
 
 
 @dataclass(frozen=True)
@@ -38,11 +35,14 @@ class CumulativeAges:
         The stratum that holds each; -1 where there is none.
     deaths : ndarray, shape (groups, years)
         Competing deaths per person-year; 0 without a mortality table.
+    death_row : ndarray of int, shape (groups, years)
+        That table's row, or its ledger entry once the deaths are counted; 0 without one.
     """
 
     years: range
     stratum: Codes
     deaths: Floats
+    death_row: Codes
 
 
 def cumulative_risk(hazard: Floats, deaths: Floats) -> Floats:
@@ -91,11 +91,13 @@ def cumulative_ages(prepared: Prepared) -> CumulativeAges | None:
     settings, age, strata = prepared.settings, prepared.age, prepared.strata
     asked = settings.cumulative
     if age is None or not prepared.incidence.yearly or age.name in prepared.held:
-        if asked.from_age is not None or asked.to_age is not None or settings.mortality:
+        if asked.from_age is not None or asked.to_age is not None or settings.mortality or settings.screening:
             problem = (
                 "A cumulative risk needs yearly incidence, age among the strata, and a profile that leaves age open."
             )
-            raise InputError(problem, "mortality" if settings.mortality else "cumulative")
+            raise InputError(
+                problem, "mortality" if settings.mortality else "screening" if settings.screening else "cumulative"
+            )
         return None
     groups, group = strata.groups(age)
     stratum = np.full((len(groups), 126), -1)
@@ -124,12 +126,27 @@ def cumulative_ages(prepared: Prepared) -> CumulativeAges | None:
     if first >= last:
         raise InputError("Give both ages of the cumulative risk.", "cumulative.to_age")
     years, deaths = range(first, last), np.zeros((len(groups), last - first))
+    death_row = np.zeros(deaths.shape, np.int64)
     if settings.mortality:
-        deaths = death_rates(settings.mortality, prepared.data["mortality"], strata, age, years)
-    return CumulativeAges(years, stratum[:, first:last], deaths)
+        deaths, death_row = death_rates(settings.mortality, prepared.data["mortality"], strata, age, years)
+    return CumulativeAges(years, stratum[:, first:last], deaths, death_row)
 
 
-def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
+def _with_deaths_counted(prepared: Prepared, ages: CumulativeAges, ledger: Ledger) -> CumulativeAges:
+    """A cumulative risk would give its death rates back, and so for a release they come from stand-ins."""
+    source = prepared.settings.mortality
+    if source is None or not (source.restricted and source.deaths and source.person_years):
+        return replace(ages, death_row=0 * ages.death_row)
+    data = prepared.data["mortality"]
+    deaths, years = (np.nan_to_num(data.numbers(name)) for name in (source.deaths, source.person_years))
+    people = replace(ledger.people(data, True), sizes=np.ceil(deaths).astype(np.int64), role=source.deaths)
+    used, place = np.unique(ages.death_row, return_inverse=True)
+    entries = np.array(people.take(used).tally(np.arange(len(used)), len(used)))[place]
+    errors = np.take(ledger.values, entries) - np.take(ledger.true, entries)
+    return replace(ages, deaths=ages.deaths + errors / years[ages.death_row], death_row=entries)
+
+
+def cumulative_part(prepared: Prepared, estimates: Estimates, ledger: Ledger) -> Part:
     """Each group's cumulative risks with and without the exposure, at every fifth birthday and each band's end.
 
     Parameters
@@ -138,6 +155,8 @@ def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
         The matched sources, with any competing mortality, which is taken as known.
     estimates : Estimates
         Each stratum's risks per person-year.
+    ledger : Ledger
+        It gains the competing deaths.
 
     Returns
     -------
@@ -147,13 +166,14 @@ def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
     ages = cumulative_ages(prepared)
     if ages is None:
         return Part()
+    ages = _with_deaths_counted(prepared, ages, ledger)
     age, level, years = prepared.age, prepared.settings.level, ages.years
     assert age is not None
     edges = {int(band.upper) for band in age.bands or () if years.start < band.upper < years.stop}
     stops = sorted(edges | {years.stop} | set(range(years.start - years.start % 5 + 5, years.stop, 5)))
     quantities = {
         risk: _accumulate(prepared, estimates[risk], ages, [stop - years.start for stop in stops], level)
-        for risk in RISKS
+        for risk in prepared.exposure.keys("risk")
     }
     group = prepared.strata.groups(age)[1]
     members = np.unique(group, return_index=True)[1]
@@ -181,19 +201,31 @@ def cumulative_part(prepared: Prepared, estimates: Estimates) -> Part:
         stratum = quotable[0]
         row = (int(group[stratum]) + 1) * len(stops) - 1
         if not any(one.thin[row] for one in quantities.values()):
-            exposed, unexposed = (Cell("cumulative", found.row(row, risk), LIMITS, _in_percent) for risk in RISKS)
-            statement = Statement.of(
-                "For {whom}, the risk from age {ages} is {exposed} with lasting {exposure} and {unexposed} without it, "
-                "{competing}.",
-                whom=described(prepared, stratum, without=age.name) or "everyone",
-                ages=f"{years.start} to {years.stop}",
-                exposure=prepared.settings.exposure.removeprefix("the "),
-                exposed=exposed,
-                unexposed=unexposed,
-                competing=competing,
-            )
-            findings.append(statement)
-    return Part([estimates_table("cumulative", "Cumulative risk", labels, found, level)], [chart], findings)
+            findings.append(_finding(prepared, stratum, found, row, years, competing))
+    whole = Part([estimates_table("cumulative", "Cumulative risk", labels, found, level)], [chart], findings)
+    if prepared.settings.screening is None:
+        return whole
+    last = np.arange(len(stops) - 1, len(labels), len(stops))
+    return Part.join([whole, screening_part(prepared, estimates, found, labels.iloc[last], ages.stratum[:, 0])])
+
+
+def _finding(prepared: Prepared, stratum: int, found: Estimates, row: int, years: range, competing: str) -> Statement:
+    exposure, fields = prepared.exposure, dict[str, Cell | str]()
+    for key, (_, level) in exposure.keys("risk").items():
+        fields[f"risk_{level}"] = Cell("cumulative", found.row(row, key), LIMITS, _in_percent)
+        fields[f"name_{level}"] = exposure.levels[level]
+    by_level = listed((f"{{risk_{level}}} for {{name_{level}}}" for level in range(len(exposure.levels))), 8)
+    risks = by_level if exposure.named else "{risk_1} with lasting {exposure} and {risk_0} without it"
+    return Statement.of(
+        f"For {{whom}}, the risk from age {{ages}} is {risks}, {{competing}}.",
+        (),
+        None,
+        whom=described(prepared, stratum, without=prepared.age.name if prepared.age else "") or "everyone",
+        ages=f"{years.start} to {years.stop}",
+        exposure=prepared.settings.exposure.removeprefix("the "),
+        competing=competing,
+        **fields,
+    )
 
 
 def _in_percent(*limits: float) -> str:
@@ -201,63 +233,25 @@ def _in_percent(*limits: float) -> str:
 
 
 def _accumulate(prepared: Prepared, risk: Estimate, ages: CumulativeAges, lengths: list[int], level: float) -> Estimate:
-    found, limits = Estimate(np.zeros((0, 0)), np.zeros((0, 3))), []
-    for strata, deaths in zip(ages.stratum, ages.deaths, strict=True):
+    """Of its draws, only those of each group's whole span are kept."""
+    found, limits, whole = Estimate(np.zeros((0, 0)), np.zeros((0, 3))), [], []
+    for strata, deaths, entries in zip(ages.stratum, ages.deaths, ages.death_row, strict=True):
         # Years with the same rates are taken in one step.
         changes = np.flatnonzero((np.diff(strata) != 0) | (np.diff(deaths) != 0)) + 1
         ends = np.union1d(changes, lengths)
         width, own = np.diff(ends, prepend=0)[:, None], strata[ends - 1]
         hazard = np.where(own[:, None] < 0, np.nan, risk.draws[own])
-        limits.append(
-            central_interval(
-                cumulative_risk(hazard * width, deaths[ends - 1, None] * width)[np.isin(ends, lengths)], level
-            )
-        )
+        draws = cumulative_risk(hazard * width, deaths[ends - 1, None] * width)[np.isin(ends, lengths)]
         for place, length in enumerate(lengths):
             rows = strata[:length]
             if (rows >= 0).all():
-                limits[-1][place] *= one_prior(prepared, rows, risk.limits[rows, 0])
-            found.counts.append(counts_of_sum(prepared, [risk], np.array(sorted({*rows.tolist()} - {-1}), np.int64)))
+                draws[place] *= one_prior(prepared, rows, risk.limits[rows, 0])
+            found.counts.append(
+                counts_of_sum(prepared, [risk], np.array(sorted({*rows.tolist()} - {-1}), np.int64))
+                + near(tuple({*entries[:length].tolist()} - {0}))
+            )
             found.marks.append(thin_marks(risk, rows, np.ones(length)))
-    found.limits = np.vstack(limits)
+        limits.append(central_interval(draws, level))
+        whole.append(draws[-1])
+    found.limits, found.draws = np.vstack(limits), np.array(whole)
     return found
-
-
-def one_prior(prepared: Prepared, rows: Codes, parts: Floats) -> float:
-    """The factor that leaves a sum over strata with half a case from Jeffreys' prior in all, not half for each.
-
-    Parameters
-    ----------
-    prepared : Prepared
-        Gives each stratum's cases.
-    rows : ndarray of int, shape (terms,)
-        The strata summed, which may repeat.
-    parts : ndarray, shape (terms,)
-        About how much each adds.
-
-    Returns
-    -------
-    float
-        At most 1; and 1 where the incidence is smoothed or taken as known, or nothing is pooled.
-    """
-    incidence = prepared.incidence
-    if prepared.settings.smooth or not prepared.settings.pooled or not parts.sum() > 0:
-        return 1.0
-    cases = (incidence.estimate * incidence.effective_size)[rows]
-    kept = np.nan_to_num((cases + 0.5 / len(set(rows))) / (cases + 0.5), nan=1)
-    return float(kept @ parts / parts.sum())
-
-
-def counts_of_sum(prepared: Prepared, summed: Sequence[Estimate], rows: Codes) -> Counts:
-    """What a sum over some strata rests on. Unless it has few cases in all, a withheld count only blurs it."""
-    counts = together(one.counts[row] for one in summed for row in rows.tolist()) or PUBLIC
-    return counts if prepared.incidence.events[rows].sum() < FEWEST_SUMMED else near(counts)
-
-
-def thin_marks(risk: Estimate, rows: Codes, weights: Floats) -> list[Mark]:
-    """For a weighted sum over some strata."""
-    if np.isnan(np.where(rows < 0, np.nan, risk.limits[rows, 0])).any():
-        return [Mark("", "one of its strata has no estimate, or only a bound")]
-    marked, parts = risk.thin[rows], np.abs(weights * risk.limits[rows, 0])
-    thin = any(own[marked].sum() > THIN_SHARE * own.sum() for own in (weights, parts))
-    return [Mark("", "rests largely on marked strata")] if thin else []

@@ -2,31 +2,35 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.covariates import as_number, distinct_rows, systematic_sample
-from obverse.engine.analyses.risk.inputs.prepare import Prepared
+from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.draws import SourceDraws
-from obverse.engine.analyses.risk.model.estimates import RISKS, Estimates, estimate
-from obverse.engine.analyses.risk.model.fit import Trees
+from obverse.engine.analyses.risk.model.estimates import Estimates, estimate
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
 from obverse.engine.analyses.risk.model.marks import Mark
 from obverse.engine.analyses.risk.model.misclassification import correct_misclassification
 from obverse.engine.analyses.risk.model.missing_exposure import MissingExposure
+from obverse.engine.analyses.risk.model.questions.answers import Risk
+from obverse.engine.analyses.risk.model.questions.scenarios import Prevented, Scenarios
 from obverse.engine.analyses.risk.model.smoothed import Smoothed
-from obverse.engine.analyses.risk.model.units import Unit, risk_unit
+from obverse.engine.analyses.risk.model.steps import Step
+from obverse.engine.analyses.risk.model.units import risk_unit
+from obverse.engine.analyses.risk.options import Move
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
-from obverse.engine.base.wording import figure, listed, suggestion
+from obverse.engine.base.settings import validate
+from obverse.engine.base.wording import listed, suggestion
 from obverse.engine.stats.bart.problem import Targets
 from obverse.engine.tables.ages import Band, band_of
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.reading import Level
 
-ANSWERED = (*RISKS, "relative_risk")
+ANSWERED = ("risk", "relative_risk")
 MOST_AVERAGED = 256
 """Beyond this many combinations, the covariates that a profile leaves open are averaged over a fair sample."""
 
@@ -48,37 +52,58 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Risk:
-    """A posterior median with its credible interval, as numbers and in words."""
-
-    median: float
-    lower: float
-    upper: float
-    """NaN, with the median, where there is only a lower bound."""
-    note: str
-    words: str
-
-
-@dataclass(frozen=True)
 class Answer:
-    """A profile's risks with and without the exposure, their ratio, and the exposed share of its cases."""
+    """A profile's risk at one level of the exposure and at the reference, their ratio, and that level's share of cases.
+
+    Of named levels, this is the last. `levels` has the answer for each, by name.
+    """
 
     exposed: Risk
     unexposed: Risk
     relative: Risk
     share: Risk
+    levels: "Mapping[str, Answer]" = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Calculator:
-    """Risks for profiles of covariates, with no further sampling. Like the screen, it withholds nothing."""
+    """Risks for profiles, and scenarios, with no further sampling. Like the screen, it withholds nothing."""
 
-    prepared: Prepared
-    trees: Trees
-    sources: SourceDraws
-    """Of the strata: smoothed, but not yet shifted or corrected for the tests."""
-    smoothed: Smoothed | None
-    missing_exposure: MissingExposure | None
+    steps: Sequence[Step]
+    scenarios: Scenarios
+
+    @property
+    def prepared(self) -> Prepared:
+        return self.steps[0].own.prepared
+
+    @property
+    def smoothed(self) -> Smoothed:
+        return self.steps[0].fits.smoothed
+
+    def scenario(self, origin: Level, to: Level, share: float = 1, /, **where: Level | Sequence[Level]) -> Prevented:
+        """What moving some people to another level of the exposure would prevent, if the association is causal.
+
+        Parameters
+        ----------
+        origin, to : level
+            Of the exposure, such as "exposed" and "unexposed".
+        share : float
+            Of the people at the first.
+        **where : level or sequence of level
+            The strata in which they move, such as `sex="Male"`. Otherwise, all.
+
+        Returns
+        -------
+        Prevented
+            Among all the cases that the incidence table counts in the strata.
+
+        Raises
+        ------
+        InputError
+            If a level is unknown, or the share is not between 0 and 1.
+        """
+        keys = {"name": "scenario", "from": origin, "to": to, "share": share, "where": where}
+        return self.scenarios.answer(validate(Move, keys, "scenario"))
 
     def risk(self, profile: Profile | None = None, /, **more: Level) -> Answer:
         """The risk of one profile, with and without the exposure.
@@ -105,19 +130,23 @@ class Calculator:
             If a stratifier is missing, or a value is outside the data.
         """
         found = self.answer([self.parse_profile({**(profile or {}), **more})])
-        unit, risks = risk_unit(self.prepared.incidence), []
-        for name in (*ANSWERED, SHARE):
-            limits, note = found[name].limits[0].tolist(), found[name].notes[0]
-            if name == SHARE:
-                words = _in_words([100 * value for value in limits], "%", 2)
-            elif name == "relative_risk":
-                words = _in_words(limits, " times the risk without it", 2)
-            else:
-                words = _risk_in_words(limits, unit)
-            risks.append(Risk(limits[0], limits[1], limits[2], note, words or f"no estimate ({note})"))
-        return Answer(*risks)
+        unit, exposure = risk_unit(self.prepared.incidence), self.prepared.exposure
+        against = f"of {exposure.levels[0]}" if exposure.named else "without it"
+        levels = {
+            name: Answer(
+                Risk.of(found[exposure.key("risk", level)], unit),
+                Risk.of(found[exposure.key("risk", 0)], unit),
+                Risk.of(found[exposure.key("relative_risk", level)], f" times the risk {against}"),
+                Risk.of(found[exposure.key("share", level)], "%", 100),
+            )
+            for level, name in enumerate(exposure.levels)
+            if level or exposure.named
+        }
+        return replace(levels[exposure.levels[-1]], levels=levels)
 
-    def chance_higher(self, first: Profile, second: Profile, quantity: str = "risk_exposed") -> float:
+    def chance_higher(
+        self, first: Profile, second: Profile, quantity: str = "risk_exposed", level: Level | None = None
+    ) -> float:
         """The posterior probability that the first profile's value exceeds the second's.
 
         Parameters
@@ -128,13 +157,20 @@ class Calculator:
             The profile to compare it with.
         quantity : str
             "risk_exposed", "risk_unexposed" or "relative_risk".
+        level : level, optional
+            Of named levels, the one that is taken as exposed. Otherwise, the last.
 
         Returns
         -------
         float
             Over the draws in which both have a value; NaN if there are none.
         """
-        one, other = self.answer([self.parse_profile(first), self.parse_profile(second)])[quantity].draws
+        exposure = self.prepared.exposure
+        own = len(exposure.levels) - 1 if level is None else exposure.find(level, "level")
+        key = exposure.key(
+            *{"risk_exposed": ("risk", own), "risk_unexposed": ("risk", 0)}.get(quantity, (quantity, own))
+        )
+        one, other = self.answer([self.parse_profile(first), self.parse_profile(second)])[key].draws
         known = ~np.isnan(one + other)
         return float(np.mean(one[known] > other[known])) if known.any() else math.nan
 
@@ -176,7 +212,11 @@ class Calculator:
                 raise InputError(f"The profile needs '{one.name}', such as '{one.levels[0]}'.", "profile")
             levels.append(_level_of(one, value))
             band = band_of(str(value)) if one.bands else None
-            if band is None or (band == (one.bands or ())[levels[-1]] and band.upper - band.lower > 1):
+            if (
+                band is None
+                or one.name in prepared.settings.lacking("cases")
+                or (band == (one.bands or ())[levels[-1]] and band.upper - band.lower > 1)
+            ):
                 given.pop(index, None)
             elif one is prepared.age and band.upper - band.lower == 1:
                 year = int(band.lower)
@@ -190,7 +230,7 @@ class Calculator:
             index: table.covariates[index].code(value, "profile") for index, value in given.items() if value is not None
         }
         stratum, smoothed = int(strata[0]), self.smoothed
-        if year is not None and not (smoothed is not None and smoothed.covers(int(prepared.rows[stratum]), year)):
+        if year is not None and not smoothed.covers(int(prepared.rows[stratum]), year):
             year = None
         stratifiers = {table.index(one.name): one for one in prepared.strata.by}
         unassumed = [index for index in fixed if index not in prepared.fixed]
@@ -217,11 +257,11 @@ class Calculator:
         Returns
         -------
         Estimates
-            Both risks, their ratio and the exposed share, with a row for each question.
+            The risks, their ratios and the shares of cases, with a row for each question.
         """
-        return estimate(self.prepared, self.draws(questions, keep), (*ANSWERED, SHARE))
+        return estimate(self.prepared, self.draws(questions, keep), (*ANSWERED, "share"))
 
-    def draws(self, questions: Sequence[Question], keep: bool = False) -> SourceDraws:
+    def draws(self, questions: Sequence[Question], keep: bool = False) -> list[SourceDraws]:
         """The three sources for some profiles, corrected for missing exposure and misclassification.
 
         Parameters
@@ -233,19 +273,24 @@ class Calculator:
 
         Returns
         -------
-        SourceDraws
-            Of shape (questions, draws).
+        list of SourceDraws
+            For each binary model, of shape (questions, draws).
         """
+        return [self._draws(step, questions, keep) for step in self.steps]
+
+    def _draws(self, step: Step, questions: Sequence[Question], keep: bool) -> SourceDraws:
+        assert step.fits.main.trees is not None
         strata, settings = np.array([question.stratum for question in questions]), self.prepared.settings
-        share = self.trees.shares(self._targets(questions), keep=keep, strata=self.prepared.rows[strata])
-        sources = self.sources.take(strata).with_values(SHARE, share)
-        if (missing := self.missing_exposure) is not None:
+        share = step.fits.main.trees.shares(
+            self._targets(step.own.prepared, questions), keep=keep, strata=self.prepared.rows[strata]
+        )
+        sources = step.own.by_band.take(strata).with_values(SHARE, share)
+        if (missing := step.own.missing_exposure) is not None:
             # Where a question fixes nothing, its untested cases are its stratum's own.
             own = np.array([not question.fixed for question in questions])[:, None]
             untested = MissingExposure(missing.fraction[strata], np.where(own, missing.share[strata], share))
             sources = untested.shifted(sources, settings.unknown_odds, slice(None))
-        if self.smoothed is not None:
-            sources = self.smoothed.at_ages(sources, self.prepared.rows[strata], [one.year for one in questions])
+        sources = step.fits.smoothed.at_ages(sources, self.prepared.rows[strata], [one.year for one in questions])
         for row, question in enumerate(questions):
             if question.share_only:
                 sources.values[INCIDENCE][row] = sources.values[PREVALENCE][row] = np.nan
@@ -258,9 +303,9 @@ class Calculator:
                 sources.marks[row] = [*sources.marks[row], Mark(SHARE, question.note)]
         return correct_misclassification(sources, settings)
 
-    def _targets(self, questions: Sequence[Question]) -> Targets:
+    def _targets(self, prepared: Prepared, questions: Sequence[Question]) -> Targets:
         """Each question takes its stratum's rows, with the fixed covariates written over them."""
-        table, shares = self.prepared.cases.table, self.prepared.shares
+        table, shares = prepared.cases.table, prepared.shares
         starts = np.cumsum([0, *(len(covariate.cuts) for covariate in table.covariates)])
         bins: list[Codes] = []
         weights: list[Floats] = []
@@ -305,18 +350,3 @@ def _level_of(one: Stratifier, value: Level) -> int:
         f"is in no one band of {listed(one.levels, 12)}" if across else f"is outside the data, which cover {span.label}"
     )
     raise InputError(f"{one.name} '{value}' {problem}.", "profile")
-
-
-def _risk_in_words(limits: list[float], unit: Unit) -> str:
-    """Every profile is put among the same number of people, so that any two can be compared."""
-    scaled = [value * unit.scale for value in limits]
-    return _in_words(scaled, f" in {unit.scale:,}{' a year' if unit.yearly else ''}", 1 if scaled[0] >= 5 else 2)
-
-
-def _in_words(limits: list[float], after: str, digits: int) -> str:
-    about, low, high = (figure(value, digits) for value in limits)
-    if about:
-        return f"about {about}{after}, between {low} and {high}"
-    if low:
-        return f"at least {low}{after}"
-    return f"at most {high}{after}" if high else ""

@@ -1,0 +1,1 @@
+"""Sums over the strata: cumulative risks, totals, trends, lags, scenarios and screening."""
