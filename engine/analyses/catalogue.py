@@ -10,7 +10,12 @@ ANALYSES = (
         "Risk",
         "What is the risk of the disease given an exposure, when no cohort was followed?",
         rehearsal={"model.trees": 2, "model.max_sweeps": 200},
-        further_manual_pages={"risk-further": "Risk: further analyses", "risk-sources": "Risk: surveys and sources"},
+        further_examples={"smoking": "Risk by level of smoking"},
+        further_manual_pages={
+            "risk-levels": "Risk: levels, time and scenarios",
+            "risk-further": "Risk: further analyses",
+            "risk-sources": "Risk: surveys and sources",
+        },
         steps_in_window_manual=("Data", "Match"),
         format_1_method={"pool_prevalence": False, "model.smoother": "pymc"},
         format_1_fault="The study was fitted before the prevalence was pooled. Its totals and "

@@ -9,14 +9,14 @@ from obverse.engine.study.analysis import Analysis
 from obverse.engine.study.study import SUFFIX
 
 
-def example_study(analysis: Analysis) -> Path:
-    """The installed study file, which is only to be read."""
-    return Path(str(resources.files("obverse.resources"))) / "examples" / analysis.example / (analysis.example + SUFFIX)
+def example_study(analysis: Analysis, name: str = "") -> Path:
+    """The installed study file, which is only to be read. Without a name, the analysis's main example."""
+    name = name or analysis.example
+    return Path(str(resources.files("obverse.resources"))) / "examples" / name / (name + SUFFIX)
 
 
-def copy_example(analysis: Analysis, folder: Path) -> Path:
+def copy_example(study: Path, folder: Path) -> Path:
     """Copy an example and its data, never over a file that differs, and return the study's new path."""
-    study = example_study(analysis)
     contents = {folder / file.name: file.read_bytes() for file in sorted(study.parent.iterdir())}
     ensure_writable(folder)
     for target, content in contents.items():

@@ -49,7 +49,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     run.set_defaults(command=_run)
 
     example = commands.add_parser("example", help="copy a bundled study and its data")
-    example.add_argument("example", choices=[analysis.example for analysis in ANALYSES])
+    example.add_argument("example", choices=[name for analysis in ANALYSES for name in analysis.examples])
     example.add_argument("folder", type=Path, metavar="DIR")
     example.set_defaults(command=_example)
 
@@ -180,10 +180,10 @@ def _releases(arguments: argparse.Namespace) -> None:
 
 
 def _example(arguments: argparse.Namespace) -> None:
-    from obverse.engine.analyses.examples import copy_example
+    from obverse.engine.analyses.examples import copy_example, example_study
 
-    analysis = next(analysis for analysis in ANALYSES if analysis.example == arguments.example)
-    print(copy_example(analysis, arguments.folder))
+    analysis = next(analysis for analysis in ANALYSES if arguments.example in analysis.examples)
+    print(copy_example(example_study(analysis, arguments.example), arguments.folder))
 
 
 def _verify(arguments: argparse.Namespace) -> int:

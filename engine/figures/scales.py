@@ -70,7 +70,8 @@ def _decimals(step: float) -> int:
 def _linear_ticks(low: float, high: float, whole: bool = False) -> tuple[tuple[float, str], ...]:
     decimals = _decimals(_round_step(max((high - low) / (TICKS + 1), whole)))
     places = round_numbers(low, high, TICKS + 1, whole)
-    return tuple((float(place), f"{place + 0.0:,.{decimals}f}".replace("-", "−")) for place in places)
+    comma = "" if all(1900 <= place <= 2200 for place in places) else ","  # such numbers are years
+    return tuple((float(place), f"{place + 0.0:{comma}.{decimals}f}".replace("-", "−")) for place in places)
 
 
 def log_multiples(decades: float) -> tuple[int, ...]:

@@ -48,6 +48,8 @@ class Analysis:
     """Top-level keys that the window's Undo and Redo leave alone."""
     further_manual_pages: Mapping[str, str] = field(default_factory=dict)
     """Titles by file name in `docs`, without ".md". They follow its main page, which is named like its example."""
+    further_examples: Mapping[str, str] = field(default_factory=dict)
+    """Titles by folder in `resources/examples`."""
     steps_in_window_manual: tuple[str, ...] = ()
     """Titles of its steps that `docs/window.md` describes, in place of its main page."""
     format_1_method: Mapping[str, Any] = field(default_factory=dict)
@@ -64,6 +66,11 @@ class Analysis:
     def example(self) -> str:
         """Its folder in `resources/examples`, and its name on the command line."""
         return self.name.replace("_", "-")
+
+    @property
+    def examples(self) -> dict[str, str]:
+        """Titles by folder, with its main example first."""
+        return {self.example: self.title, **self.further_examples}
 
     @property
     def manual_pages(self) -> dict[str, str]:

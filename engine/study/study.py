@@ -17,6 +17,8 @@ from obverse.engine.tables.reading import InMemory
 from obverse.engine.tables.settings import BY_COLUMN
 
 SUFFIX = ".obverse"
+ORDERED = ("derive", "levels")
+"""A derived column may use those before it, and the first level is the reference."""
 _BY_USERS_NAME = ("columns", "types", "profile", "derive", *BY_COLUMN)
 """Under these keys the names are the user's own columns, and one of them may well be called "file"."""
 
@@ -188,8 +190,8 @@ def _update(document: MutableMapping[str, Any], values: Mapping[str, Any]) -> No
     for key in [key for key in document if key not in values]:
         del document[key]
     for key, value in values.items():
-        # A derived column may use those before it, and new keys would be written last.
-        if key == "derive" and list(document.get(key, ())) != list(value)[: len(document.get(key, ()))]:
+        # New keys would be written last.
+        if key in ORDERED and list(document.get(key, ())) != list(value)[: len(document.get(key, ()))]:
             del document[key]
         if isinstance(value, Mapping) and isinstance(document.get(key), MutableMapping):
             _update(document[key], value)

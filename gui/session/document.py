@@ -19,7 +19,7 @@ from obverse.engine.base.files import keep_previous, replacing, writing
 from obverse.engine.base.settings import STUDY_FORMAT
 from obverse.engine.base.task import Task
 from obverse.engine.study.analysis import Analysis
-from obverse.engine.study.study import Study, read_values, relative_path, set_value, work_folder, write_values
+from obverse.engine.study.study import ORDERED, Study, read_values, relative_path, set_value, work_folder, write_values
 from obverse.engine.study.work import WorkFolder
 from obverse.gui.session.background import Worker
 from obverse.gui.session.history import History
@@ -97,13 +97,13 @@ class Document(QObject):
     @property
     def is_example(self) -> bool:
         """Whether this is the installed example, which is never written to."""
-        return self._origin == example_study(self.analysis).resolve()
+        return any(self._origin == example_study(self.analysis, name).resolve() for name in self.analysis.examples)
 
     @property
     def name(self) -> str:
         if self.path is not None:
             return self.path.stem
-        return f"{self.analysis.title} example" if self.is_example else "Untitled study"
+        return f"{self.analysis.examples[self.folder.name]} example" if self.is_example else "Untitled study"
 
     @property
     def nearby(self) -> Path:
@@ -112,7 +112,7 @@ class Document(QObject):
 
     @property
     def modified(self) -> bool:
-        return self._to_save() != self._saved
+        return _differ(self._to_save(), self._saved)
 
     def _to_save(self) -> dict[str, Any]:
         """Guessed roles stay marked. Guessed strata would follow the tables, so saving settles them."""
@@ -175,7 +175,7 @@ class Document(QObject):
         self.sources = {key: tables for key, tables in self.sources.items() if key not in moved}
         self.datasets = {key: dataset for key, dataset in self.datasets.items() if key not in moved}
         self.guessed = earlier - moved - changes.keys() | {key for key in changes if guess and changes[key] is not None}
-        changes = {key: _plain(value) for key, value in changes.items() if _plain(value) != self.get(key)}
+        changes = {key: _plain(value) for key, value in changes.items() if _differ(_plain(value), self.get(key), key)}
         if changes:
             self._recovery_timer.start()
             if recorded and not guess:
@@ -225,7 +225,9 @@ class Document(QObject):
         path, folder = path.resolve(), self.folder
         lock = self._lock if self._lock and self._lock.study == path else StudyLock(path)
         if self.is_example:
-            folder = _copy_example_data(self.analysis, path.with_name(f"{path.stem}-data"))
+            folder = _copy_example_data(
+                example_study(self.analysis, self.folder.name), path.with_name(f"{path.stem}-data")
+            )
         with replacing(path) as draft:
             if self._origin is not None:
                 with suppress(FileNotFoundError):  # its comments come along, if it is still there
@@ -289,11 +291,11 @@ def affects_results(key: str) -> bool:
     return key.partition(".")[0] != "export"
 
 
-def _copy_example_data(analysis: Analysis, folder: Path) -> Path:
-    study = copy_example(analysis, folder)
+def _copy_example_data(example: Path, folder: Path) -> Path:
+    study = copy_example(example, folder)
     with writing(folder):
         study.unlink()
-        for original in example_study(analysis).parent.iterdir():
+        for original in example.parent.iterdir():
             if (copied := folder / original.name).exists():  # with their dates, results do not look outdated
                 os.utime(copied, ns=(original.stat().st_atime_ns, original.stat().st_mtime_ns))
     return folder
@@ -315,3 +317,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items() if item is not None}
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _differ(one: Any, other: Any, key: str = "") -> bool:
+    if not (isinstance(one, dict) and one == other):
+        return bool(one != other)
+    moved = key.rpartition(".")[2] in ORDERED and list(one) != list(other)
+    return moved or any(_differ(one[name], other[name], name) for name in one)

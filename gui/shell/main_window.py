@@ -289,7 +289,8 @@ class MainWindow(QMainWindow):
         self._recent_menu = file.addMenu("Open &recent")
         examples = file.addMenu("Open &example")
         for analysis in ANALYSES:
-            _add(examples, analysis.title, partial(self.open_study, example_study(analysis)))
+            for name, title in analysis.examples.items():
+                _add(examples, title, partial(self.open_study, example_study(analysis, name)))
         file.addSeparator()
         self._study_actions = [
             _add(file, "&Save", self.save, Key.Save),

@@ -195,6 +195,10 @@ class StudyView(QWidget):
     def _show_failure(self, problem: InputError) -> None:
         if problem.answers:
             self.notice.show_message("The study cannot run until the question below is answered.", "fail")
+            for step in self._inputs[1:]:  # beyond the data, the step may offer other ways
+                if step.readiness().kind == "fail":
+                    self.go_to(step.title)
+                    break
             return
         if not self.document.checking and self.document.problem is not None:
             # The earliest step that is not ready says it best: an empty study needs files before it needs strata.

@@ -41,16 +41,16 @@ class ProfileCard(QWidget):
             self.editors[name] = editor
             form.addRow(label(name), editor)
         self.problem, self.note = Banner(), Banner()
-        self.answers = [label(role="finding") for _ in range(4)]
         self._shown = QWidget()
         answers = QVBoxLayout(self._shown)
         answers.setContentsMargins(0, 8, 0, 0)
-        exposure = prepared.settings.exposure
-        for title, answer in zip(
-            (f"With {exposure}", f"Without {exposure}", "Relative risk", "Cases who are exposed"),
-            self.answers,
-            strict=True,
-        ):
+        exposure, levels = prepared.settings.exposure, prepared.exposure.levels
+        titles = [f"With {exposure}", f"Without {exposure}", "Relative risk", "Cases who are exposed"]
+        if prepared.exposure.named:
+            titles = [f"{level}: {what}" for level in levels for what in ("risk", "relative risk", "share of cases")]
+            del titles[1]
+        self.answers = [label(role="finding") for _ in titles]
+        for title, answer in zip(titles, self.answers, strict=True):
             answers.addWidget(column_of(label(title, "muted"), answer, spacing=0))
         layout = QVBoxLayout(self)
         layout.addLayout(form)
@@ -72,7 +72,10 @@ class ProfileCard(QWidget):
         except InputError as problem:
             self.problem.show_message(problem.message, "fail")
         else:
-            risks = answer.exposed, answer.unexposed, answer.relative, answer.share
+            risks = [answer.exposed, answer.unexposed, answer.relative, answer.share]
+            if self._calculator.prepared.exposure.named:
+                risks = [risk for one in answer.levels.values() for risk in (one.exposed, one.relative, one.share)]
+                del risks[1]  # the reference against itself
             for shown, risk in zip(self.answers, risks, strict=True):
                 words = "no estimate" if risk.words.startswith("no estimate") else risk.words  # the note says why
                 shown.setText(f"{words[:1].upper()}{words[1:]}.")
@@ -132,8 +135,11 @@ class CalculatorTab(QWidget):
         if self.second.isChecked() and not any(card.problem.text() for card in self.cards):
             first, second = (card.profile() for card in self.cards)
             if first != second and (chance := self._calculator.chance_higher(first, second)) >= 0:
-                percentage = _percentage(chance)
-                self.chance.setText(f"The probability that the first has the higher risk when exposed is {percentage}.")
+                exposure = self._calculator.prepared.exposure
+                when = f"at the level {exposure.levels[-1]}" if exposure.named else "when exposed"
+                self.chance.setText(
+                    f"The probability that the first has the higher risk {when} is {_percentage(chance)}."
+                )
 
 
 def _percentage(probability: float) -> str:

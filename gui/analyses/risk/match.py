@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from obverse.engine.results.result import Table
     from obverse.engine.tables.dataset import Dataset
 
-_OF_MATCHING = ("strata", ".columns", ".pool", ".keep", ".same_people")
+_OF_MATCHING = ("strata", ".columns", ".pool", ".keep", ".same_people", ".lacks")
 
 
 @dataclass(frozen=True)

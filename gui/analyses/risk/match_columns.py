@@ -7,10 +7,13 @@ from PySide6.QtWidgets import QGridLayout
 from obverse.engine.analyses.risk.inputs.roles import guess_stratifiers
 from obverse.engine.tables.levels import level_key
 from obverse.gui.session.document import Document
+from obverse.gui.session.sources import as_list
 from obverse.gui.steps.data.by_column import ByColumn
 from obverse.gui.widgets.basic import Card, Choice, ElidedLabel, clear_layout, label, link_button
 
 SOURCES = {"cases": "Cases", "incidence": "Incidence", "prevalence": "Prevalence"}
+LACKING = True
+"""Among the names of columns, which are all text."""
 
 
 class StrataColumns(Card):
@@ -53,7 +56,12 @@ class StrataColumns(Card):
         datasets, names = self._document.datasets, self.names()
         guessed = "strata" in self._document.guessed
         self.setVisible(all(key in datasets for key in SOURCES))
-        state = (names, guessed, {key: dataset.columns for key, dataset in datasets.items()})
+        state = (
+            names,
+            guessed,
+            [self._lacks(key) for key in SOURCES],
+            {key: dataset.columns for key, dataset in datasets.items()},
+        )
         if state == self._shown or self.isHidden():
             return
         self._shown, self.choices = state, {}
@@ -87,15 +95,23 @@ class StrataColumns(Card):
         choice.setPlaceholderText("Choose…")
         choice.setAccessibleName(f"{SOURCES[key]} column for {name}")
         entries = [(renamed.get(column, column), column) for column in dataset.columns]
-        choice.offer(entries, dataset.find(name) if dataset.has(name) else None)
+        present = dataset.find(name) if dataset.has(name) else None
+        choice.offer([*entries, ("None: the same for all", LACKING)], LACKING if name in self._lacks(key) else present)
         choice.activated.connect(lambda: self._use_column(name, key, choice.value()))
         return choice
+
+    def _lacks(self, key: str) -> list[str]:
+        return as_list(self._document.get(f"{key}.lacks"))
 
     def _set_strata(self, names: list[str]) -> None:
         self._document.set("strata", names or None)
 
-    def _use_column(self, name: str, key: str, column: str) -> None:
+    def _use_column(self, name: str, key: str, column: str | bool) -> None:
         """The column takes the stratifier's name, and whatever the study says about it follows."""
+        others = [own for own in self._lacks(key) if own != name]
+        self._document.set(f"{key}.lacks", [*others, name] if column is LACKING else others or None)
+        if isinstance(column, bool):
+            return
         source = self._document.get(key)
         renamed = source.get("columns", {})
         if level_key(column) == level_key(name):

@@ -10,10 +10,11 @@ from obverse.engine.analyses.risk.inputs.replicates import numbered_runs, run_in
 from obverse.engine.base.wording import listed
 from obverse.engine.tables.levels import level_key
 from obverse.gui.analyses.risk.calculator import CalculatorTab
-from obverse.gui.analyses.risk.exposure import STATUSES, ExposureField, LevelsField
+from obverse.gui.analyses.risk.exposure import STATUSES, ExposureField, LevelsField, SecondExposureField
 from obverse.gui.analyses.risk.match import MatchPage
 from obverse.gui.analyses.risk.match_columns import SOURCES
 from obverse.gui.analyses.risk.profile import profile_field, reference_field
+from obverse.gui.analyses.risk.scenarios import ScenarioTab, detects_field, scenarios_field
 from obverse.gui.session.document import Document
 from obverse.gui.session.sources import as_dict, as_list
 from obverse.gui.steps.data.page import DataPage
@@ -22,13 +23,25 @@ from obverse.gui.steps.data.source import SourcePanel
 from obverse.gui.steps.settings_page import SettingsPage
 from obverse.gui.steps.step import Readiness, Step, top_key
 from obverse.gui.widgets.form import ChecklistField, Field, FlagField, ListField, NumberField, choice_field
+from obverse.gui.widgets.grid_field import NumbersField
 
 ERRORS = ("se", "lower", "upper")
 POOLING = ("pool", "same_people", "withheld_below")
 DESIGN = ("design.weight", "design.stratum", "design.cluster")
 REPLICATION = ("design.rho", "design.scale", "design.mse", "design.multipliers")
 
-CASES = [Layout("One row for each case", ("exposure",), (*STATUSES, "covariates", "id", "count"))]
+MEANINGS = (*STATUSES, "levels")
+SECOND = ("second.levels", "second.unknown")
+FOLDED = (
+    "method", "profile", "pool_prevalence", "reference", "unknown_odds", "compare", "lags", "seed", "model",
+    "case_test", "survey_test", "screening",
+)  # fmt: skip
+
+CASES = [
+    Layout("One row for each case", ("exposure",), (*MEANINGS, "covariates", "id")),
+    Layout("Numbers of cases by group and level", ("exposure", "count"), (*MEANINGS, "covariates")),
+    Layout("Two exposures", ("exposure", "second.exposure"), (*MEANINGS, *SECOND, "covariates", "id", "count")),
+]
 INCIDENCE = [
     Layout("Cases and person-years", ("count", "person_years"), POOLING),
     Layout("Cases among people followed", ("count", "people"), POOLING),
@@ -36,29 +49,37 @@ INCIDENCE = [
     Layout("Cases and crude rates", ("count", "rate", "per"), POOLING),
 ]
 PREVALENCE = [
-    Layout("Survey records, one row for each person", ("exposure",), (*STATUSES, *DESIGN, "id", "count")),
+    Layout("Survey records, one row for each person", ("exposure",), (*MEANINGS, *DESIGN, "id", "count")),
     Layout("Numbers positive and tested", ("positive", "tested"), ("pool", "withheld_below")),
     Layout("Proportions or percentages", ("proportion",), ("per", *ERRORS, "positive", "tested")),
     Layout(
         "Survey records with replicate weights",
         ("exposure", "design.weight", "design.replicates", "design.method"),
-        (*STATUSES, *REPLICATION, "id", "count"),
+        (*MEANINGS, *REPLICATION, "id", "count"),
     ),
+    Layout("Numbers of people by group and level", ("exposure", "count"), MEANINGS),
+    Layout("Two exposures", ("exposure", "second.exposure"), (*MEANINGS, *SECOND, *DESIGN, "id", "count")),
 ]
 
 
 def input_steps(document: Document) -> list[Step]:
     panels = [_cases(document), _incidence(document), _prevalence(document)]
-    data = DataPage(document, panels, {"mortality": _mortality, "profiles": _profiles})
+    data = DataPage(document, panels, {"mortality": _mortality, "profiles": _profiles, "projection": _projection})
     match = MatchPage(document)
-    special = {"profile": profile_field(document), "reference": reference_field(document)}
-    settings = SettingsPage(document, [*data.sections, "strata"], special)
+    special = {
+        "profile": profile_field(document),
+        "reference": reference_field(document),
+        "scenario": scenarios_field(document),
+        "lags": NumbersField(document, "lags", wide=True),
+        "screening.detects": detects_field(document),
+    }
+    settings = SettingsPage(document, [*data.sections, "strata"], special, FOLDED)
     StrataGuess(document, data)
     return [data.step(), Step("Match", match, lambda: _match_readiness(document, data), ("strata",)), settings.step()]
 
 
-def result_tabs(document: Document) -> list[CalculatorTab]:
-    return [CalculatorTab()]
+def result_tabs(document: Document) -> list[CalculatorTab | ScenarioTab]:
+    return [CalculatorTab(), ScenarioTab(document)]
 
 
 class StrataGuess(QObject):
@@ -184,6 +205,15 @@ def _profiles(document: Document) -> SourcePanel:
     return SourcePanel(document, RolesTab(document, "profiles", layouts, [identifier], roles.guess_profiles), ())
 
 
+def _projection(document: Document) -> SourcePanel:
+    year, population = _column_fields(document, "projection", ("year", "population"))
+    population.add_note("Other columns are matched to the strata by name.")
+    layouts = [Layout("One row for each year and group", (), ("year", "population"))]
+    return SourcePanel(
+        document, RolesTab(document, "projection", layouts, [year, population], roles.guess_projection), ()
+    )
+
+
 def _pool_field(document: Document, section: str) -> Field:
     def unused_columns() -> list[str]:
         named = [*as_list(document.get("strata")), *as_dict(document.get(section)).values()]
@@ -196,7 +226,12 @@ def _pool_field(document: Document, section: str) -> Field:
 
 
 def _exposure_fields(document: Document, section: str) -> list[Field]:
-    return [ExposureField(document, f"{section}.exposure"), LevelsField(document, section)]
+    return [
+        ExposureField(document, f"{section}.exposure"),
+        LevelsField(document, section),
+        SecondExposureField(document, f"{section}.second.exposure"),
+        LevelsField(document, f"{section}.second"),
+    ]
 
 
 def _column_fields(document: Document, section: str, names: Sequence[str]) -> list[Field]:
@@ -204,4 +239,8 @@ def _column_fields(document: Document, section: str, names: Sequence[str]) -> li
 
 
 def _possible_covariates(document: Document) -> list[str]:
-    return [name for name in columns(document, "cases") if name != document.get("cases.exposure")]
+    return [
+        name
+        for name in columns(document, "cases")
+        if name not in (document.get("cases.exposure"), document.get("cases.second.exposure"))
+    ]

@@ -52,6 +52,8 @@ class ResultsPage(QWidget):
         self.chart.picked.connect(self._pick)
         self.log_axis.clicked.connect(self._draw)
         self.table_choice.activated.connect(self._show_table)
+        for tab in (tab for tab in own_tabs if hasattr(tab, "change_requested")):
+            tab.change_requested.connect(self.change_requested)
 
     def show_result(self, result: Result) -> None:
         """The figure and table that were in view stay in view."""

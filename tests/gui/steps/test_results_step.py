@@ -65,7 +65,7 @@ def test_the_calculator_answers_as_a_profile_is_typed(user, study):
     user.open(study)
     result = user.run()
     user.tab("Calculator")
-    (tab,) = user.view.results.own_tabs
+    tab = user.view.results.own_tabs[0]
     card = tab.cards[0]
     user.type(card.editors["age"], "65")
     user.pick(card.editors["sex"], "Male")

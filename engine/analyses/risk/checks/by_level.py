@@ -30,7 +30,7 @@ def of_all_models(parts: Sequence[Part], exposure: Exposure) -> Part:
         for table in part.tables:
             tables.setdefault(table.name, {})[name] = table
         for check in part.checks:
-            opening = f"All {len(parts)} models pass. " if len(parts) > 1 and check.status == "pass" else ""
+            opening = "Every model passes. " if len(parts) > 1 and check.status == "pass" else ""
             opening += f"For '{name}': "
             own = replace(
                 check, statement=_moved(check.statement, opening, starts), chart=check.chart and drawn[check.chart].name

@@ -6,21 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from obverse.engine.analyses.risk.inputs.exposure import means_unknown
 from obverse.engine.analyses.risk.inputs.replicates import replicate_sets
 from obverse.engine.analyses.risk.inputs.weights import survey_weights
 from obverse.engine.analyses.risk.stratification.nhanes import meaning
-from obverse.engine.tables.ages import looks_like_date
+from obverse.engine.tables.ages import band_of, looks_like_date
 from obverse.engine.tables.checking.units import unit_of
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.guessing.identifiers import guess_person
 from obverse.engine.tables.guessing.names import IDENTIFIER, is_named, only_named
-from obverse.engine.tables.guessing.spellings import NO, YES
-from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.guessing.spellings import NO, YES, suggest
+from obverse.engine.tables.levels import is_total, level_key
 
 MOST_GUESSED_LEVELS = 12
 
 # Patterns match the whole of a name or level, in lower case and with single spaces between its words.
 _EXPOSED = rf"{YES}|(\w+[ -])?(positive|pos)|(hpv|p16)?\+|exposed|present|detected"
+_REFERENCE = r"(never|none|non|no|neither|negative|unexposed)\b.*"
 _UNEXPOSED = rf"{NO}|(\w+[ -])?(negative|neg)|(hpv|p16)?-|(un|not |non[ -]?)exposed|absent|(un|not )detected"
 _UNKNOWN = (
     r"unknown(/na)?|unk|missing|not (known|tested|done|stated|recorded)|untested|equivocal|indeterminate|inadequate"
@@ -148,6 +150,11 @@ def guess_mortality(data: Dataset) -> dict[str, Any]:
     return {"rate": rate, **_stated_per(data, rate)} if rate else {}
 
 
+def guess_projection(data: Dataset) -> dict[str, Any]:
+    found = {"year": _amount(data, r"(calendar )?year"), "population": _amount(data, _POPULATION)}
+    return {role: name for role, name in found.items() if name}
+
+
 def guess_profiles(data: Dataset) -> dict[str, Any]:
     return {"id": name} if (name := only_named(data.columns, IDENTIFIER)) else {}
 
@@ -168,6 +175,27 @@ def guess_levels(data: Dataset, column: str) -> dict[str, list[str | int]]:
     return (
         {status: named for status, named in found.items() if named} if found["exposed"] and found["unexposed"] else {}
     )
+
+
+def guess_named_levels(data: Dataset, column: str, names: Sequence[str]) -> dict[str, Any]:
+    """With the `names` that another source gives them, only the values that mean one of those get a level."""
+    heading, levels, unknown = data.column(column).heading, dict[str, list[str]](), []
+    for value in _few_levels(data, column):
+        meant = meaning(heading, value)
+        same = (name for name in names if level_key(name) == level_key(meant))
+        if means_unknown(meant):
+            unknown.append(value)
+        elif not is_total(meant) and (name := next(same, None) or suggest(meant, names) if names else meant):
+            levels.setdefault(name, []).append(value)
+
+    def rank(name: str) -> tuple[bool, bool, float, str]:
+        key, band = level_key(name), band_of(name)
+        return not re.fullmatch(_REFERENCE, key), key.startswith("current"), band.lower if band else 0, key
+
+    return {
+        "levels": {name: levels[name] for name in sorted(levels, key=rank)} or {name: [] for name in names} or None,
+        "unknown": unknown or None,
+    }
 
 
 def guess_strata(sources: Sequence[Dataset], with_roles: Collection[str] = ()) -> list[str]:

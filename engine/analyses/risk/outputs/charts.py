@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.estimates import LEVEL
-from obverse.engine.analyses.risk.model.inversion import AGAINST_REFERENCE
 from obverse.engine.analyses.risk.model.units import risk_unit
 from obverse.engine.analyses.risk.stratification.periods import calendar_periods
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier
@@ -53,12 +52,8 @@ def strata_chart(prepared: Prepared) -> Chart:
 
 
 def showing(prepared: Prepared, quantity: str) -> dict[str, tuple[str, ...]]:
-    """The rows of one quantity: the exposed's, or those of each named level that has it."""
-    exposure = prepared.exposure
-    if not exposure.named:
-        return {"quantity": (str(exposure.key(quantity, 1)),)}
-    against = quantity.removeprefix("standardised_") in AGAINST_REFERENCE
-    return {"quantity": (quantity,)} | ({LEVEL: exposure.levels[1:]} if against else {})
+    """The rows of one quantity: the exposed's, or those of every named level."""
+    return {"quantity": (quantity if prepared.exposure.named else str(prepared.exposure.key(quantity, 1)),)}
 
 
 def of_risks(prepared: Prepared, chart: Chart, quantity: str) -> Chart:

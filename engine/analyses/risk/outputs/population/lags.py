@@ -75,6 +75,7 @@ def lags_part(own: Analysed, others: Mapping[int, Analysed]) -> Part:
         panels=(),
         panel_rows=None,
         details=("note",),
+        marked_as="Thin evidence, or some strata left out",
         reference=1.0,
         caption=f"Medians, with {level * 100:g}% credible bands, over the strata that every lag covers.",
     )

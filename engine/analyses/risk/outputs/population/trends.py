@@ -124,6 +124,7 @@ def _chart(prepared: Prepared, labels: pd.DataFrame, has_people: bool) -> Chart:
         series=main.series if named else next(iter(panels), None),
         panels=panels if named else panels[1:],
         details=("note",),
+        marked_as="Thin evidence, or some strata left out",
         caption=main.caption.replace("Whiskers", "Bands"),
     )
     return of_risks(prepared, chart, "standardised_risk")
