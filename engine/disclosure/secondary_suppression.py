@@ -19,7 +19,7 @@ TOTAL_COST = 3.0
 SHORTFALL_COST = 1e5
 EFFORT = 20_000
 """Programs times linked entries. Past this, several counts share a program, which may withhold a little more."""
-PROGRAMS = 6
+PROGRAMS, MOST_LINKED = 6, 500
 NO_ROOM, FOLLOWING = 1e-6, 30
 CELLS_AT_ONCE = 1_000_000
 
@@ -88,7 +88,8 @@ class SecondarySuppression:
         short = wanted.copy()
         waiting = wanted & (goal != 0)
         # Where whole people for each count would take too long, fractions do.
-        large = (np.bincount(group) * np.bincount(group, waiting) > EFFORT)[group]
+        linked = np.bincount(group)
+        large = ((linked * np.bincount(group, waiting) > EFFORT) | (linked > MOST_LINKED))[group]
         share = np.where(large, np.ceil(np.bincount(group, waiting) / PROGRAMS)[group], 1)
         while waiting.any():
             untried = waiting.copy()

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -45,15 +46,27 @@ def rerun(registries=20):
 
 
 def speed():
-    """The first study also loads the code, as a run from the command line does."""
-    for seed, (ages, regions, cases) in enumerate([(14, 10, 8_000)] * 4 + [(10, 100, 30_000)]):
+    """A release summarises the fit again, with stand-ins for the withheld counts. That part is timed apart."""
+    for seed, (ages, regions, cases) in enumerate([(4, 2, 300), *[(14, 10, 8_000)] * 6, (10, 100, 30_000)]):
         with tempfile.TemporaryDirectory() as folder:
-            study, start = uneven_study(Path(folder), ages, regions, cases, seed), time.process_time()
-            result, analysed = run_study(study), time.process_time()
-            release(result)
-            analysis, disclosure = analysed - start, time.process_time() - analysed
-        times = f"analysis {analysis:.1f} CPU s, disclosure {disclosure:.2f} CPU s, or {disclosure / analysis:.0%}"
-        print(f"{2 * ages * regions:,} strata: {times}")
+            analysis, result = timed(run_study, uneven_study(Path(folder), ages, regions, cases, seed))
+            again = []
+
+            def summarise(*arguments, result=result, again=again):
+                again[:] = timed(result.again, *arguments)
+                return again[1]
+
+            whole = timed(release, replace(result, again=summarise))[0]
+        if seed:  # the first only loads the code
+            print(
+                f"{2 * ages * regions:,} strata, in CPU seconds: analysis {analysis:.1f}, "
+                f"disclosure control {whole - again[0]:.2f}, summarising again {again[0]:.2f}"
+            )
+
+
+def timed(function, *arguments):
+    start, answer = time.process_time(), function(*arguments)
+    return time.process_time() - start, answer
 
 
 if __name__ == "__main__":
