@@ -102,7 +102,7 @@ class Record:
         return [one.told() for one in packages.values()]
 
     @contextmanager
-    def adding(self, told: Told, folder: Path, title: str, profile: str, about: str) -> Iterator[None]:
+    def adding(self, told: Told, folder: Path | None, title: str, profile: str, about: str) -> Iterator[None]:
         """Record a package before it appears, and forget it again if it does not."""
         ensure_writable(self.folder, private=True)
         arrays = _arrays(told)
@@ -114,7 +114,8 @@ class Record:
             with replacing(signposts / checksum(str(self.folder))) as draft:
                 draft.write_text(str(self.folder), encoding="utf-8")
         file, now = self.folder / f"{uuid.uuid4().hex[:12]}.json", datetime.now().astimezone().isoformat()
-        _write_entry(Package(file, now, str(folder.resolve()), title, profile, about, told.layouts, counts.name))
+        place = "(a figure, copied)" if folder is None else str(folder.resolve())
+        _write_entry(Package(file, now, place, title, profile, about, told.layouts, counts.name))
         try:
             yield
         except BaseException:

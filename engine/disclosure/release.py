@@ -26,6 +26,7 @@ from obverse.engine.disclosure.tables import (
     worth_of_entries,
 )
 from obverse.engine.results.ledger import PUBLIC, Ledger
+from obverse.engine.results.presentation import presented
 from obverse.engine.results.result import Draws, Offer, Provenance, Result
 from obverse.engine.results.statements import Cell, Statement
 
@@ -165,7 +166,14 @@ def _release(result: Result, records: bool, task: Task, profile: str | None, ear
     outputs = {name: one.output for name, one in tables.items()}
     people = _people(result, rules, worth > 0) if restricted else ""
     return Release(
-        released, tuple(dict.fromkeys(account + afterword)), " ".join(rule), chosen, outputs, people, merge, told
+        presented(released),
+        tuple(dict.fromkeys(account + afterword)),
+        " ".join(rule),
+        chosen,
+        outputs,
+        people,
+        merge,
+        told,
     )
 
 

@@ -22,6 +22,8 @@ def released_settings(
         chosen = restricted and any(key in _CHOSEN_VALUES for key in path)
         if isinstance(value, Mapping):
             own = value.get("restricted") is not False if "file" in value and not chosen else restricted
+            if restricted and path[-1:] in (("names",), ("colours",)):  # what a rare label is called says as much
+                return {key: item for key, item in value.items() if level_key(key) not in lost}
             levels = own and path[-2:-1] == ("recode",)
             return {
                 f"{WITHHELD} {place}"

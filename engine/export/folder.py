@@ -113,6 +113,23 @@ def _recording(result: Result, released: Release, folder: Path, stage: Path) -> 
     return record.adding(released.told, folder, result.title, released.profile.title, sha256(stage / ABOUT))
 
 
+def copy_figure(result: Result, released: Release, name: str, settings: ExportSettings) -> bytes:
+    """As PNG, for the clipboard. It can leave from there, and so is recorded like a package."""
+    from obverse.engine.export.drawings import Drawings
+
+    require_released(released, name)
+    image = Drawings(released).file(name, settings, "png")
+    if released.told is not None and (record := record_of(result)) is not None:
+        with record.adding(released.told, None, result.title, released.profile.title, ""):
+            pass
+    return image
+
+
+def require_released(released: Release, name: str) -> None:
+    if name not in released.result.figure_names:
+        raise InputError("This figure cannot leave: it shows single people, or only withheld values.")
+
+
 def check_folder(folder: str | Path, input_paths: Iterable[str | Path]) -> None:
     """Refuse, before a long fit, a folder that cannot be written or where an output might replace an input.
 
@@ -154,7 +171,7 @@ def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) 
     def add(name: str, make: Callable[[], bytes], what: str, tables: Iterable[str] = ()) -> None:
         plan[name], holding[name] = make, (what, list(tables))
 
-    charts = [chart for chart in result.charts if settings.wants(chart.name)]
+    charts = [chart for chart in result.charts if settings.wants(chart)]
     for chart, suffix in itertools.product(charts, settings.figures):
         make = partial(drawings.file, chart.name, settings, suffix)
         add(f"{chart.name}.{suffix}", make, "Figure", (layer.table for layer in chart.layers))
@@ -162,7 +179,9 @@ def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) 
     for table in result.tables:
         if table.name == writers.SUMMARY:
             add("summary.json", _text(writers.summary_text, released), "Table", [table.name])
-        elif table.name in drawn or ("csv" in settings.tables and not table.plot_only):
+        elif table.name in drawn or (
+            "csv" in settings.tables and not table.plot_only and (table.in_report or not settings.main_only)
+        ):
             add(csv_name(table), _text(writers.csv_text, released, table.name), "Table", [table.name])
     add(STUDY_COPY, _text(writers.study_text, released, settings), "Settings")
     if "xlsx" in settings.tables:
@@ -170,7 +189,7 @@ def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) 
         add(WORKBOOK, partial(writers.workbook, released, task), "Workbook", sheets)
     report = Report(released, drawings, settings, task)
     for kind in settings.report:
-        add(f"report.{kind}", report.html if kind == "html" else report.pdf, "Report", result)
+        add(f"report.{kind}", getattr(report, kind), "Report", result)
     if draws and result.draws:
         add("posterior.nc", partial(writers.draws_file, released), "Posterior draws", [result.tables[0].name])
     holding[ABOUT] = ("Findings and notes", list(result))

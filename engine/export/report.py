@@ -1,7 +1,8 @@
-"""The report of any analysis, as one HTML file and as PDF. Both are filled from the same plain data."""
+"""The report of any analysis, as one HTML file, PDF or Word. All are filled from the same plain data."""
 
 import base64
 import json
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,14 +17,10 @@ from obverse.engine.disclosure.tables import BOUNDED, EMPTY
 from obverse.engine.export.drawings import Drawings
 from obverse.engine.export.settings import ExportSettings
 from obverse.engine.export.typeset import TEMPLATES, typeset
+from obverse.engine.figures.layout import lay_out
 from obverse.engine.results.result import Column, Kind, Table
 
 MOST_ROWS, WIDEST_CELL = 300, 60
-_GROUPS = {
-    "Estimates": "Figures",
-    "Sensitivity": "Uncertainty and sensitivity",
-    "The fit": "Understanding the fit",
-}
 _STATUSES = {"pass": "Passed", "caution": "Caution", "fail": "Failed"}
 
 type Block = dict[str, Any]
@@ -33,7 +30,9 @@ class Report:
     def __init__(self, release: Release, drawings: Drawings, settings: ExportSettings, task: Task) -> None:
         self._release, self._drawings, self._task = release, drawings, task
         # The page decides the figures' size, whatever is asked of their own files.
-        self._settings = ExportSettings(log_axis=settings.log_axis, charts=settings.charts)
+        self._settings = ExportSettings(
+            log_axis=settings.log_axis, charts=settings.charts, main_only=settings.main_only
+        )
 
     def html(self) -> bytes:
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -45,6 +44,11 @@ class Report:
     def pdf(self) -> bytes:
         return typeset("report.typ", json.dumps(self._content, ensure_ascii=False))
 
+    def docx(self) -> bytes:
+        from obverse.engine.export.word import word_document
+
+        return word_document(self._content)
+
     @cached_property
     def _content(self) -> dict[str, Any]:
         release = self._release
@@ -52,10 +56,12 @@ class Report:
         checks = [[check.title, _STATUSES[check.status], check.statement.text] for check in result.checks]
         sections: dict[str, list[Block]] = {
             "Findings": [_text(result.headline.text, "lead"), *(_text(one.text) for one in result.findings)],
-            **{heading: self._figures(group) for group, heading in _GROUPS.items()},
+            "Figures": self._figures("Estimates"),
             "Tables": [_table(table) for table in result.tables if table.in_report and len(table.frame)],
-            "Checks": [_grid("", ["Check", "Result", "Details"], checks), *self._figures("Checks")],
+            "Checks": [_grid("", ["Check", "Result", "Details"], checks)],
             **{notes.heading: [_text(one.text) for one in notes.statements] for notes in result.notes},
+            "Appendix: uncertainty and sensitivity": self._figures("Sensitivity"),
+            "Appendix: the fit and its checks": [*self._figures("The fit"), *self._figures("Checks")],
             "Disclosure control": [
                 _text(line) for line in (release.rule, *(release.withheld or ["Nothing was withheld."]))
             ],
@@ -67,6 +73,12 @@ class Report:
                 ),
             ],
         }
+        for kind in ("figure", "table"):
+            own = (
+                block for blocks in sections.values() for block in blocks if block["kind"] == kind and block["title"]
+            )
+            for number, block in enumerate(own, 1):
+                block["title"] = f"{kind.capitalize()} {number}. {block['title'].removesuffix('.')}."
         return {
             "title": result.title,
             "simulated": result.simulated,
@@ -76,10 +88,13 @@ class Report:
     def _figures(self, group: str) -> list[Block]:
         blocks = []
         for chart in self._release.result.charts:
-            if chart.group == group and chart.in_report and self._settings.wants(chart.name):
+            if chart.group == group and chart.in_report and self._settings.wants(chart):
                 self._task.check()
-                drawing = self._drawings.svg(chart.name, self._settings)
-                blocks.append({"kind": "figure", "title": chart.title, "svg": drawing})
+                # Its title and caption are text beneath it, and the page decides its size.
+                look = replace(chart.look, title="", caption=False, width_mm=None, height_mm=None, font_size=None)
+                drawing = self._drawings.svg(chart.name, self._settings, look)
+                caption = lay_out(replace(chart, look=replace(look, caption=True)), self._release.result).caption
+                blocks.append({"kind": "figure", "title": chart.title, "caption": caption, "svg": drawing})
         return blocks
 
 
@@ -98,12 +113,16 @@ def _grid(title: str, headings: list[str], rows: list[list[str]], **more: Any) -
 
 
 def _table(table: Table) -> Block:
+    for name, labels in table.printed_rows.items():
+        table = replace(table, frame=table.frame[table.frame[name].isin(labels)])
     frame = table.in_words.head(MOST_ROWS)
     # In print a withheld cell speaks for itself.
     notes = frame["note"].astype("str").fillna("") if "note" in frame else pd.Series("", frame.index)
     gone, bounds = (notes.str.extract(f"{start}([^;]*)")[0].fillna("").str.split(", ") for start in (EMPTY, BOUNDED))
     frame = frame.assign(note=notes.str.replace(f"(; )?({BOUNDED}|{EMPTY}).*", "", regex=True))
-    columns = [column for column in table.columns if column.name != "note" or frame["note"].any()]
+    columns = [
+        column for column in table.columns if column.name != "marked" and (column.name != "note" or frame["note"].any())
+    ]
 
     def printed(value: Any, column: Column, hidden: list[str], bounded: list[str]) -> str:
         if column.name in bounded:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from obverse.engine.base.settings import Settings, choices, validate
+from obverse.engine.results.chart import Chart
 
 MM_PER_INCH = 25.4
 MOST_PIXELS = 60_000_000
@@ -38,13 +39,20 @@ class ExportSettings(Settings):
             }
         ),
     )
-    report: tuple[Literal["html", "pdf"], ...] = Field(
+    report: tuple[Literal["html", "pdf", "docx"], ...] = Field(
         ("html", "pdf"),
         title="Report formats",
         description="The findings, figures, checks and methods are saved as a report in each of these.",
         json_schema_extra=choices(
-            {"html": ("HTML", "One file that opens in any browser."), "pdf": ("PDF", "For printing and filing.")}
+            {
+                "html": ("HTML", "One file that opens in any browser."),
+                "pdf": ("PDF", "For printing and filing."),
+                "docx": ("Word", "To edit, with real tables."),
+            }
         ),
+    )
+    main_only: bool = Field(
+        False, title="Main results only", description="Leave out the files of diagnostics and further analyses."
     )
     width_mm: float = Field(
         180, ge=40, le=600, title="Width (mm)", description="A journal's page is about 180 mm wide, and a column 85."
@@ -66,8 +74,10 @@ class ExportSettings(Settings):
         description="The profile of rules: cms, uscs, uk or the site's own. Left out, the site's default.",
     )
 
-    def wants(self, chart: str) -> bool:
-        return self.charts is None or chart in self.charts
+    def wants(self, chart: Chart) -> bool:
+        if self.charts is not None:
+            return chart.name in self.charts
+        return not self.main_only or (chart.group == "Estimates" and chart.in_report)
 
     @model_validator(mode="after")
     def _drawable(self) -> Self:

@@ -1,7 +1,7 @@
 """From a figure's description and its tables to a scene: panels, scales, shapes and a legend."""
 
 import math
-from collections.abc import Collection
+import string
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from obverse.engine.figures.rows import Rows, chart_rows, distinct, has_value, s
 from obverse.engine.figures.scales import Scale, named_scale, number_scale
 from obverse.engine.figures.scene import (
     DASHES,
+    GREYS,
     Area,
     Line,
     Panel,
@@ -36,15 +37,42 @@ FAR = 3.0
 """Limits are drawn no further than this many panel heights beyond the panel."""
 
 
-def lay_out(chart: Chart, result: Result, hidden: Collection[str] = ()) -> Scene:
-    """`hidden` are series to leave out; the others keep their styles."""
-    if chart.mark in _WHOLE_FIGURES:
-        return _WHOLE_FIGURES[chart.mark](chart, result[chart.table])
-    rows = chart_rows(chart, result)
-    styles = {name: Style.of_series(place) for place, name in enumerate(series_names(rows))}
+def lay_out(chart: Chart, result: Result) -> Scene:
+    """Hidden series keep their keys, unticked, and the others their styles."""
+    look = chart.look
+    scene = (
+        _WHOLE_FIGURES[chart.mark](chart, result[chart.table])
+        if chart.mark in _WHOLE_FIGURES
+        else _plotted(chart, result)
+    )
+    if look.letters and len(scene.panels) > 1:
+        lettered = zip(string.ascii_uppercase, scene.panels, strict=False)
+        scene = replace(
+            scene, panels=tuple(replace(one, title=f"({letter}) {one.title}".strip()) for letter, one in lettered)
+        )
+    return replace(scene, title=scene.title if look.title is None else look.title, caption=scene.caption * look.caption)
+
+
+def _styles(chart: Chart, rows: Rows) -> dict[str, Style]:
+    """By the series' printed names, in their order."""
+    look, keys = chart.look, dict(zip(rows["series"], rows["key"], strict=True))
+    styles = {}
+    for place, name in enumerate(series_names(rows)):
+        styles[name] = Style.of_series(place)
+        if look.greyscale:
+            styles[name] = replace(styles[name], colours=GREYS[place % len(GREYS)])
+        elif own := look.colours.get(keys[name]):
+            styles[name] = replace(styles[name], colours=(own, own))
+    first = {key: place for place, key in enumerate(look.order)}
+    return dict(sorted(styles.items(), key=lambda pair: first.get(keys[pair[0]], len(first))))
+
+
+def _plotted(chart: Chart, result: Result) -> Scene:
+    rows, hidden = chart_rows(chart, result), chart.look.hide
+    styles = _styles(chart, rows)
     wanted = _panel_places(rows)
     places = dict(list(wanted.items())[:MOST_PANELS])
-    visible = np.array([name not in hidden for name in rows["series"]], bool)
+    visible = np.array([name not in hidden for name in rows["key"]], bool)
     panels, cut = [], False
     for (strip, name), (row, column) in places.items():
         own = (rows["strip"] == strip) & (rows["panel"] == name)
@@ -55,7 +83,7 @@ def lay_out(chart: Chart, result: Result, hidden: Collection[str] = ()) -> Scene
         drawn = replace(chart, mark="band") if name in chart.banded_panels else chart
         _draw(drawn, panel, rows[visible & own], positions, styles)
         cut |= bool((shared["upper"] > panel.y.high).any() or (shared["lower"] < panel.y.low).any())
-        panel = panel if hidden else _explain_gaps(chart, panel, rows[own & rows["withheld"]])
+        panel = panel if not visible.all() else _explain_gaps(chart, panel, rows[own & rows["withheld"]])
         panels.append(_turned(panel) if chart.horizontal else panel)
     more = f"The first {MOST_PANELS} of {len(wanted)} panels are shown." if len(wanted) > len(places) else ""
     caption = " ".join(filter(None, [chart.caption, "Some intervals run off the axis." if cut else "", more]))

@@ -34,10 +34,10 @@ def _series_key(chart: Chart, name: str, style: Style, rows: Rows) -> Key:
     layers = chart.layers
     marks = {layers[place].mark for place in np.unique(rows["layer"])}
     if marks == {"bar"}:
-        return Key(name, style, area=BAR_OPACITY[style.symbol], series=name)
+        return Key(name, style, area=BAR_OPACITY[style.symbol], series=rows["key"][0])
     longest = max(Counter(zip(rows["layer"], rows["strip"], rows["panel"], strict=True)).values())
     points = "interval" in marks or ("band" in marks and longest <= MOST_POINTS_ON_A_LINE)
     area = Area.opacity if marks != {"interval"} and not np.isnan(rows["lower"]).all() else 0
     if (longest > 150 and marks == {"line"}) or "step" in marks:
         style = replace(style, dash=())
-    return Key(name, style, marks != {"interval"}, area, points, series=name)
+    return Key(name, style, marks != {"interval"}, area, points, series=rows["key"][0])

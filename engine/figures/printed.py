@@ -11,7 +11,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import matplotlib.style
@@ -27,7 +27,7 @@ from obverse.engine.figures.lettering import font_families, shortened, text_widt
 from obverse.engine.figures.printed_axes import draw_shapes, line_look, marker_look, set_number_ticks, set_scales
 from obverse.engine.figures.scales import Scale
 from obverse.engine.figures.scene import Key, Panel, Scene
-from obverse.engine.results.chart import Chart
+from obverse.engine.results.chart import Chart, Look
 from obverse.engine.results.result import Result
 
 POINTS_PER_MM = 72 / 25.4
@@ -75,18 +75,23 @@ class InlineFigure(Figure):
 
 def plot(chart: Chart, result: Result, width_mm: float, height_mm: float) -> Figure:
     """With an Axes for each panel."""
-    page = _Page(width_mm, height_mm)
+    page = _Page(chart.look, width_mm, height_mm)
     with _styled(page.size):
-        return page.draw(lay_out(chart, result), result.simulated)
+        return page.draw(_scene(chart, result), result.simulated)
 
 
 def draw(chart: Chart, result: Result, width_mm: float, height_mm: float) -> str:
     """The same figure as SVG. It has no dates or random names, so that the same figure gives the same file."""
-    page, content = _Page(width_mm, height_mm), io.StringIO()
+    page, content = _Page(chart.look, width_mm, height_mm), io.StringIO()
     with _styled(page.size), _collection_paused():
-        page.draw(lay_out(chart, result), result.simulated).savefig(content, format="svg", metadata={"Date": None})
+        page.draw(_scene(chart, result), result.simulated).savefig(content, format="svg", metadata={"Date": None})
     drawing = content.getvalue()
     return _NOT_IN_XML.sub(" ", drawing[drawing.index("<svg") :])
+
+
+def _scene(chart: Chart, result: Result) -> Scene:
+    scene = lay_out(chart, result)
+    return replace(scene, keys=tuple(key for key in scene.keys if key.series not in chart.look.hide))
 
 
 @contextmanager
@@ -136,9 +141,14 @@ def _panel_title(title: str, room: float) -> list[str]:
 
 
 class _Page:
-    def __init__(self, width_mm: float, height_mm: float) -> None:
-        self.width, self.height = width_mm * POINTS_PER_MM, height_mm * POINTS_PER_MM
-        self.size = float(np.clip(min(self.width / 42, self.height / 32), 4.5, 8 * max(1, self.width / 560)))
+    def __init__(self, look: Look, width_mm: float, height_mm: float) -> None:
+        self.width, self.height = (
+            (look.width_mm or width_mm) * POINTS_PER_MM,
+            (look.height_mm or height_mm) * POINTS_PER_MM,
+        )
+        self.size = look.font_size or float(
+            np.clip(min(self.width / 42, self.height / 32), 4.5, 8 * max(1, self.width / 560))
+        )
 
     def draw(self, scene: Scene, simulated: str) -> Figure:
         figure = InlineFigure((self.width / 72, self.height / 72), facecolor="white")

@@ -24,7 +24,7 @@ _FIELDS = np.dtype(
         ("withheld", bool),
         ("rank", int),  # of its series
         *((name, float) for name in ("x", "y", "lower", "upper")),
-        *((name, object) for name in ("label", "series", "strip", "panel")),
+        *((name, object) for name in ("label", "series", "key", "strip", "panel")),
     ]
 )
 
@@ -72,6 +72,7 @@ def _layer_rows(chart: Chart, table: pd.DataFrame, layer: int) -> Rows:
     if chart.series:
         rows["rank"] = _ranks(table[chart.series])[shown]
     rows["series"] = words([chart.series]) if chart.series else chart.key
+    rows["key"] = frame[chart.series].astype(str) if chart.series else chart.key
     rows["strip"], rows["panel"] = words([chart.panel_rows]), words(chart.panels)
     # Numbers keep the table's order in their own panel, whatever rank another panel gave the same label.
     in_order = np.array([panel in chart.banded_panels for panel in rows["panel"]], bool) & rows["named"]

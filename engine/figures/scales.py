@@ -35,7 +35,9 @@ def named_scale(positions: Mapping[str, float]) -> Scale:
 
 def number_scale(values: Floats, log: bool, limits: tuple[float, float] | None, from_zero: bool) -> Scale:
     """`values` are positions: logarithms already, on a logarithmic axis."""
-    values = np.array(limits, float) if limits and not log else values[np.isfinite(values)]
+    values = values[np.isfinite(values)]
+    if limits and (not log or limits[0] > 0):
+        values = np.log10(limits) if log else np.array(limits, float)
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
     if from_zero and not (log or limits):
         low = min(low, 0.0)

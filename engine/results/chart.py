@@ -32,6 +32,22 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Look:
+    """What the user has chosen for a figure. Series go by their labels in its table."""
+
+    title: str | None = None
+    caption: bool = True
+    hide: tuple[str, ...] = ()
+    order: tuple[str, ...] = ()
+    colours: Mapping[str, str] = field(default_factory=dict)
+    greyscale: bool = False
+    letters: bool = False
+    font_size: float | None = None
+    width_mm: float | None = None
+    height_mm: float | None = None
+
+
+@dataclass(frozen=True)
 class Chart:
     """Labels keep the order of their categorical column. A missing value leaves a gap.
 
@@ -85,6 +101,7 @@ class Chart:
     """False where it only shows part of another figure."""
     overlays: tuple["Chart", ...] = ()
     """Drawn over it, on its axes and in its panels."""
+    look: Look = Look()
 
     @property
     def layers(self) -> tuple["Chart", ...]:
@@ -113,4 +130,5 @@ class Chart:
             "iii",
             "iv",
         )
-        return self.words.get(text) or (f"{column.replace('_', ' ').capitalize()} {text}" if bare else text)
+        heading = self.words.get(column) or column.replace("_", " ").capitalize()
+        return self.words.get(text) or (f"{heading} {text}" if bare else text)

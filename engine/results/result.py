@@ -80,6 +80,8 @@ class Table:
     in_report: bool = False
     caption: str = ""
     """How to read it, without any value from the data."""
+    printed_rows: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    """The report has only the rows with these labels."""
 
     @property
     def in_words(self) -> pd.DataFrame:

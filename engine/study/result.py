@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import suggestion
 from obverse.engine.export.settings import export_settings
+from obverse.engine.results.presentation import presented
 from obverse.engine.results.result import Result
 
 if TYPE_CHECKING:
@@ -49,5 +50,5 @@ class StudyResult(Result):
         if name is not None and name not in self.figure_names:
             raise InputError(f"There is no figure named '{name}'. {suggestion(name, self.figure_names)}")
         settings = export_settings(self.provenance.settings)
-        chart = self.charts[0] if name is None else self.chart(name)
+        chart = presented(self).chart(self.charts[0].name if name is None else name)
         return plot(chart.with_log_axis(settings.log_axis or chart.y.log), self, settings.width_mm, settings.height_mm)

@@ -2,11 +2,12 @@
 
 from pydantic import Field
 
-from obverse.engine.base.settings import STUDY_FORMAT, Settings
+from obverse.engine.base.settings import STUDY_FORMAT
 from obverse.engine.export.settings import ExportSettings
+from obverse.engine.results.presentation import Presentation
 
 
-class StudySettings(Settings):
+class StudySettings(Presentation):
     """What every study file holds."""
 
     format: int = Field(

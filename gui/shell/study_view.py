@@ -28,7 +28,7 @@ class StudyView(QWidget):
         super().__init__()
         self.document = document
         self.runner = Runner(document, self)
-        self.results, self.export = ResultsPage(result_tabs(document)), ExportPage(document)
+        self.results, self.export = ResultsPage(document, result_tabs(document)), ExportPage(document)
         self._inputs = input_steps(document)
         self.steps = [
             *self._inputs,
@@ -47,6 +47,9 @@ class StudyView(QWidget):
         self._slow_check = QTimer(self, singleShot=True, interval=SLOW_CHECK_MS)
         self._slow_check.timeout.connect(self._show_readiness)
         self._connect()
+        self.results.save_requested.connect(self.export.save_figure)
+        self.results.copy_requested.connect(self.export.copy_figure)
+        self.export.reported.connect(self._show_export_status)
         self._show_name()
         self._show_readiness()
         self.go_to(self.steps[0].title)
@@ -179,6 +182,10 @@ class StudyView(QWidget):
         self.export.set_outdated(self.runner.outdated)
         for step in self.steps[len(self._inputs) :]:
             self.buttons[step.title].show_readiness(step.readiness())
+
+    def _show_export_status(self, text: str, kind: str) -> None:
+        if not self.export.isVisible():
+            self.notice.show_message(text, kind)
 
     def _show_result(self, result: Result) -> None:
         self.results.show_result(result)

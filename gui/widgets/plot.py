@@ -1,6 +1,7 @@
 """A figure on screen: panels drawn by pyqtgraph, a legend that hides series, and values under the pointer."""
 
 import html
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,7 @@ class ChartView(QWidget):
     drawn = Signal()
     picked = Signal(str, int)
     """The table and row of a value that was clicked."""
+    hidden_changed = Signal(list)
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,7 +86,6 @@ class ChartView(QWidget):
         self.panels: list[tuple[Panel, Any]] = []
         """Each with its view box."""
         self._shown: tuple[Chart, Result] | None = None
-        self._hidden: set[str] = set()
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
@@ -96,10 +97,8 @@ class ChartView(QWidget):
         self.canvas.scene().sigMouseClicked.connect(self._click)
 
     def show_chart(self, chart: Chart, result: Result) -> None:
-        if self._shown is None or self._shown[0].series != chart.series:
-            self._hidden = set()
         self._shown = chart, result
-        self.legend.show_keys(self._draw().keys, self._hidden)
+        self.legend.show_keys(self._draw().keys, set(chart.look.hide))
 
     def _nearest(self, place: QPointF) -> tuple[Chart, Result, int] | None:
         """The layer and row of the value nearest to a place in the canvas."""
@@ -142,12 +141,16 @@ class ChartView(QWidget):
             self.show_chart(*self._shown)
 
     def _toggle(self, item: QListWidgetItem) -> None:
-        self._hidden ^= {item.data(SERIES)}
+        assert self._shown is not None
+        chart, result = self._shown
+        hidden = sorted(set(chart.look.hide) ^ {item.data(SERIES)})
+        self._shown = replace(chart, look=replace(chart.look, hide=tuple(hidden))), result
         self._draw()
+        QTimer.singleShot(0, self, lambda: self.hidden_changed.emit(hidden))  # whoever hears may rebuild the legend
 
     def _draw(self) -> Scene:
         assert self._shown is not None
-        scene = lay_out(*self._shown, self._hidden)
+        scene = lay_out(*self._shown)
         canvas, (rows, columns), ink = self.canvas, scene.grid, colour("text").name()
         self.readout.hide()
         canvas.clear()

@@ -47,7 +47,10 @@
   heading(section.heading)
   for part in section.blocks {
     if part.kind == "figure" {
-      block(image(bytes(part.svg), format: "svg", width: 100%, alt: part.title))
+      block(breakable: false, {
+        image(bytes(part.svg), format: "svg", width: 100%, alt: part.title)
+        text(size: 8pt, [#strong(part.title) #part.caption])
+      })
     } else if part.kind == "table" {
       show-table(part)
     } else if part.kind == "lead" {

@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QGuiApplication, QImage, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QPushButton, QStackedLayout, QVBoxLayout, QWidget
 
 from obverse.engine.base.errors import InputError
@@ -14,8 +14,9 @@ from obverse.engine.base.wording import counted, listed
 from obverse.engine.disclosure.profiles import policy
 from obverse.engine.disclosure.record import Package
 from obverse.engine.disclosure.release import Release, record_of, release
-from obverse.engine.export.folder import Exported, write_release
+from obverse.engine.export.folder import Exported, copy_figure, require_released, write_release
 from obverse.engine.export.settings import ExportSettings
+from obverse.engine.results import presentation
 from obverse.engine.results.result import Offer, Result
 from obverse.gui.session.background import Worker
 from obverse.gui.session.document import SETTLE_MS, Document
@@ -62,6 +63,8 @@ def _what_is_lost(released: Release, result: Result) -> str:
 class ExportPage(QWidget):
     change_requested = Signal(object)
     """The dotted study keys to set before running again."""
+    reported = Signal(str, str)
+    """What became of an export, and its kind."""
 
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -81,7 +84,7 @@ class ExportPage(QWidget):
         self._settle.timeout.connect(self._refresh)
         document.changed.connect(self._edited)
         self.records.clicked.connect(self._refresh)
-        self.button.clicked.connect(self._export)
+        self.button.clicked.connect(lambda: self._export())
         self.cancel.clicked.connect(self._cancel)
         self.stop.clicked.connect(self._stop_preparing)
         self.merge.clicked.connect(self._merge)
@@ -92,7 +95,7 @@ class ExportPage(QWidget):
         self._settings()
 
     def show_result(self, result: Result) -> None:
-        self._result, self._release = result, None
+        self._result, self._release = presentation.restyled(result, self._document.values), None
         self._states.setCurrentIndex(1)
         self.draws.setVisible(bool(result.draws))
         self.records.setVisible(any(table.about_people for table in result.tables))
@@ -118,7 +121,9 @@ class ExportPage(QWidget):
         return {} if self._result is None else {chart.name: chart.title for chart in self._result.charts}
 
     def _edited(self, key: str) -> None:
-        if key.startswith("export"):
+        if (section := key.partition(".")[0]) in presentation.KEYS and self._result is not None:
+            self._result, self._release = presentation.restyled(self._result, self._document.values), None
+        if section in ("export", *presentation.KEYS):
             self._settings()
             self._settle.start()
 
@@ -191,16 +196,43 @@ class ExportPage(QWidget):
     def _show_progress(self, progress: Progress) -> None:
         self.status.show_message(f"{progress.stage} {progress.detail}")
 
-    def _export(self) -> None:
+    def save_figure(self, name: str) -> None:
+        """As a package of its own, with the values behind it for the checker."""
+        self._export(name)
+
+    def copy_figure(self, name: str) -> None:
+        if (settings := self._settings()) is None or (result := self._result) is None:
+            self._show_status(self.problem.message if self.problem else "Run the study first.", "fail")
+            return
+        previewed = self._previewed(settings)
+
+        def copied(image: bytes) -> None:
+            QGuiApplication.clipboard().setImage(QImage.fromData(image))
+            self._show_status("Copied the figure, as it may leave.", "pass")
+
+        self._writer.start(
+            lambda task: copy_figure(
+                result, previewed or release(result, False, task, settings.disclosure), name, settings
+            ),
+            copied,
+            self._show_failure,
+        )
+
+    def _export(self, figure: str = "") -> None:
         chosen = QFileDialog.getExistingDirectory(self, "Export to this folder", str(self._document.nearby))
         result, settings = self._result, self._settings()
         if result is None or settings is None or not chosen:
             return
-        folder, draws, records = Path(chosen), self.draws.isChecked(), self.records.isChecked()
+        folder, draws, records = Path(chosen), self.draws.isChecked() and not figure, self.records.isChecked()
         previewed = self._previewed(settings)
+        if figure:  # in a folder of its own, or it would replace an earlier package there
+            alone = {"charts": (figure,), "figures": settings.figures or ("png",), "tables": (), "report": ()}
+            folder, settings = folder / f"figure-{figure}", settings.model_copy(update=alone)
 
         def write(task: Task) -> Exported:
             released = previewed or release(result, records, task, settings.disclosure)
+            if figure:
+                require_released(released, figure)
             return write_release(result, released, folder, settings, draws, task)
 
         self._writer.start(write, self._written, self._show_failure)
@@ -223,6 +255,7 @@ class ExportPage(QWidget):
 
     def _show_status(self, text: str, kind: str) -> None:
         self.status.show_message(text, kind)
+        self.reported.emit(text, kind)
         self.cancel.setVisible(self._writer.busy)
         self._settings()
 
@@ -237,6 +270,7 @@ class ExportPage(QWidget):
         log_axis = FlagField(document, "export.log_axis")
         fields = [
             ListField(document, "export.disclosure", _profiles, above=True),
+            FlagField(document, "export.main_only"),
             formats("export.figures"),
             *sizes,
             log_axis,

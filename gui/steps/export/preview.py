@@ -62,9 +62,7 @@ class Preview(QTabWidget):
 
     def show_release(self, release: Release, settings: ExportSettings) -> None:
         self._shown, result = (release, settings), release.result
-        entries = [
-            (f"Figure: {chart.title}", (True, chart.name)) for chart in result.charts if settings.wants(chart.name)
-        ]
+        entries = [(f"Figure: {chart.title}", (True, chart.name)) for chart in result.charts if settings.wants(chart)]
         entries += [(f"Table: {table.title}", (False, table.name)) for table in result.tables if not table.plot_only]
         values = [value for _, value in entries]
         self.choice.offer(entries, self.choice.value() if self.choice.value() in values else values[0])

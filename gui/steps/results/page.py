@@ -5,10 +5,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QStackedLayout, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QHBoxLayout,
+    QPushButton,
+    QStackedLayout,
+    QStackedWidget,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
+from obverse.engine.base.errors import InputError
+from obverse.engine.results import presentation
 from obverse.engine.results.result import Notes, Offer, Result
+from obverse.gui.session.document import Document
 from obverse.gui.steps.results.checks import ChecksView
+from obverse.gui.steps.results.figure_editor import FigureEditor
 from obverse.gui.widgets.basic import (
     Banner,
     Card,
@@ -21,6 +34,7 @@ from obverse.gui.widgets.basic import (
     primary_button,
     scrolling,
 )
+from obverse.gui.widgets.form import row_of
 from obverse.gui.widgets.plot import ChartView
 from obverse.gui.widgets.table_view import TableView
 
@@ -32,8 +46,14 @@ class ResultsPage(QWidget):
     change_requested = Signal(object)
     """Dotted keys to set before running again."""
 
-    def __init__(self, own_tabs: Sequence[Any] = ()) -> None:
+    save_requested, copy_requested = Signal(str), Signal(str)
+    """The name of a figure."""
+
+    def __init__(self, document: Document, own_tabs: Sequence[Any] = ()) -> None:
         super().__init__()
+        self._document, self.editor, self.edit_problem = document, FigureEditor(document), Banner()
+        self._beside, self.edit = QStackedWidget(), QPushButton("Edit")
+        self.edit.setCheckable(True)
         self._awaited = ""
         self.own_tabs, self._offers = own_tabs, QVBoxLayout()
         self.result: Result | None = None
@@ -50,7 +70,11 @@ class ResultsPage(QWidget):
         self.chart_choice.activated.connect(lambda: self.show_chart(self.chart_choice.value()))
         self.checks.chart_requested.connect(self.show_chart)
         self.chart.picked.connect(self._pick)
-        self.log_axis.clicked.connect(self._draw)
+        self.log_axis.clicked.connect(self._set_log)
+        self.chart.hidden_changed.connect(lambda hidden: self._set("hide", hidden or None))
+        self.edit.toggled.connect(self._show_editor)
+        self.tabs.currentChanged.connect(self._show_editor)
+        document.changed.connect(self._edited)
         self.table_choice.activated.connect(self._show_table)
         for tab in (tab for tab in own_tabs if hasattr(tab, "change_requested")):
             tab.change_requested.connect(self.change_requested)
@@ -128,15 +152,38 @@ class ResultsPage(QWidget):
     def _choose_chart(self, name: str) -> None:
         assert self.result is not None
         self.chart_choice.choose(name)
-        chart = self.result.chart(name)
-        self.log_axis.setEnabled(chart.can_log)
-        self.log_axis.setChecked(chart.y.log)
         self._draw()
 
     def _draw(self) -> None:
         assert self.result is not None
-        chart = self.result.chart(self.chart_choice.value())
-        self.chart.show_chart(chart.with_log_axis(self.log_axis.isChecked()), self.result)
+        plain = chart = self.result.chart(self.chart_choice.value())
+        self.edit_problem.clear()
+        try:
+            chart = presentation.presented(presentation.restyled(self.result, self._document.values)).chart(plain.name)
+        except InputError as problem:
+            self.edit_problem.show_message(problem.message, "fail")
+        self.log_axis.setEnabled(chart.can_log)
+        self.log_axis.setChecked(chart.y.log)
+        self.chart.show_chart(chart, self.result)
+        if self.edit.isChecked():
+            self.editor.show_chart(plain, chart, self.result)
+
+    def _set(self, key: str, value: Any) -> None:
+        self._document.set(f"figure.{self.chart_choice.value()}.{key}", value)
+
+    def _set_log(self, log: bool) -> None:
+        assert self.result is not None
+        self._set("log", None if log == self.result.chart(self.chart_choice.value()).y.log else log)
+
+    def _edited(self, key: str) -> None:
+        if key.partition(".")[0] in presentation.KEYS and self.result is not None and self.result.charts:
+            self._draw()
+
+    def _show_editor(self) -> None:
+        """It takes the place of the checks."""
+        self._beside.setCurrentIndex(editing := self.edit.isChecked() and not self.tabs.currentIndex())
+        if editing:
+            self._draw()
 
     def _show_table(self) -> None:
         if self.result is not None:
@@ -151,7 +198,13 @@ class ResultsPage(QWidget):
         self.capped.row.addWidget(go_on)
         self.chart_choice.setAccessibleName("Figure")
         self.table_choice.setAccessibleName("Table")
-        self.tabs.addTab(_under(self.chart, self.chart_choice, self.log_axis), "Figures")
+        copy, save = link_button("Copy"), link_button("Save…")
+        for button, request, what in ((copy, self.copy_requested, "Copy"), (save, self.save_requested, "Save")):
+            button.setAccessibleName(f"{what} this figure")
+            button.clicked.connect(lambda _=False, request=request: request.emit(self.chart_choice.value()))
+        self.tabs.addTab(_under(self.chart, self.chart_choice, row_of(self.log_axis, copy, save, self.edit)), "Figures")
+        self._beside.addWidget(scrolling(self.checks))
+        self._beside.addWidget(scrolling(self.editor))
         self.tabs.addTab(_under(self.table, self.table_choice, QWidget()), "Tables")
         for tab in self.own_tabs:
             self.tabs.addTab(tab, tab.title)
@@ -160,7 +213,7 @@ class ResultsPage(QWidget):
         self.tabs.addTab(scrolling(notes), "Findings and methods")
         main, side = Card(), Card()
         side.setFixedWidth(max(270, 40 * self.fontMetrics().averageCharWidth()))
-        for card, content, margin in ((main, self.tabs, 8), (side, scrolling(self.checks), 2)):
+        for card, content, margin in ((main, self.tabs, 8), (side, self._beside, 2)):
             inside = QVBoxLayout(card)
             inside.setContentsMargins(margin, 4, margin, margin)
             inside.addWidget(content)
@@ -177,7 +230,7 @@ class ResultsPage(QWidget):
         layout.setContentsMargins(24, 18, 24, 14)
         layout.setSpacing(8)
         layout.addLayout(heading)
-        for widget in (self.headline, self.outdated, self.capped):
+        for widget in (self.headline, self.outdated, self.capped, self.edit_problem):
             layout.addWidget(widget)
         layout.addLayout(body, 1)
         self._states = QStackedLayout(self)

@@ -18,7 +18,7 @@ from obverse.engine.figures.printed import draw, plot
 from obverse.engine.figures.readout import read_out
 from obverse.engine.figures.scales import number_scale
 from obverse.engine.figures.scene import Area, Points, Words
-from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.chart import Axis, Chart, Look
 from support.drawn import result_of
 
 CHART = Chart(
@@ -76,7 +76,10 @@ def test_a_missing_value_breaks_the_band_and_a_bound_is_an_arrow(rows):
 
 
 def test_hiding_a_series_keeps_the_others_style_and_refits_the_axis(rows):
-    whole, part = lay_out(CHART, result_of(rows=rows)), lay_out(CHART, result_of(rows=rows), hidden={"B"})
+    whole, part = (
+        lay_out(CHART, result_of(rows=rows)),
+        lay_out(replace(CHART, look=Look(hide=("B",))), result_of(rows=rows)),
+    )
     assert [shape.style for shape in shapes(part, Points)] == [shapes(whole, Points)[0].style]
     assert 8 < part.panels[0].y.high < 9
 

@@ -19,7 +19,16 @@ def settings(user, study):
 
 def test_every_setting_has_a_field_and_every_choice_its_help(user, settings):
     sections = {key: nested_model(field.annotation) for key, field in RiskStudy.model_fields.items()}
-    for key in sections.keys() - {"format", "analysis", "export", "unconfirmed", "strata", *user.view.steps[0].keys}:
+    for key in sections.keys() - {
+        "format",
+        "analysis",
+        "export",
+        "figure",
+        "names",
+        "unconfirmed",
+        "strata",
+        *user.view.steps[0].keys,
+    }:
         for field in (
             [f"{key}.{name}" for name in sections[key].model_fields] if sections[key] and key != "scenario" else [key]
         ):

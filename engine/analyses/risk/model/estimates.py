@@ -1,7 +1,7 @@
 """Every quantity's draws, median and interval for some rows, with what is thin said beside it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -231,6 +231,15 @@ def estimates_table(name: str, title: str, labels: pd.DataFrame, estimates: Esti
         Column("marked", "Marked", Kind.POOLED, derived),
     )
     return Table(name, title, frame, columns)
+
+
+def for_the_report(table: Table, caption: str, rows: Mapping[str, Sequence[object]] | None = None) -> Table:
+    more = f" The file {table.name}.csv has every row." if rows else ""
+    return replace(table, in_report=True, caption=caption + more, printed_rows=rows or {})
+
+
+def per_person(prepared: Prepared) -> str:
+    return f"Risks are per person{' per year' if prepared.incidence.yearly else ''}, and fractions are proportions."
 
 
 def risk_table(prepared: Prepared, estimates: Estimates, counts: RiskCounts) -> Table:

@@ -106,5 +106,6 @@ def _chart(prepared: Prepared, number: int, name: str, reference: str) -> Chart:
         panel_rows=None,
         details=("chance_higher",),
         reference=1.0,
+        in_report=False,
         caption=main.caption.replace("Bands", "Whiskers"),
     )

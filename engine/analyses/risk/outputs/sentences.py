@@ -3,19 +3,22 @@
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.comparison.years import period_concerns, read_periods
-from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN
+from obverse.engine.analyses.risk.inputs.exposure import UNKNOWN, exposure_columns
 from obverse.engine.analyses.risk.inputs.incidence import is_age_adjusted
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.inputs.sources import SECTIONS
 from obverse.engine.analyses.risk.model.estimates import CONSTRAINED_ABOVE, Estimates
 from obverse.engine.analyses.risk.model.units import risk_unit
 from obverse.engine.analyses.risk.stratification.lag import shifted_by_lag
-from obverse.engine.base.wording import counted, listed
+from obverse.engine.base.wording import counted, listed, quoted
 from obverse.engine.results.result import Check, Notes
 from obverse.engine.results.statements import Cell, Statement
+from obverse.engine.tables.ages import band_of, is_age
 from obverse.engine.tables.levels import level_key
 
 HEADLINE_CANDIDATES = 30
+ADULT = 15
+_SEXES = {"male": "men", "m": "men", "men": "men", "female": "women", "f": "women", "women": "women"}
 
 
 def by_evidence(prepared: Prepared, estimates: Estimates) -> list[int]:
@@ -60,7 +63,7 @@ def headline(prepared: Prepared, estimates: Estimates, converged: bool) -> State
             )
             cells[f"interval_{level}"] = Cell("risk", estimates.row(stratum, key), ("lower", "upper"), interval)
         statement = Statement.of(
-            "{warning}For {whom}, the risk of {disease} is " + template,
+            "{warning}Among {whom}, the risk of {disease} is " + template,
             (),
             statement,
             warning="" if converged else "Provisional, as the fit has not converged. ",
@@ -74,19 +77,32 @@ def headline(prepared: Prepared, estimates: Estimates, converged: bool) -> State
 
 
 def described(prepared: Prepared, stratum: int, without: str = "") -> str:
+    """Such as 'White men aged 55-64 in 2010-2014 (region North)'."""
     strata = prepared.strata
     levels = {one.name: one.levels[code] for one, code in zip(strata.by, strata.codes[stratum], strict=True)}
-    levels = {name: level for name, level in (levels | prepared.held).items() if name != without}
-    return ", ".join(
-        sorted((_level_in_words(*pair) for pair in levels.items()), key=lambda words: words[:5] == "aged ")
-    )
-
-
-def _level_in_words(name: str, level: str) -> str:
-    if level_key(name) in ("age", "age_band", "age band", "age_group", "age group"):
-        return f"aged {level}"
-    speaks_for_itself = level_key(name) in ("sex", "gender", "race", "ethnicity") and level[:2].isalpha() and level[1:]
-    return level if speaks_for_itself else f"{name.replace('_', ' ')} {level}"
+    race, people, age, period, others = "", "people", "", "", []
+    for name, level in (levels | prepared.held).items():
+        if name == without:
+            continue
+        if is_age(name) and not age:
+            age = f"aged {level}"
+        elif level_key(name) in ("sex", "gender") and level_key(level) in _SEXES:
+            people = _SEXES[level_key(level)]
+        elif (
+            level_key(name) in ("race", "ethnicity")
+            and level[:3].isalpha()
+            and level_key(level) != "other"
+            and not race
+        ):
+            race = level
+        elif prepared.period and name == prepared.period.name:
+            period = f"in {level}"
+        else:
+            others.append(f"{name.replace('_', ' ')} {level}")
+    youngest = band_of(levels[prepared.age.name] if age else prepared.age.levels[0]) if prepared.age else None
+    if people != "people" and (youngest is None or youngest.lower < ADULT):
+        people = {"men": "males", "women": "females"}[people]
+    return " ".join(filter(None, [race, people, age, period, f"({', '.join(others)})" if others else ""]))
 
 
 def evidence_check(prepared: Prepared, estimates: Estimates) -> Check:
@@ -158,9 +174,27 @@ def notes(prepared: Prepared) -> tuple[Notes, ...]:
             f"Estimates are for {held}. Within a stratum, incidence and prevalence do not depend on this{but}."
         )
     return (
+        Notes("Definitions", tuple(map(Statement.public, _definitions(prepared)))),
         Notes("Sources", (*map(Statement.public, _source_lines(prepared)), *_outside(prepared))),
         Notes("Assumptions", tuple(map(Statement.public, assumptions))),
     )
+
+
+def _definitions(prepared: Prepared) -> list[str]:
+    settings, lines = prepared.settings, []
+    for key, source in (("cases", settings.cases), ("prevalence source", settings.prevalence)):
+        for column in exposure_columns(source):
+            lists = [
+                f"{name} is {quoted(map(str, values), 20, 'or')}" for name, values in column.lists.items() if values
+            ]
+            lines.append(f"In the {key}, by the column '{column.name}': {'; '.join(lists)}.")
+    if not settings.prevalence.exposure:
+        counted_in = settings.prevalence.proportion or settings.prevalence.positive
+        lines.append(f"In the prevalence source, the exposed are those of the column '{counted_in}'.")
+    if (design := settings.prevalence.design) and design.weight and settings.method != "published":
+        lines.append(f"The survey is weighted by '{design.weight}'.")
+    outcome = settings.incidence.count or settings.incidence.rate
+    return [*lines, f"The outcome is {settings.disease}, as the incidence table's column '{outcome}' counts it."]
 
 
 def _lacking(prepared: Prepared) -> list[str]:

@@ -134,7 +134,7 @@ def _finding(prepared: Prepared, rows: NDArray[np.intp], frame: pd.DataFrame, qu
     place = int(quotable[0])
     how = Cell("tipping_points", place, "odds_factor", _tipping_in_words)
     whom = described(prepared, rows[place])
-    return [Statement.of("For {whom}, the interval of the relative risk {how}.", whom=whom, how=how)]
+    return [Statement.of("Among {whom}, the interval of the relative risk {how}.", whom=whom, how=how)]
 
 
 def _tipping_in_words(factor: float) -> str:

@@ -1,6 +1,7 @@
 """Where the uncertainty comes from: the sources are independent, so the variance of log risk is the sum of theirs."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from obverse.engine.analyses.risk.model.estimates import Estimates, key_labels, 
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
 from obverse.engine.analyses.risk.outputs.charts import strata_chart
 from obverse.engine.analyses.risk.outputs.sentences import by_evidence, described
+from obverse.engine.base.arrays import Floats
 from obverse.engine.results.chart import Axis
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.statements import Cell, Statement
@@ -86,13 +88,14 @@ def uncertainty_part(prepared: Prepared, estimates: Estimates) -> Part:
     quotable = by_evidence(prepared, estimates)
     if quotable:
         row = quotable[0]
+        first = row * parts[0].size + shown * len(NAMES)
         cases, incidence, prevalence = (
-            Cell("uncertainty", row * parts[0].size + shown * len(NAMES) + source, "variance_share", "{:.0%}".format)
-            for source in range(3)
+            Cell("uncertainty", first + source, "variance_share", partial(_whole_percent, shares[row, shown], source))
+            for source in range(len(NAMES))
         )
         statement = Statement.of(
-            "For {whom}, the uncertainty of the risk {whose} comes {cases} from the cases, {incidence} from the "
-            "incidence, {prevalence} from the prevalence.",
+            "Among {whom}, the uncertainty of the risk {whose} comes {cases} from the cases, {incidence} from the "
+            "incidence and {prevalence} from the prevalence.",
             whom=described(prepared, row),
             whose=whose,
             cases=cases,
@@ -101,3 +104,11 @@ def uncertainty_part(prepared: Prepared, estimates: Estimates) -> Part:
         )
         findings.append(statement)
     return Part([Table("uncertainty", "Sources of uncertainty", frame, columns)], [chart], findings)
+
+
+def _whole_percent(shares: Floats, place: int, _shown: float) -> str:
+    """By largest remainders, so that the three add up to 100."""
+    percents = np.nan_to_num(100 * shares)
+    whole = np.floor(percents)
+    whole[np.argsort(whole - percents)[: round(percents.sum() - whole.sum())]] += 1
+    return f"{whole[place]:.0f}%"

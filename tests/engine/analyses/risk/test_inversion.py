@@ -90,7 +90,7 @@ def test_a_category_with_nobody_exposed_gives_a_bound_even_when_pooled(tmp_path)
     result = SmallStudy(tmp_path, prevalence=PREVALENCE.replace("Female,20", "Female,0").replace("e,18", "e,0")).run()
     risk = estimates(result, "risk_exposed")
     assert risk["median"].isna().to_dict() == {name: "Female" in name for name in risk.index}
-    assert "lower bound only" in risk.loc["40-59, Female", "note"] and "For Male" in result.headline.text
+    assert "lower bound only" in risk.loc["40-59, Female", "note"] and "Among men aged" in result.headline.text
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.mortality import death_rates
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
-from obverse.engine.analyses.risk.model.estimates import Estimate, Estimates, estimates_table
+from obverse.engine.analyses.risk.model.estimates import Estimate, Estimates, estimates_table, for_the_report
 from obverse.engine.analyses.risk.model.questions.sums import counts_of_sum, one_prior, thin_marks
 from obverse.engine.analyses.risk.outputs.charts import strata_chart
 from obverse.engine.analyses.risk.outputs.population.screening import screening_part
@@ -202,7 +202,8 @@ def cumulative_part(prepared: Prepared, estimates: Estimates, ledger: Ledger) ->
         row = (int(group[stratum]) + 1) * len(stops) - 1
         if not any(one.thin[row] for one in quantities.values()):
             findings.append(_finding(prepared, stratum, found, row, years, competing))
-    whole = Part([estimates_table("cumulative", "Cumulative risk", labels, found, level)], [chart], findings)
+    table = estimates_table("cumulative", "Cumulative risk", labels, found, level)
+    whole = Part([for_the_report(table, f"Proportions, {competing}.", {"to_age": [years.stop]})], [chart], findings)
     if prepared.settings.screening is None:
         return whole
     last = np.arange(len(stops) - 1, len(labels), len(stops))
@@ -217,10 +218,10 @@ def _finding(prepared: Prepared, stratum: int, found: Estimates, row: int, years
     by_level = listed((f"{{risk_{level}}} for {{name_{level}}}" for level in range(len(exposure.levels))), 8)
     risks = by_level if exposure.named else "{risk_1} with lasting {exposure} and {risk_0} without it"
     return Statement.of(
-        f"For {{whom}}, the risk from age {{ages}} is {risks}, {{competing}}.",
+        f"Among {{whom}}, the risk from age {{ages}} is {risks}, {{competing}}.",
         (),
         None,
-        whom=described(prepared, stratum, without=prepared.age.name if prepared.age else "") or "everyone",
+        whom=described(prepared, stratum, without=prepared.age.name if prepared.age else ""),
         ages=f"{years.start} to {years.stop}",
         exposure=prepared.settings.exposure.removeprefix("the "),
         competing=competing,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.exposure import ALL, Key
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
-from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table
+from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table, for_the_report
 from obverse.engine.analyses.risk.model.questions.sums import Sum, derived, left_out, summarised, weighted_sum
 from obverse.engine.analyses.risk.outputs.population.standardisation import Standard, estimated
 from obverse.engine.base.arrays import Floats
@@ -72,6 +72,7 @@ def interaction_part(prepared: Prepared, estimates: Estimates) -> Part:
         additive=additive,
         ratio=ratio,
     )
+    table = for_the_report(table, "From the standardised risks.", dict.fromkeys(map(str, frame), (ALL,)))
     return Part([table], findings=[statement] if known.any() else [])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
-from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table
+from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table, for_the_report, per_person
 from obverse.engine.analyses.risk.model.questions.sums import Sum, left_out, summarised
 from obverse.engine.analyses.risk.outputs.charts import showing, strata_chart
 from obverse.engine.analyses.risk.outputs.population.standardisation import Standard, estimated, standardised_risks
@@ -79,7 +79,7 @@ def lags_part(own: Analysed, others: Mapping[int, Analysed]) -> Part:
         reference=1.0,
         caption=f"Medians, with {level * 100:g}% credible bands, over the strata that every lag covers.",
     )
-    return Part([table], [chart])
+    return Part([for_the_report(table, per_person(prepared))], [chart])
 
 
 def _covered(prepared: Prepared, estimates: Estimates) -> set[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 from obverse.engine.analyses.risk.inputs.exposure import ALL, Key
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.inputs.scenarios import PlacedMove, Projected, read_projection, read_scenarios
-from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table
+from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table, for_the_report
 from obverse.engine.analyses.risk.model.questions.scenarios import IMPACT, PREVENTED, Scenarios
 from obverse.engine.analyses.risk.model.questions.sums import Sum, derived, summarised
 from obverse.engine.base.wording import figure
@@ -38,7 +38,8 @@ def scenarios_part(scenarios: Scenarios) -> Part:
     parts = []
     if tables:
         table = stacked_tables(list(tables.values()), _SCENARIO, list(tables))
-        parts.append(Part([replace(table, caption=_CAUSAL)], [_chart(prepared)] if findings else [], findings))
+        table = for_the_report(table, _CAUSAL, dict.fromkeys(map(str, frame), (ALL,)) if findings else None)
+        parts.append(Part([table], [_chart(prepared)] if findings else [], findings))
     if stated and (people := read_projection(prepared)) is not None:
         parts.append(_projected(scenarios, stated, people))
     return Part.join(parts)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.exposure import Key
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
-from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table
+from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table, for_the_report
 from obverse.engine.analyses.risk.model.inversion import PREVALENCE
 from obverse.engine.analyses.risk.model.misclassification import draw_test_rates
 from obverse.engine.analyses.risk.model.questions.sums import Sum, summarised
@@ -68,4 +68,5 @@ def screening_part(
         marks = list(dict.fromkeys(mark for risk in risks.values() for mark in risk.marks[row]))
         rows.append({name: Sum(draws, counts, marks) for name, draws in quantities.items()})
     level = prepared.settings.level
-    return Part([estimates_table("screening", "Screening yield", labels, summarised(rows, level), level)])
+    table = estimates_table("screening", "Screening yield", labels, summarised(rows, level), level)
+    return Part([for_the_report(table, "Shares and risks are proportions.")])

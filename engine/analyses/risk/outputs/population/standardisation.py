@@ -8,7 +8,7 @@ import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.exposure import ALL, Key
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
-from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table
+from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table, for_the_report, per_person
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE
 from obverse.engine.analyses.risk.model.questions.sums import (
     Sum,
@@ -165,6 +165,10 @@ def standardisation_part(prepared: Prepared, estimates: Estimates) -> Part:
         ]
         whole = whole.only(key for _, key in sorted(kept, key=lambda pair: order[pair[0]]))
     table = estimates_table("totals", "Standardised risks and totals", labels, whole, prepared.settings.level)
+    # The report has everyone, and each level of the first stratifier.
+    table = for_the_report(
+        table, per_person(prepared), dict.fromkeys(map(str, labels.columns[1:]), (ALL,)) if has_people else None
+    )
     return Part([table], findings=_finding(prepared, whole, reached) if has_people else ())
 
 

@@ -8,7 +8,13 @@ import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.exposure import ALL, Key
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
-from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table, quantities_of
+from obverse.engine.analyses.risk.model.estimates import (
+    Estimates,
+    estimates_table,
+    for_the_report,
+    per_person,
+    quantities_of,
+)
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE
 from obverse.engine.analyses.risk.model.questions.sums import Sum, derived, left_out, summarised, weighted_sum
 from obverse.engine.analyses.risk.outputs.charts import axis_along, of_risks, strata_chart
@@ -70,12 +76,12 @@ def trends_part(prepared: Prepared, estimates: Estimates) -> Part:
         **{period.name: pd.Categorical(names * len(labels), names)}
     )
     change = summarised(changes, level)
+    everyone = dict.fromkeys(map(str, labels), (ALL,)) if has_people else None
+    trends = estimates_table("trends", "Standardised risks by period", repeated, summarised(by_period, level), level)
+    yearly = estimates_table("annual_change", "Annual change", labels, change, level)
     tables = [
-        estimates_table("trends", "Standardised risks by period", repeated, summarised(by_period, level), level),
-        replace(
-            estimates_table("annual_change", "Annual change", labels, change, level),
-            caption="Proportions: 0.02 is a rise of 2% a year.",
-        ),
+        for_the_report(trends, per_person(prepared), everyone),
+        for_the_report(yearly, "Proportions: 0.02 is a rise of 2% a year.", everyone),
     ]
     return Part(tables, [_chart(prepared, labels, has_people)], _finding(prepared, change, labels, names))
 

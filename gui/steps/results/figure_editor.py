@@ -1,0 +1,116 @@
+"""Editing the figure in view. Each change is a key of the study, so it is undone, saved and exported like any other."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QColorDialog, QHBoxLayout, QLineEdit, QVBoxLayout, QWidget
+
+from obverse.engine.figures.layout import lay_out
+from obverse.engine.figures.scene import Key
+from obverse.engine.results.chart import Chart
+from obverse.engine.results.presentation import has_unit
+from obverse.engine.results.result import Result
+from obverse.gui.session.document import Document
+from obverse.gui.session.sources import as_dict
+from obverse.gui.widgets.basic import clear_layout, label, link_button
+from obverse.gui.widgets.form import Field, FlagField, ListField, NumberField, TextField, row_of
+from obverse.gui.widgets.grid_field import NumbersField
+
+SIZES = {"One column": (85, 85), "Two columns": (180, 120)}
+
+
+class _TitleField(TextField):
+    """An empty title is the figure's own, so none at all has a button."""
+
+    def display(self, value: Any) -> None:
+        super().display(value or None)
+        self.line.setPlaceholderText("(none)" if value == "" else "Its own")
+
+
+class FigureEditor(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self._key = document, ""
+        self._shown: object = None
+        self._fields, self._series = QVBoxLayout(), QVBoxLayout()
+        self.names: dict[str, QLineEdit] = {}
+        layout = QVBoxLayout(self)
+        layout.addLayout(self._fields)
+        layout.addLayout(self._series)
+        layout.addStretch()
+
+    def show_chart(self, plain: Chart, edited: Chart, result: Result) -> None:
+        if (key := f"figure.{plain.name}") != self._key:
+            self._key = key
+            self._lay_out(plain)
+        keys = [key for key in lay_out(edited, result).keys if key.series is not None]
+        if (state := (self._key, [(key.series, key.style.colours) for key in keys])) != self._shown:
+            self._shown, self.names = state, {}
+            clear_layout(self._series)
+            for place, one in enumerate(keys):
+                self._series.addWidget(self._series_row(one, [key.series for key in keys], place))
+        for series, line in self.names.items():
+            if line.text().strip() != (name := str(as_dict(self._document.get("names")).get(series, ""))):
+                line.setText(name)
+
+    def _lay_out(self, chart: Chart) -> None:
+        document, key = self._document, self._key
+        clear_layout(self._fields)
+        fields: list[Field] = [_TitleField(document, f"{key}.title")]
+        if chart.mark not in ("tile", "diagram"):
+            fields += [TextField(document, f"{key}.{axis}_label") for axis in "xy"]
+            fields += [NumbersField(document, f"{key}.{axis}_limits") for axis in "xy"]
+            fields += [NumberField(document, f"{key}.per")] if has_unit(chart.y) else []
+            if chart.panels and not chart.own_axes and chart.mark != "bar":
+                entries = [(chart.series or "None", None), *((name, name) for name in chart.panels)]
+                fields.append(ListField(document, f"{key}.series", lambda: entries))
+            fields += [FlagField(document, f"{key}.{name}") for name in ("letters", "greyscale")]
+        fields += [FlagField(document, f"{key}.caption")]
+        fields += [NumberField(document, f"{key}.{name}") for name in ("font_size", "width_mm", "height_mm")]
+        presets = [
+            self._button(title, {"width_mm": width, "height_mm": height}) for title, (width, height) in SIZES.items()
+        ]
+        reset = link_button("Reset this figure")
+        reset.clicked.connect(lambda: document.set(key, None))
+        for widget in (
+            fields[0],
+            row_of(self._button("No title", {"title": ""})),
+            *fields[1:],
+            row_of(*presets),
+            row_of(reset),
+        ):
+            self._fields.addWidget(widget)
+        self._fields.addWidget(label("Sizes and fonts show in the export's preview.", "muted"))
+
+    def _button(self, title: str, changes: dict[str, Any]) -> QWidget:
+        button = link_button(title)
+        button.clicked.connect(
+            lambda: self._document.update({f"{self._key}.{name}": value for name, value in changes.items()})
+        )
+        return button
+
+    def _series_row(self, key: Key, every: list[str | None], place: int) -> QWidget:
+        series, holder, colour = key.series or "", QWidget(), link_button("Colour…")
+        self.names[series] = line = QLineEdit(placeholderText=series)
+        line.setAccessibleName(f"Name of {series}")
+        line.textEdited.connect(lambda text: self._set_entry("names", series, text.strip(), typed=True))
+        colour.setAccessibleName(f"Colour of {series}")
+        colour.clicked.connect(partial(self._choose_colour, key))
+        up = self._button("Up", {"order": [*every[: place - 1], series, every[place - 1], *every[place + 1 :]]})
+        up.setAccessibleName(f"Move {series} up")
+        up.setEnabled(place > 0)
+        row = QHBoxLayout(holder)
+        row.setContentsMargins(0, 0, 0, 0)
+        for widget in (line, colour, up):
+            row.addWidget(widget)
+        return holder
+
+    def _choose_colour(self, key: Key) -> None:
+        if (chosen := QColorDialog.getColor(QColor(key.style.colours[0]), self)).isValid():
+            self._set_entry(f"{self._key}.colours", key.series or "", chosen.name())
+
+    def _set_entry(self, key: str, name: str, value: str, typed: bool = False) -> None:
+        """The whole section is set, since a label may have a full stop in it."""
+        entries = {own: text for own, text in (as_dict(self._document.get(key)) | {name: value}).items() if text}
+        self._document.set(key, entries or None, typed=typed)

@@ -1,0 +1,82 @@
+import docx
+import pytest
+
+from obverse.engine import ExportSettings, InputError, export_result
+from obverse.engine.results.presentation import restyled
+from support.small_risk import SmallStudy
+
+pytestmark = pytest.mark.slow
+
+HOSTILE = "=1+1 <w:b/> {x} & $y$"
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    return SmallStudy(tmp_path_factory.mktemp("study")).run()
+
+
+def edited(result, names=None, **edits):
+    return restyled(result, {"figure": {"risk": edits}, "names": names or {}})
+
+
+def highest(figure):
+    return max(max(line.get_ydata()) for line in figure.axes[0].lines)
+
+
+def test_labels_unit_and_limits(ran):
+    figure = edited(ran, title="", x_label="Age at diagnosis", per=100_000, letters=True).plot()
+    assert (figure.get_suptitle(), figure.get_supxlabel()) == ("", "Age at diagnosis")
+    assert figure.get_supylabel() == "Risk (per 100,000 per year)"
+    assert highest(figure) == pytest.approx(10 * highest(ran.plot()))
+    assert [axes.get_title() for axes in figure.axes] == ["(A) Exposed", "(B) Unexposed"]
+    low, high = edited(ran, log=True, y_limits=[0.01, 1000]).plot().axes[0].get_ylim()
+    assert 0.005 < low <= 0.01 and 1000 <= high < 2000
+
+
+def test_series_keep_their_values_under_new_names_orders_and_colours(ran):
+    def legend(result):
+        return [text.get_text() for text in result.plot().legends[0].get_texts()]
+
+    names = {"Male": "Men", "Female": "Women", "40-59": "Younger"}
+    assert legend(edited(ran, names, order=["Female"])) == ["Women", "Men"]
+    assert legend(edited(ran, names, hide=["Male"])) == ["Women"]
+    figure = edited(ran, names, hide=["Female"], colours={"Male": "#123456"}).plot()
+    assert {line.get_color() for line in figure.axes[0].lines} == {"#123456"}
+    assert highest(figure) == highest(ran.plot())
+    assert figure.axes[0].get_xticks().tolist() == ran.plot().axes[0].get_xticks().tolist()
+
+
+@pytest.mark.parametrize(
+    ("edits", "words"), [({"y_limits": [2, 1]}, "below the second"), ({"colours": {"Male": "red"}}, "not a colour")]
+)
+def test_a_bad_edit_is_refused(ran, edits, words):
+    with pytest.raises(InputError, match=words):
+        edited(ran, **edits).plot()
+
+
+def test_edits_are_exported_and_stay_text_in_word(ran, tmp_path):
+    result = edited(ran, {"Male": HOSTILE}, title=HOSTILE, width_mm=85, height_mm=85)
+    export_result(result, tmp_path, ExportSettings(figures=("svg",), report=("docx", "html")))
+    drawing = (tmp_path / "risk.svg").read_text()
+    assert "&lt;w:b/&gt;" in drawing and f'width="{85 * 72 / 25.4:.3f}'[:-1] in drawing
+    word = docx.Document(tmp_path / "report.docx")
+    texts = [paragraph.text for paragraph in word.paragraphs]
+    assert any(text.startswith(f"Figure 1. {HOSTILE}.") for text in texts)
+    assert "In the cases, by the column 'hpv': unexposed is 'N'; exposed is 'P'." in texts
+    assert {"Cumulative risk", "Standardised risks and totals"} <= {text.partition(". ")[2][:-1] for text in texts}
+    assert [cell.text for cell in word.tables[0].rows[1].cells][:3] == ["40-59", HOSTILE, ran["findings"].iloc[0, 2]]
+    html = (tmp_path / "report.html").read_text()
+    assert (len(word.tables), len(word.inline_shapes)) == (html.count("<table>"), html.count("<img"))
+    assert "Male" in (tmp_path / "risk.csv").read_text()
+
+
+def test_the_main_results_alone(ran, tmp_path):
+    names = {file.name for file in export_result(ran, tmp_path, ExportSettings(main_only=True, figures=("png",))).files}
+    assert {"risk.png", "risk.csv", "totals.csv", "report.pdf"} <= names and len(names) <= 20
+    assert not {"trace.png", "convergence.csv"} & names
+
+
+def test_sentences_read_as_an_author_would_write_them(ran):
+    assert ran.headline.text.startswith(("Among men aged", "Among women aged"))
+    (shares,) = (one.text for one in ran.findings if "uncertainty" in one.text)
+    assert sum(int(word[:-1]) for word in shares.split() if word.endswith("%")) == 100
