@@ -158,6 +158,8 @@ def _run(arguments: argparse.Namespace) -> None:
         *exported.withheld,
     ]
     print(*filter(None, lines), f"Wrote {len(exported.files)} files to {arguments.out}", sep="\n")
+    if exported.warning:
+        print(exported.warning, file=sys.stderr)
     for name in study.settings.figure.keys() - set(result.figure_names):
         print(f"There is no figure '{name}' to edit. {suggestion(name, result.figure_names)}", file=sys.stderr)
     if merge := exported.release.merge:

@@ -26,8 +26,8 @@ def release_charts(charts: Sequence[Chart], result: Result, tables: Mapping[str,
 
 
 def _emptied(chart: Chart, frame: pd.DataFrame) -> bool:
-    values = frame.loc[chart.shows(frame), list(filter(None, [chart.y.column, chart.lower, chart.upper]))]
-    return GAPS in chart.caption and not values.notna().any(axis=None)
+    shown, columns = chart.shows(frame), filter(None, [chart.y.column, chart.lower, chart.upper])
+    return GAPS in chart.caption and not any((frame[name].notna().to_numpy() & shown).any() for name in columns)
 
 
 def _can_draw(chart: Chart, released: ReleasedTable | None) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from obverse.engine.base.arrays import Floats
+from obverse.engine.base.memory import collection_paused
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import counted
 from obverse.engine.disclosure.charts import release_charts
@@ -100,7 +101,8 @@ def release(
     InputError
         If the profile is unknown, the site requires another, or the site's policy or the record cannot be read.
     """
-    with threadpool_limits(1, "blas"):  # its products are small, and more threads would only spin
+    # Its products are small, and more threads would only spin.
+    with threadpool_limits(1, "blas"), collection_paused():
         return _release(result, records, task or Task(), profile, earlier)
 
 

@@ -137,7 +137,12 @@ def named(table: Table) -> str:
 
 
 def labels_in(table: Table) -> set[str]:
-    return {str(label) for one in table.columns if one.kind == Kind.LABEL for label in table.frame[one.name].unique()}
+    return {
+        str(label)
+        for one in table.columns
+        if one.kind == Kind.LABEL
+        for label in table.frame[one.name].unique().tolist()
+    }
 
 
 def release_table(table: Table, result: Result, rules: Rules) -> ReleasedTable:

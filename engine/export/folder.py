@@ -15,6 +15,7 @@ from obverse.engine.base.task import Task
 from obverse.engine.base.threads import in_threads
 from obverse.engine.base.wording import suggestion
 from obverse.engine.disclosure.release import Release, record_of, release
+from obverse.engine.disclosure.tables import labels_in
 from obverse.engine.export import writers
 from obverse.engine.export.about import ABOUT, listed_files, write_about
 from obverse.engine.export.checker_sheet import CHECKER_SHEET, checker_sheet
@@ -33,6 +34,7 @@ class Exported:
     release: Release
     set_aside: tuple[Path, ...] = ()
     """The new names of files that were in the way, and that someone else had written or changed."""
+    warning: str = ""
 
     @property
     def withheld(self) -> tuple[str, ...]:
@@ -104,7 +106,21 @@ def write_release(
                 + [(stage / name, folder / name) for name in names],
                 folder,
             )
-    return Exported(tuple(folder / name for name in names), released, tuple(set_aside.values()))
+    return Exported(
+        tuple(folder / name for name in names), released, tuple(set_aside.values()), _font_warning(released, settings)
+    )
+
+
+def _font_warning(released: Release, settings: ExportSettings) -> str:
+    if not (settings.figures or settings.report):
+        return ""
+    from obverse.engine.figures.lettering import unprintable
+
+    result = released.result
+    labels = (label for table in result.tables for label in labels_in(table))
+    if lacking := unprintable(" ".join([result.title, repr(result.charts), *labels])):
+        return f"No font on this computer has {lacking[:12]}, so figures and the PDF show boxes in their place."
+    return ""
 
 
 def _recording(result: Result, released: Release, folder: Path, stage: Path) -> AbstractContextManager[None]:
@@ -174,8 +190,13 @@ def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) 
     charts = [chart for chart in result.charts if settings.wants(chart)]
     for chart, suffix in itertools.product(charts, settings.figures):
         make = partial(drawings.file, chart.name, settings, suffix)
-        add(f"{chart.name}.{suffix}", make, "Figure", (layer.table for layer in chart.layers))
-    drawn = {layer.table for chart in charts for layer in chart.layers}
+        add(
+            f"{chart.name}.{suffix}",
+            make,
+            "Figure",
+            (layer.table for part in drawings.parts(chart.name) for layer in part.layers),
+        )
+    drawn = {layer.table for chart in charts for part in drawings.parts(chart.name) for layer in part.layers}
     for table in result.tables:
         if table.name == writers.SUMMARY:
             add("summary.json", _text(writers.summary_text, released), "Table", [table.name])

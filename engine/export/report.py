@@ -91,7 +91,9 @@ class Report:
             if chart.group == group and chart.in_report and self._settings.wants(chart):
                 self._task.check()
                 # Its title and caption are text beneath it, and the page decides its size.
-                look = replace(chart.look, title="", caption=False, width_mm=None, height_mm=None, font_size=None)
+                look = replace(
+                    chart.look, title="", caption=False, width_mm=None, height_mm=None, font=None, font_size=None
+                )
                 drawing = self._drawings.svg(chart.name, self._settings, look)
                 caption = lay_out(replace(chart, look=replace(look, caption=True)), self._release.result).caption
                 blocks.append({"kind": "figure", "title": chart.title, "caption": caption, "svg": drawing})

@@ -1,12 +1,14 @@
 """The `[export]` section of a study."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from obverse.engine.base.settings import Settings, choices, validate
-from obverse.engine.results.chart import Chart
+
+if TYPE_CHECKING:
+    from obverse.engine.results.chart import Chart
 
 MM_PER_INCH = 25.4
 MOST_PIXELS = 60_000_000
@@ -74,7 +76,7 @@ class ExportSettings(Settings):
         description="The profile of rules: cms, uscs, uk or the site's own. Left out, the site's default.",
     )
 
-    def wants(self, chart: Chart) -> bool:
+    def wants(self, chart: "Chart") -> bool:
         if self.charts is not None:
             return chart.name in self.charts
         return not self.main_only or (chart.group == "Estimates" and chart.in_report)

@@ -24,10 +24,10 @@ def _fonts(of_system: bool) -> typst.Fonts:
     return typst.Fonts(of_system, False, [Path(matplotlib.get_data_path(), "fonts", "ttf")])
 
 
-def typeset(template: str, content: str, **output: Any) -> bytes:
+def typeset(template: str, content: str, any_font: bool = False, **output: Any) -> bytes:
     """The content arrives as data, so that nothing a user wrote is read as markup."""
     # Searching the system's fonts is slow, and only scripts beyond Latin, Greek and Cyrillic need them.
-    fonts = _fonts(bool(re.search("[\u0530-\u1dff\u2e80-\U0010ffff]", content)))
+    fonts = _fonts(any_font or bool(re.search("[\u0530-\u1dff\u2e80-\U0010ffff]", content)))
     page = typst.compile(
         (TEMPLATES / template).read_bytes(), font_paths=fonts, sys_inputs={"content": content}, **output
     )
@@ -35,13 +35,13 @@ def typeset(template: str, content: str, **output: Any) -> bytes:
     return page
 
 
-def convert(svg: str, kind: str, dpi: float) -> bytes:
+def convert(svg: str, kind: str, dpi: float, any_font: bool = False) -> bytes:
     """`kind` is png, pdf, svg or tiff."""
     if kind == "svg":
         return svg.encode()
     if kind == "pdf":
-        return typeset("figure.typ", svg)
-    png, file = typeset("figure.typ", svg, format="png", ppi=dpi), io.BytesIO()
+        return typeset("figure.typ", svg, any_font)
+    png, file = typeset("figure.typ", svg, any_font, format="png", ppi=dpi), io.BytesIO()
     if kind == "tiff":
         Image.open(io.BytesIO(png)).convert("RGB").save(file, "tiff", compression="tiff_lzw", dpi=(dpi, dpi))
         return file.getvalue()

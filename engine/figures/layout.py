@@ -82,6 +82,7 @@ def _plotted(chart: Chart, result: Result) -> Scene:
         panel = Panel(title, row, column, x, _y_scale(chart, shared))
         drawn = replace(chart, mark="band") if name in chart.banded_panels else chart
         _draw(drawn, panel, rows[visible & own], positions, styles)
+        panel.shapes += _scores(chart, result, rows[visible & own], styles)
         cut |= bool((shared["upper"] > panel.y.high).any() or (shared["lower"] < panel.y.low).any())
         panel = panel if not visible.all() else _explain_gaps(chart, panel, rows[own & rows["withheld"]])
         panels.append(_turned(panel) if chart.horizontal else panel)
@@ -89,6 +90,24 @@ def _plotted(chart: Chart, result: Result) -> Scene:
     caption = " ".join(filter(None, [chart.caption, "Some intervals run off the axis." if cut else "", more]))
     titles = (chart.y.title, chart.x.title) if chart.horizontal else (chart.x.title, chart.y.title)
     return Scene(chart.title, caption, tuple(panels), legend_keys(chart, rows, styles), *titles)
+
+
+def _scores(chart: Chart, result: Result, rows: Rows, styles: dict[str, Style]) -> list[Shape]:
+    """In the lower right of a unit square. One that is withheld is left out."""
+    if (scores := chart.scores) is None or scores.table not in result or chart.series is None:
+        return []
+    table, words = result[scores.table], list[Shape]()
+    for name, style in reversed(styles.items()):
+        for row in rows["row"][(rows["layer"] == 0) & (rows["series"] == name)][:1]:
+            labels = {column: result[chart.table][column][row] for column in (chart.series, *chart.panels)}
+            own = np.all(
+                [table[column].astype(str) == str(label) for column, label in {**labels, **scores.where}.items()],
+                axis=0,
+            )
+            for value in table[scores.column][own].dropna():
+                at = np.array([[0.98], [0.06 + 0.08 * len(words)]])
+                words.append(Words(at[0], at[1], (f"{scores.title} {value:.2f}",), style, "left"))
+    return words
 
 
 def _explain_gaps(chart: Chart, panel: Panel, withheld: Rows) -> Panel:
@@ -122,7 +141,8 @@ def _turned(panel: Panel) -> Panel:
 
 def _panel_places(rows: Rows) -> dict[tuple[str, str], tuple[int, int]]:
     """Each strip starts a row of its own, and wraps where it is long."""
-    names, strips = distinct(rows["panel"]) or [""], distinct(rows["strip"]) or [""]
+    filled = rows[has_value(rows) | rows["withheld"]]  # a panel with nothing to show or explain takes no room
+    names, strips = distinct((filled if len(filled) else rows)["panel"]) or [""], distinct(rows["strip"]) or [""]
     across = len(names) if len(names) <= 3 else min(math.ceil(math.sqrt(len(names) * 1.5)), 6)
     if len(names) == 4:
         across = 2 if len(strips) == 1 else 4

@@ -3,13 +3,12 @@
 The margins come from the widths of the texts, since matplotlib's layout engines would draw each figure twice more.
 """
 
-import gc
 import io
 import math
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,8 +21,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import offset_copy
 
+from obverse.engine.base.memory import collection_paused
 from obverse.engine.figures.layout import lay_out
-from obverse.engine.figures.lettering import font_families, shortened, text_width, wrapped
+from obverse.engine.figures.lettering import fitted, font_families, installed_font, shortened, text_width, wrapped
 from obverse.engine.figures.printed_axes import draw_shapes, line_look, marker_look, set_number_ticks, set_scales
 from obverse.engine.figures.scales import Scale
 from obverse.engine.figures.scene import Key, Panel, Scene
@@ -76,17 +76,30 @@ class InlineFigure(Figure):
 def plot(chart: Chart, result: Result, width_mm: float, height_mm: float) -> Figure:
     """With an Axes for each panel."""
     page = _Page(chart.look, width_mm, height_mm)
-    with _styled(page.size):
+    with _styled(page.size, chart.look.font):
         return page.draw(_scene(chart, result), result.simulated)
 
 
 def draw(chart: Chart, result: Result, width_mm: float, height_mm: float) -> str:
     """The same figure as SVG. It has no dates or random names, so that the same figure gives the same file."""
     page, content = _Page(chart.look, width_mm, height_mm), io.StringIO()
-    with _styled(page.size), _collection_paused():
+    with _styled(page.size, chart.look.font), collection_paused():
         page.draw(_scene(chart, result), result.simulated).savefig(content, format="svg", metadata={"Date": None})
     drawing = content.getvalue()
     return _NOT_IN_XML.sub(" ", drawing[drawing.index("<svg") :])
+
+
+def one_under_another(drawings: Sequence[str]) -> str:
+    """Several of `draw`'s as one."""
+    sizes = np.array([re.findall(r'viewBox="0 0 ([\d.]+) ([\d.]+)"', drawing)[0] for drawing in drawings], float)
+    (width, _), height, tops = sizes.max(axis=0), sizes[:, 1].sum(), np.cumsum([0, *sizes[:-1, 1]])
+    parts = (
+        f'<g transform="translate(0 {top:g})">{drawing[drawing.index(">") + 1 : drawing.rindex("</svg>")]}</g>'
+        for drawing, top in zip(drawings, tops, strict=True)
+    )
+    spaces = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
+    box = f'width="{width:g}pt" height="{height:g}pt" viewBox="0 0 {width:g} {height:g}"'
+    return f"<svg {spaces} {box}>{''.join(parts)}</svg>"
 
 
 def _scene(chart: Chart, result: Result) -> Scene:
@@ -95,10 +108,10 @@ def _scene(chart: Chart, result: Result) -> Scene:
 
 
 @contextmanager
-def _styled(size: float) -> Iterator[None]:
+def _styled(size: float, font: str | None) -> Iterator[None]:
     """From matplotlib's defaults, so that a notebook's own style changes no export."""
     sized: dict[Any, Any] = {
-        "font.family": font_families(),
+        "font.family": [*filter(None, [font and installed_font(font)]), *font_families()],
         "font.size": size,
         "axes.titlepad": 0.5 * size,
         "xtick.labelsize": SMALL * size,
@@ -113,18 +126,6 @@ def _styled(size: float) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _collection_paused() -> Iterator[None]:
-    """A figure that dies young is freed at once. One that survives a collection brings on slow, full ones."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 @dataclass(frozen=True)
 class _Labels:
     """The labels under one panel, as they fit."""
@@ -135,9 +136,9 @@ class _Labels:
 
 
 def _panel_title(title: str, room: float) -> list[str]:
-    """Titles differ at their ends, so those that need over three lines lose their middles."""
+    """Titles differ at their ends, so those that need over six lines lose their middles."""
     lines = [shortened(line, room, "bold") for line in wrapped(title, room, "bold")]
-    return lines if len(lines) <= 3 else [f"{lines[0]}…", *lines[-2:]]
+    return lines if len(lines) <= 6 else [f"{lines[0]}…", *lines[-5:]]
 
 
 class _Page:
@@ -154,7 +155,7 @@ class _Page:
         figure = InlineFigure((self.width / 72, self.height / 72), facecolor="white")
         size, room = self.size, self.width / self.size - 2
         left, top, bottom = size / self.width, self.height - size, size
-        if title := wrapped(scene.title, room / 1.2, "bold")[:3]:
+        if title := wrapped(scene.title, room / 1.2, "bold"):
             figure.suptitle("\n".join(title), x=left, y=top / self.height, size=1.2 * size, weight="bold", ha="left")
             top -= 1.6 * size * len(title)
         if warning := wrapped(simulated, room):
@@ -171,7 +172,7 @@ class _Page:
     def _legend(self, figure: Figure, keys: tuple[Key, ...], top: float) -> float:
         """In as few rows as fit. Returns its height."""
         room = self.width / self.size - 2
-        labels = [shortened(key.label, room - 4) for key in keys]
+        labels = ["\n".join(wrapped(key.label, room - 4)) for key in keys]
         widths = np.array([_KEY_WIDTH + text_width(label) + _KEY_GAP for label in labels])
         columns = len(keys)
         while columns > 1 and sum(part.max() for part in np.array_split(widths, columns)) > room + _KEY_GAP:
@@ -192,7 +193,7 @@ class _Page:
             columnspacing=_KEY_GAP,
             labelspacing=0.4,
         )
-        return (_KEY_HEIGHT * rows + 0.2) * self.size
+        return (_KEY_HEIGHT * rows + 1.2 * sum(label.count("\n") for label in labels) + 0.2) * self.size
 
     def _handle(self, key: Key) -> Any:
         """A tuple of artists, which matplotlib draws over one another."""
@@ -206,7 +207,7 @@ class _Page:
         size, (rows, columns) = self.size, scene.grid
         y_title = wrapped(scene.y_title, (top - bottom) / size)[:3]
         left, right = size + 1.2 * size * len(y_title), self.width - size
-        widest = 0.36 * (right - left) / size / columns
+        widest = 0.45 * (right - left) / size / columns
         y_scales = {(panel.row, panel.column): panel.y for panel in scene.panels}
         sharing = {(row, column) for (row, column), y in y_scales.items() if y_scales.get((row, column - 1)) == y}
 
@@ -272,8 +273,10 @@ class _Page:
     def _y_axis(self, axes: Axes, scale: Scale, widest: float, height: float) -> None:
         if scale.named or not scale.ticks:
             size = min(SMALL * self.size, 0.85 * height / max(len(scale.ticks), 1))
-            texts = [shortened(text, widest * SMALL * self.size / size) for _, text in scale.ticks]
-            axes.set_yticks([place for place, _ in scale.ticks], texts, size=size)
+            texts, size = fitted(
+                [text for _, text in scale.ticks], widest * SMALL * self.size, height / max(len(scale.ticks), 1), size
+            )
+            axes.set_yticks([place for place, _ in scale.ticks], texts, size=size, linespacing=1)
         else:
             set_number_ticks(axes.yaxis, scale, height / (1.1 * self.size))
 

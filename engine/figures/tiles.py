@@ -12,6 +12,8 @@ SHADES = 16
 DEEPEST = 0.62
 """Light enough for a number to be read on it."""
 MOST_NUMBERS, MOST_WORDS = 150, 16
+NUMBERS_ACROSS = 7
+"""At full size, in one column of a journal."""
 
 
 def lay_out_tiles(chart: Chart, frame: pd.DataFrame) -> Scene:
@@ -37,7 +39,9 @@ def lay_out_tiles(chart: Chart, frame: pd.DataFrame) -> Scene:
     keys: tuple[Key, ...] = ()
     if known.sum() <= MOST_NUMBERS:
         texts = tuple(f"{value:,.0f}" if value % 1 == 0 else figure(value, 2) for value in values[known])
-        panel.shapes.append(Words(x[known] * 1.0, y[known] * 1.0, texts, Style(INK)))
+        panel.shapes.append(
+            Words(x[known] * 1.0, y[known] * 1.0, texts, Style(INK), size=min(1, NUMBERS_ACROSS / len(across)))
+        )
         if not known.all():  # a blank could be read as zero
             gaps = x[~known] * 1.0, y[~known] * 1.0
             texts = tuple(WITHHELD if row in chart.withheld else chart.missing for row in frame.index[~known])

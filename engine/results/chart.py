@@ -32,6 +32,16 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Scores:
+    """A number to write in each panel for each series, from a table that has their columns too."""
+
+    table: str
+    column: str
+    title: str
+    where: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Look:
     """What the user has chosen for a figure. Series go by their labels in its table."""
 
@@ -42,6 +52,8 @@ class Look:
     colours: Mapping[str, str] = field(default_factory=dict)
     greyscale: bool = False
     letters: bool = False
+    beneath: tuple[str, ...] = ()
+    font: str | None = None
     font_size: float | None = None
     width_mm: float | None = None
     height_mm: float | None = None
@@ -102,6 +114,7 @@ class Chart:
     overlays: tuple["Chart", ...] = ()
     """Drawn over it, on its axes and in its panels."""
     look: Look = Look()
+    scores: "Scores | None" = None
 
     @property
     def layers(self) -> tuple["Chart", ...]:

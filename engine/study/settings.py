@@ -4,7 +4,7 @@ from pydantic import Field
 
 from obverse.engine.base.settings import STUDY_FORMAT
 from obverse.engine.export.settings import ExportSettings
-from obverse.engine.results.presentation import Presentation
+from obverse.engine.results.figure_settings import Presentation
 
 
 class StudySettings(Presentation):

@@ -18,7 +18,7 @@ from obverse.engine.base.errors import InputError
 from obverse.engine.base.files import keep_previous, replacing, writing
 from obverse.engine.base.settings import STUDY_FORMAT
 from obverse.engine.base.task import Task
-from obverse.engine.results import presentation
+from obverse.engine.results import figure_settings
 from obverse.engine.study.analysis import Analysis
 from obverse.engine.study.study import ORDERED, Study, read_values, relative_path, set_value, work_folder, write_values
 from obverse.engine.study.work import WorkFolder
@@ -289,7 +289,7 @@ class Document(QObject):
 
 
 def affects_results(key: str) -> bool:
-    return key.partition(".")[0] not in ("export", *presentation.KEYS)
+    return key.partition(".")[0] not in ("export", *figure_settings.KEYS)
 
 
 def _copy_example_data(example: Path, folder: Path) -> Path:

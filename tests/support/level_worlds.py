@@ -99,7 +99,7 @@ def simulate(name, seed, world=None):
         "strata": by,
         "lag": world.lag,
         "lags": [],
-        "cases": {"file": cases, **exposure, "covariates": ["histology"]},
+        "cases": {"file": cases, **exposure, "covariates": ["histology"], "accept": ["uneven smoking"]},
         "incidence": {"file": incidence, "count": "count", "person_years": "years", "restricted": False},
         "prevalence": {"file": survey.assign(age=survey["age"] - world.lag), **exposure},
         "scenario": [{"name": "Half move", "from": world.levels[-1], "to": world.levels[1], "share": SHARE_MOVED}],

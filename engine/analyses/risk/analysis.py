@@ -37,7 +37,7 @@ from obverse.engine.analyses.risk.outputs.population.scenarios import scenarios_
 from obverse.engine.analyses.risk.outputs.population.screening import detected_levels
 from obverse.engine.analyses.risk.outputs.population.standardisation import standard_population, standardisation_part
 from obverse.engine.analyses.risk.outputs.population.trends import trends_part
-from obverse.engine.analyses.risk.outputs.printed_tables import findings_table, sample_table
+from obverse.engine.analyses.risk.outputs.printed_tables import findings_table, sample_table, sources_table
 from obverse.engine.analyses.risk.outputs.scoring import score_profiles
 from obverse.engine.analyses.risk.outputs.source_tables import source_tables
 from obverse.engine.analyses.risk.outputs.summary import summary_table
@@ -135,7 +135,11 @@ def _summarised(original: Prepared, fitted: Fits, ledger: Ledger, task: Task) ->
     estimates, scenarios = reported(exposure, every), Scenarios(everyone, totalled)
     calculator = Calculator(steps, scenarios) if trees else None
     task.check()
-    main = [risk_table(prepared, estimates, stages.counts), findings_table(prepared, estimates)]
+    main = [
+        risk_table(prepared, estimates, stages.counts),
+        *sources_table(everyone, counts),
+        findings_table(prepared, estimates),
+    ]
     parts = [Part(main, risk_charts(prepared))]
     if settings.smooth:
         unsmoothed = estimate(prepared, [step.own.adjusted(step.own.raw) for step in steps], BY_YEAR)

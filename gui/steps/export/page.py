@@ -16,7 +16,7 @@ from obverse.engine.disclosure.record import Package
 from obverse.engine.disclosure.release import Release, record_of, release
 from obverse.engine.export.folder import Exported, copy_figure, require_released, write_release
 from obverse.engine.export.settings import ExportSettings
-from obverse.engine.results import presentation
+from obverse.engine.results import figure_settings, presentation
 from obverse.engine.results.result import Offer, Result
 from obverse.gui.session.background import Worker
 from obverse.gui.session.document import SETTLE_MS, Document
@@ -121,9 +121,9 @@ class ExportPage(QWidget):
         return {} if self._result is None else {chart.name: chart.title for chart in self._result.charts}
 
     def _edited(self, key: str) -> None:
-        if (section := key.partition(".")[0]) in presentation.KEYS and self._result is not None:
+        if (section := key.partition(".")[0]) in figure_settings.KEYS and self._result is not None:
             self._result, self._release = presentation.restyled(self._result, self._document.values), None
-        if section in ("export", *presentation.KEYS):
+        if section in ("export", *figure_settings.KEYS):
             self._settings()
             self._settle.start()
 
@@ -242,7 +242,7 @@ class ExportPage(QWidget):
         text = f"Wrote {counted(len(exported.files), 'file')} to {exported.files[0].parent}."
         if exported.set_aside:
             text += f" Files that were in the way are kept as {listed(path.name for path in exported.set_aside)}."
-        self._show_status(text, "pass")
+        self._show_status(f"{text} {exported.warning}".strip(), "caution" if exported.warning else "pass")
         self._refresh()
 
     def _cancel(self) -> None:

@@ -14,7 +14,7 @@ from obverse.engine.results.result import Result
 from obverse.gui.session.document import Document
 from obverse.gui.session.sources import as_dict
 from obverse.gui.widgets.basic import clear_layout, label, link_button
-from obverse.gui.widgets.form import Field, FlagField, ListField, NumberField, TextField, row_of
+from obverse.gui.widgets.form import ChecklistField, Field, FlagField, ListField, NumberField, TextField, row_of
 from obverse.gui.widgets.grid_field import NumbersField
 
 SIZES = {"One column": (85, 85), "Two columns": (180, 120)}
@@ -43,7 +43,7 @@ class FigureEditor(QWidget):
     def show_chart(self, plain: Chart, edited: Chart, result: Result) -> None:
         if (key := f"figure.{plain.name}") != self._key:
             self._key = key
-            self._lay_out(plain)
+            self._lay_out(plain, result)
         keys = [key for key in lay_out(edited, result).keys if key.series is not None]
         if (state := (self._key, [(key.series, key.style.colours) for key in keys])) != self._shown:
             self._shown, self.names = state, {}
@@ -54,7 +54,7 @@ class FigureEditor(QWidget):
             if line.text().strip() != (name := str(as_dict(self._document.get("names")).get(series, ""))):
                 line.setText(name)
 
-    def _lay_out(self, chart: Chart) -> None:
+    def _lay_out(self, chart: Chart, result: Result) -> None:
         document, key = self._document, self._key
         clear_layout(self._fields)
         fields: list[Field] = [_TitleField(document, f"{key}.title")]
@@ -66,7 +66,9 @@ class FigureEditor(QWidget):
                 entries = [(chart.series or "None", None), *((name, name) for name in chart.panels)]
                 fields.append(ListField(document, f"{key}.series", lambda: entries))
             fields += [FlagField(document, f"{key}.{name}") for name in ("letters", "greyscale")]
-        fields += [FlagField(document, f"{key}.caption")]
+        others = [one.name for one in result.charts if one.name != chart.name]
+        fields += [FlagField(document, f"{key}.caption"), ChecklistField(document, f"{key}.beneath", lambda: others)]
+        fields += [TextField(document, f"{key}.font")]
         fields += [NumberField(document, f"{key}.{name}") for name in ("font_size", "width_mm", "height_mm")]
         presets = [
             self._button(title, {"width_mm": width, "height_mm": height}) for title, (width, height) in SIZES.items()
@@ -81,7 +83,7 @@ class FigureEditor(QWidget):
             row_of(reset),
         ):
             self._fields.addWidget(widget)
-        self._fields.addWidget(label("Sizes and fonts show in the export's preview.", "muted"))
+        self._fields.addWidget(label("Sizes, fonts and figures beneath show in the export's preview.", "muted"))
 
     def _button(self, title: str, changes: dict[str, Any]) -> QWidget:
         button = link_button(title)

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from obverse.engine.base.errors import InputError
-from obverse.engine.results import presentation
+from obverse.engine.results import figure_settings, presentation
 from obverse.engine.results.result import Notes, Offer, Result
 from obverse.gui.session.document import Document
 from obverse.gui.steps.results.checks import ChecksView
@@ -176,7 +176,7 @@ class ResultsPage(QWidget):
         self._set("log", None if log == self.result.chart(self.chart_choice.value()).y.log else log)
 
     def _edited(self, key: str) -> None:
-        if key.partition(".")[0] in presentation.KEYS and self.result is not None and self.result.charts:
+        if key.partition(".")[0] in figure_settings.KEYS and self.result is not None and self.result.charts:
             self._draw()
 
     def _show_editor(self) -> None:

@@ -1,9 +1,11 @@
 import docx
 import pytest
+from matplotlib.text import Text
+from PIL import Image
 
 from obverse.engine import ExportSettings, InputError, export_result
 from obverse.engine.results.presentation import restyled
-from support.small_risk import SmallStudy
+from support.small_risk import SmallStudy, small_cases
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +66,7 @@ def test_edits_are_exported_and_stay_text_in_word(ran, tmp_path):
     assert any(text.startswith(f"Figure 1. {HOSTILE}.") for text in texts)
     assert "In the cases, by the column 'hpv': unexposed is 'N'; exposed is 'P'." in texts
     assert {"Cumulative risk", "Standardised risks and totals"} <= {text.partition(". ")[2][:-1] for text in texts}
-    assert [cell.text for cell in word.tables[0].rows[1].cells][:3] == ["40-59", HOSTILE, ran["findings"].iloc[0, 2]]
+    assert [cell.text for cell in word.tables[1].rows[1].cells][:3] == ["40-59", HOSTILE, ran["findings"].iloc[0, 2]]
     html = (tmp_path / "report.html").read_text()
     assert (len(word.tables), len(word.inline_shapes)) == (html.count("<table>"), html.count("<img"))
     assert "Male" in (tmp_path / "risk.csv").read_text()
@@ -80,3 +82,44 @@ def test_sentences_read_as_an_author_would_write_them(ran):
     assert ran.headline.text.startswith(("Among men aged", "Among women aged"))
     (shares,) = (one.text for one in ran.findings if "uncertainty" in one.text)
     assert sum(int(word[:-1]) for word in shares.split() if word.endswith("%")) == 100
+
+
+def test_an_roc_plot_shows_its_aucs(ran):
+    texts = {text.get_text() for text in ran.plot("roc").axes[0].texts}
+    assert texts == {f"AUC {ran['summary'][name].item():.2f}" for name in ("auc", "auc_logistic")}
+
+
+def test_long_names_are_wrapped_whole_in_one_column(ran):
+    long = {name: f"{name}, as the registry recorded it at the time of the first diagnosis" for name in ("Male", "sex")}
+    result = restyled(
+        ran, {"names": long, "figure": {name: {"width_mm": 85, "height_mm": 85} for name in ran.figure_names}}
+    )
+    for name in ("risk", "importance", "uncertainty"):
+        texts = [" ".join(text.get_text().split()) for text in result.plot(name).findobj(Text)]
+        assert set(long.values()) & set(texts) and not any("…" in text for text in texts)
+
+
+def test_a_script_that_no_font_has_is_reported(ran, tmp_path):
+    settings = ExportSettings(figures=("svg",), charts=("risk",), tables=(), report=())
+    assert export_result(edited(ran, title="Риск ≥ α"), tmp_path, settings).warning == ""
+    assert (
+        "No font on this computer has \U00018b00"
+        in export_result(edited(ran, title="\U00018b00"), tmp_path, settings).warning
+    )
+
+
+def test_two_figures_as_one_in_another_font(ran, tmp_path):
+    settings = ExportSettings(figures=("svg", "png"), charts=("risk",), tables=(), report=(), dpi=100)
+    export_result(edited(ran, beneath=["cumulative"], font="dejavu serif", width_mm=85), tmp_path, settings)
+    drawing = (tmp_path / "risk.svg").read_text()
+    assert all(words in drawing for words in ("A. Risk of", "B. Cumulative risk", "DejaVu Serif"))
+    assert Image.open(tmp_path / "risk.png").size == pytest.approx((85 / 0.254, 240 / 0.254), abs=1)
+    assert (tmp_path / "cumulative.csv").exists()
+    with pytest.raises(InputError, match="no font 'Nonesuch'"):
+        export_result(edited(ran, font="Nonesuch"), tmp_path, settings)
+
+
+def test_the_cases_and_the_survey_side_by_side(ran):
+    men = ran["table_1"].query("level == 'Male' and exposure_level == 'exposed'").iloc[0]
+    assert men["cases"] == len(small_cases().query("sex == 'Male' and hpv == 'P'"))
+    assert (men["respondents"], men["respondents_share"]) == (105, 105 / 700)

@@ -148,7 +148,9 @@ def test_a_control_character_in_a_label_becomes_a_space(rows):
 
 def test_an_empty_panel_or_row_says_why(rows):
     rows.loc[rows.index[:3], ["median", "lower", "upper"]] = np.nan
-    chart, result = replace(CHART, series=None, panels=("group",), missing="Withheld"), result_of(rows=rows)
+    chart, result = replace(CHART, series=None, panels=("group",)), result_of(rows=rows)
+    assert len(lay_out(chart, result).panels) == 1
+    chart = replace(chart, withheld=frozenset(range(3)))
     assert [words.texts for words in shapes(lay_out(chart, result), Words)] == [("Withheld",)]
     forest = lay_out(replace(chart, mark="interval", horizontal=True), result)
     assert len(forest.panels[0].y.ticks) == 3 and shapes(forest, Words)[0].texts == ("Withheld",) * 3

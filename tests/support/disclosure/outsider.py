@@ -81,7 +81,7 @@ def _flow(knowledge, package, source, rows, used):
 
 def _at_level(rows, column, label):
     ends = [float(number) for number in re.findall(r"\d+\.?\d*", str(label))]
-    if label == "any value" or column == "Overall":
+    if label == "any value" or column in ("Overall", "All"):
         return np.ones(len(rows), bool)
     if column not in ("age", "dose"):
         return (rows[column] == label).to_numpy()
@@ -119,6 +119,12 @@ def read_risk(knowledge, package, rows, used):
         )
         exposed = np.round(row["share"] * row["tested"]) if knowledge.profile != "uk" else None
         learn(*own, tested=row["tested"], exposed=exposed)
+    for row in table(package, "table_1"):
+        learn(
+            f"{row['stratifier']} {row['level']}",
+            _at_level(rows, row["stratifier"], row["level"]),
+            **{row["exposure_level"]: row["cases"]},
+        )
     if "rates_of_these" in rows.attrs:
         for row in table(package, "incidence"):
             implied = np.round((row["estimate"] / row["se"]) ** 2) if knowledge.profile != "uk" and row["se"] else None

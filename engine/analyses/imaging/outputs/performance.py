@@ -9,7 +9,7 @@ import pandas as pd
 
 from obverse.engine.analyses.imaging.model.measures import Scored
 from obverse.engine.analyses.imaging.outputs.patients import Tally
-from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.chart import Axis, Chart, Scores
 from obverse.engine.results.ledger import Counts
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part, in_order
@@ -186,6 +186,7 @@ def _roc(results: Results, main: tuple[str, str, str], tally: Tally, level: floa
         reference="diagonal",
         caption=f"The mean over folds. The band holds {level * 100:g}% of single folds' curves." if nested else "",
         overlays=overlays if nested else (),
+        scores=Scores("performance", "auc", "AUC", {SET.name: main[0]}),
     )
     return Part([table for table in tables if len(table.frame)], [chart])
 

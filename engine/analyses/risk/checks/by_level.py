@@ -31,7 +31,7 @@ def of_all_models(parts: Sequence[Part], exposure: Exposure) -> Part:
             tables.setdefault(table.name, {})[name] = table
         for check in part.checks:
             opening = "Every model passes. " if len(parts) > 1 and check.status == "pass" else ""
-            opening += f"For '{name}': "
+            opening += f"For '{name}' against the commoner levels: "
             own = replace(
                 check, statement=_moved(check.statement, opening, starts), chart=check.chart and drawn[check.chart].name
             )

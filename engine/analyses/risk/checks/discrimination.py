@@ -10,7 +10,7 @@ from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts, Split
 from obverse.engine.analyses.risk.model.holdout import HELD_OUT, MODELS, quantile_bins
 from obverse.engine.base.arrays import Arrays
-from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.chart import Axis, Chart, Scores
 from obverse.engine.results.ledger import PUBLIC, Counts
 from obverse.engine.results.result import Check, Column, Kind, Table
 from obverse.engine.results.statements import Cell, Statement
@@ -98,7 +98,16 @@ def check_discrimination(prepared: Prepared, holdout: Arrays, counts: RiskCounts
             )
             point_counts.append((*point.entries, *totals))
 
-    tables = (_roc_table(curve, curve_counts), _calibration_table(points, point_counts))
+    scores = _frame(list(zip(MODELS, holdout["auc"], holdout["brier"], strict=True)), ["auc", "brier"])
+    columns = (
+        Column(name, title, Kind.AVERAGE, [totals] * len(MODELS))
+        for name, title in (("auc", "AUC"), ("brier", "Brier score"))
+    )
+    tables = (
+        Table("held_out", TITLE, scores, (Column("model", "Model", Kind.LABEL), *columns)),
+        _roc_table(curve, curve_counts),
+        _calibration_table(points, point_counts),
+    )
     return Discrimination(tables, _charts(prepared), _check(holdout), totals)
 
 
@@ -136,6 +145,7 @@ def _charts(prepared: Prepared) -> tuple[Chart, ...]:
             group="Checks",
             series="model",
             reference="diagonal",
+            scores=Scores("held_out", "auc", "AUC"),
             caption=f"{held} and grouped by predicted probability.",
         ),
         Chart(

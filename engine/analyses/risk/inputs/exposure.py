@@ -130,6 +130,10 @@ class ExposureColumn:
         role = f"{self.section}exposure"
         labels = data.labels(self.name, role)
         among = np.array([data.matches(self.name, values) for values in self.lists.values()])
+        if data.is_recoded(self.name):  # a code such as 999 is not a dose, whatever band it fell in
+            written = data.as_written(self.name)
+            for value in (value for value in self.unknown if not data.matches(self.name, [value]).any()):
+                among[:, written.find(value)[written.codes]] = (np.arange(len(among)) == len(self.groups))[:, None]
         lists = "its levels and unknown" if self.named else "exposed, unexposed and unknown"
 
         def levels_of(rows: NDArray[np.bool_]) -> str:

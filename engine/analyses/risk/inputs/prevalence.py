@@ -12,7 +12,7 @@ from obverse.engine.analyses.risk.inputs.replicates import replicate_weights
 from obverse.engine.analyses.risk.settings import Design, Prevalence
 from obverse.engine.analyses.risk.stratification.grouped import amounts, error_from_limits, require_at_most
 from obverse.engine.analyses.risk.stratification.strata import Pooling, Strata, place
-from obverse.engine.analyses.risk.stratification.stratifier import overlap, read_bands
+from obverse.engine.analyses.risk.stratification.stratifier import common_bands, overlap, read_bands
 from obverse.engine.analyses.risk.stratification.totals import confirm_totals, refuse_excess
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
@@ -129,6 +129,8 @@ def prevalence_from_records(
             band for code in np.unique(data.labels(one.name).codes[usable]) if code >= 0 and (band := by_label[code])
         ]
         span = [Band(min(band.lower for band in ages), max(band.upper for band in ages))] if ages else []
+        if sum(band.upper - band.lower > 1 for band in ages) > len(ages) / 2:  # among single years, a gap is chance
+            span = list(common_bands(ages, ()))
         covered[one.name] = [[part for part in span if overlap(part, band)] for band in strata.bands(one)]
     fate = np.select([~known, ~usable, domain < 0], list(len(strata) + np.arange(3)), domain)
     return PrevalenceEstimates(evidence, se, covered, fate, notes, found)

@@ -20,6 +20,8 @@ from obverse.engine.tables.reading import Level
 
 OPEN_YEARS = 10
 """An open band of a projection stands for this many years from its start."""
+FAR_FEWER = 400
+"""Person-years in the incidence table, for each person of a projection."""
 
 
 @dataclass(frozen=True)
@@ -157,8 +159,20 @@ def _require_every_stratum(prepared: Prepared, found: Projected) -> None:
     wanted = np.isfinite(prepared.incidence.estimate + prepared.prevalence.evidence.estimate)
     if prepared.period:
         wanted &= prepared.years == prepared.years[wanted].max()
+    name, bands = prepared.data["projection"].name, prepared.strata.bands(prepared.age) if prepared.age else None
+    needed = np.array([1 if np.isinf(band.upper) else len(_ages(band)) for band in bands]) if bands else 1
     for year in np.unique(found.year) if len(found.year) else ["any year"]:
-        if len(absent := np.setdiff1d(np.flatnonzero(wanted), found.stratum[found.year == year])):
-            name, stratum = prepared.data["projection"].name, prepared.strata.labels[absent[0]]
-            problem = f"{name} has no population for ({stratum}) in {year}."
+        ages = np.bincount(found.stratum[found.year == year], minlength=len(wanted))
+        for row in np.flatnonzero(wanted & (ages < needed))[:1]:
+            whom = f"{'some ages of ' if ages[row] else ''}({prepared.strata.labels[row]})"
+            problem = f"{name} has no population for {whom} in {year}."
             raise InputError(f"{problem} Recode its levels, or give that group a row, if only of 0.", "projection.file")
+    each_year = found.people.sum() / len(np.unique(found.year))
+    if each_year * FAR_FEWER < np.nansum(prepared.population[wanted]):
+        data, column = (
+            prepared.data["projection"],
+            prepared.settings.projection.population if prepared.settings.projection else "",
+        )
+        problem = f"{name} has only {each_year:,.0f} people a year, far fewer than the incidence. Is the unit right?"
+        remedy = data.answer("It is in thousands", {"multiply": {column: 1000}})
+        data.confirm("small population", InputError(problem, "projection.population"), "It is right", [remedy])

@@ -53,7 +53,9 @@ def read_tables(settings: RiskStudy, folder: Path, task: Task) -> dict[str, Data
     for name in settings.strata:
         if not is_age(name):
             having = {key: table for key, table in data.items() if name not in settings.lacking(key)}
-            data |= in_shared_periods(having, name, ("incidence",) if records else ("incidence", "prevalence"))
+            data |= in_shared_periods(
+                having, name, ("incidence",) if records else ("incidence", "prevalence"), settings
+            )
         data = with_one_level(settings, data, name)
     for key in SECTIONS:
         data[key] = _reviewed(data, getattr(settings, key), settings.strata, key)

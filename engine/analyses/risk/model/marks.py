@@ -8,7 +8,7 @@ from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNEXPOSED, UNK
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.inversion import INCIDENCE, PREVALENCE, SHARE
-from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, years_in
+from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, read_bands, years_in
 from obverse.engine.base.arrays import Floats
 from obverse.engine.results.ledger import Counts
 from obverse.engine.tables.ages import Band, band_of
@@ -75,11 +75,18 @@ def stratum_marks(prepared: Prepared, counts: RiskCounts, expected: Floats | Non
         own += [Mark(source, gap) for source, gap in gaps if gap]
     for one in prepared.strata.banded:
         cut_at = _abrupt_ends(prepared.cases.table.numbers[one.name])
+        own_bands = list(filter(None, read_bands(prepared.data["cases"], one.name)))
+        if one.name not in prepared.settings.lacking("cases") and 2 * sum(
+            own.upper - own.lower > 1 for own in own_bands
+        ) > len(own_bands):
+            uppers, lowers = {own.upper for own in own_bands}, {own.lower for own in own_bands}
+            cut_at = list(uppers ^ lowers)
         for stratum, band in enumerate(prepared.strata.bands(one)):
             covered = prepared.prevalence.covered[one.name][stratum]
             if not survey.gap[stratum] and (mark := _coverage(prepared, counts, one, stratum, band, covered)):
                 marks[stratum].append(mark)
-            if any(band.lower < end < band.upper for end in cut_at) and band.upper < np.inf:
+            many = prepared.cases.by_group[stratum].sum() >= FEW_CASES
+            if many and any(band.lower < end < band.upper for end in cut_at) and band.upper < np.inf:
                 marks[stratum].append(Mark(SHARE, f"the cases cover only part of this band of {one.name}"))
     return marks
 

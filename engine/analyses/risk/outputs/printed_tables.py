@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.risk.inputs.exposure import Exposure
+from obverse.engine.analyses.risk.inputs.exposure import ALL, Exposure
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
+from obverse.engine.analyses.risk.model.counts import RiskCounts
 from obverse.engine.analyses.risk.model.estimates import LEVEL, Estimate, Estimates, label_columns
 from obverse.engine.analyses.risk.model.inversion import TITLES
 from obverse.engine.analyses.risk.model.level_counts import CaseLevel
@@ -70,6 +71,43 @@ def _sample_by_level(levels: list[CaseLevel], values: list[int], exposure: Expos
         *(Column(name, title, Kind.COUNT, _together(own, levels)) for (name, own), title in titles),
     )
     return Table("sample", "The cases by exposure", frame, columns, in_report=True)
+
+
+def sources_table(prepared: Prepared, counts: RiskCounts) -> list[Table]:
+    """A paper's Table 1: the cases and the survey side by side, by level of each stratifier and of the exposure."""
+    settings, ledger, frame = prepared.settings, counts.ledger, prepared.strata.frame
+    surveyed = np.array([bool(own) for own in counts.respondents])
+    if not (settings.prevalence.exposure or settings.prevalence.positive) or not surveyed.any():
+        return []
+    groups = [(ALL, ALL, surveyed)] + [
+        (one.name, level, own)
+        for one in prepared.strata.by
+        if one.name not in settings.lacking("cases") + settings.lacking("prevalence")
+        for level in one.levels
+        if (own := surveyed & (frame[one.name] == level).to_numpy()).any()
+    ]
+    levels = range(len(prepared.exposure.levels))
+    labels = [(name, label, prepared.exposure.levels[level]) for name, label, _ in groups for level in levels]
+    table = pd.DataFrame(labels, columns=["stratifier", "level", LEVEL])
+    columns = [
+        Column(str(name), title, Kind.LABEL) for name, title in zip(table, ("By", "Level", "Exposure"), strict=True)
+    ]
+    for name, entries in (("cases", [one.levels for one in counts.groups]), ("respondents", counts.respondents)):
+        sums = [
+            [ledger.total(list(dict.fromkeys(entries[row][level] for row in np.flatnonzero(own)))) for level in levels]
+            for _, _, own in groups
+        ]
+        people, behind = np.take(ledger.values, sums), [(own[level], *own) for own in sums for level in levels]
+        table[name], table[f"{name}_share"] = (
+            people.ravel(),
+            (people / people.sum(axis=1, keepdims=True).clip(1)).ravel(),
+        )
+        columns += [
+            Column(name, name.capitalize(), Kind.COUNT, behind),
+            Column(f"{name}_share", "Share", Kind.RATIO, behind, percent=True),
+        ]
+    caption = "People of known exposure, in the strata that the survey covers. The shares are unweighted."
+    return [Table("table_1", "The cases and the survey", table, tuple(columns), in_report=True, caption=caption)]
 
 
 def findings_table(prepared: Prepared, estimates: Estimates) -> Table:

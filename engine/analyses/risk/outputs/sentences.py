@@ -174,8 +174,8 @@ def notes(prepared: Prepared) -> tuple[Notes, ...]:
             f"Estimates are for {held}. Within a stratum, incidence and prevalence do not depend on this{but}."
         )
     return (
-        Notes("Definitions", tuple(map(Statement.public, _definitions(prepared)))),
         Notes("Sources", (*map(Statement.public, _source_lines(prepared)), *_outside(prepared))),
+        Notes("Definitions", tuple(map(Statement.public, _definitions(prepared)))),
         Notes("Assumptions", tuple(map(Statement.public, assumptions))),
     )
 

@@ -6,7 +6,10 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from obverse.engine.analyses.risk.settings import RiskStudy
 from obverse.engine.analyses.risk.stratification.stratifier import common_bands, without_subtotals
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import listed
 from obverse.engine.tables.ages import Band, band_of
 from obverse.engine.tables.column import Column
 from obverse.engine.tables.dataset import Dataset, Remark
@@ -15,7 +18,9 @@ from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.preparing.steps import keep_rows
 
 _YOUNGEST_TOP, _HEAPING = 60, 2.5
-_MOST_LABELS = 500
+_MOST_LABELS, _FEWEST_ROWS = 500, 30
+_OFF_CENTRE = 1
+"""Years by which the middle of what a source has may differ from the period's before that is a question."""
 
 
 def with_open_top(data: Dataset, name: str, incidence: Dataset) -> Dataset:
@@ -64,7 +69,9 @@ def calendar_periods(name: str, labels: Iterable[str]) -> list[Band] | None:
     return list(filter(None, spans)) if is_time else None
 
 
-def in_shared_periods(data: dict[str, Dataset], name: str, grouped: Collection[str]) -> dict[str, Dataset]:
+def in_shared_periods(
+    data: dict[str, Dataset], name: str, grouped: Collection[str], settings: RiskStudy
+) -> dict[str, Dataset]:
     """Each source's years, gathered into the finest periods that all can give. `grouped` are the tables of groups."""
     if any(len(table.column(name).cells.kind) > _MOST_LABELS for table in data.values()):
         return data
@@ -79,14 +86,38 @@ def in_shared_periods(data: dict[str, Dataset], name: str, grouped: Collection[s
     gathers = any(_place(span, periods) >= 0 and span not in periods for own in finest.values() for span in own)
     if not all(finest.values()) or not gathers or named <= set(map(level_key, labels)):
         return data
-    gathered = {}
+    gathered, homes = {}, {key: np.array([_place(span, periods) for span in own]) for key, own in spans.items()}
+    partial, first = {}, "incidence" if "incidence" in data else "cases"
     for key, table in data.items():
-        home = np.array([_place(span, periods) for span in spans[key]])
+        rows = np.bincount(columns[key].codes, minlength=len(homes[key]))
+        for place, period in enumerate(periods):
+            own = [span for span, home in zip(spans[key], homes[key], strict=True) if span and home == place]
+            if own and (key in grouped or rows[homes[key] == place].sum() >= _FEWEST_ROWS):
+                years = Band(min(own).lower, max(span.upper for span in own))
+                if abs(years.lower + years.upper - period.lower - period.upper) / 2 >= _OFF_CENTRE:
+                    partial[place] = f"{table.name} has only {years.label} of the period {period.label}"
+    # A period that the incidence lacks gets no estimate anyway.
+    partial = {place: text for place, text in partial.items() if place in homes[first]}
+    for key, table in data.items():
+        home = homes[key]
         table = table.with_column(name, columns[key].regroup(home, labels))
         if key in grouped:
             total = np.array([span is not None and span not in finest[key] for span in spans[key]])
             table = keep_rows(table, np.flatnonzero(~total[columns[key].codes]), "Totals of other rows")
         gathered[key] = table.with_remark(Remark(f"The years in '{name}' were gathered into periods.", corrects=True))
+    if partial:
+        lost = data[first].labels(name)[np.isin(homes[first][columns[first].codes], list(partial))].dropna().unique()
+        drop = getattr(settings, first).stated("drop") or {}
+        drop = {**drop, name: [*drop.get(name, []), *lost]}
+        finding = f"{listed(partial.values(), 3)}{' (after the lag)' * bool(settings.lag)}."
+        problem = InputError(
+            f"{finding} If things changed within it, the risks and their trend would be wrong.", "strata"
+        )
+        remedies = [data[first].answer("Leave out such periods", {"drop": drop})] * (len(partial) < len(periods))
+        data[first].confirm(f"parts of periods in {name}", problem, "They stand for the whole period", remedies)
+        gathered[first] = gathered[first].with_remark(
+            Remark(finding, "A source has only part of a period.", caution=True)
+        )
     return gathered
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from obverse.engine.analyses.risk.stratification.grouped import GroupedTable
 from obverse.engine.analyses.risk.stratification.overlaps import group_numbers
 from obverse.engine.base.arrays import Codes, Floats, Mask
 from obverse.engine.base.wording import quoted
+from obverse.engine.tables.column import BLANK
+from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import is_total, level_key
 from obverse.engine.tables.settings import Source
 
@@ -49,21 +52,50 @@ def confirm_totals(table: GroupedTable, stratum: Codes, source: Source, count: F
         labels = data.as_written(name).labels()
         rows = (stratum >= 0) & (labels.codes >= 0)
         used, level = np.unique(labels.codes[rows], return_inverse=True)
-        if not (name in table.pooled or data.is_recoded(name)) or not 1 < len(used) <= _MOST_LEVELS:
+        if not 1 < len(used) <= _MOST_LEVELS:
+            continue
+        if not (name in table.pooled or data.is_recoded(name)):  # strata side by side, which the totals add up
+            confirm_sums(
+                data,
+                source,
+                name,
+                np.flatnonzero(rows),
+                group_numbers(table.parts[rows].drop(columns=name)),
+                np.nan_to_num(count[rows]),
+            )
             continue
         group = group_numbers(table.parts[rows].drop(columns=name).assign(**{" ": stratum[rows]}))
         counts, sizes = np.zeros((2, len(used), group.max() + 1))
         np.add.at(counts, (level, group), np.nan_to_num(count[rows]))
         np.add.at(sizes, (level, group), np.nan_to_num(size[rows]))
         for label, others, finding in _overlaps(list(labels.categories[used]), counts, sizes):
-            problem = f"'{label}' {finding}, so adding them may count cases twice."
-            drop = source.stated("drop") or {}
-            remedies = [
-                data.answer(title, {"drop": {**drop, name: [*drop.get(name, []), *levels]}})
-                for title, levels in (("Leave out its parts", others), (f"Leave out {label}", [label]))
-            ]
-            error = data.error(name, rows & (labels == label), problem, "keep")
-            data.confirm(f"no total in {name}", error, "It is no total: add them all", remedies)
+            _ask(data, source, name, rows & (labels == label), label, others, finding)
+
+
+def confirm_sums(data: Dataset, source: Source, name: str, rows: Codes, group: Codes, count: Floats) -> None:
+    """Ask about a level, or the blanks, whose count in every group is the sum of others'. All three are by row."""
+    labels = data.as_written(name).labels()
+    used, level = np.unique(labels.codes[rows], return_inverse=True)
+    if not 2 < len(used) <= _MOST_LEVELS or group.max() < 3:
+        return
+    counts, names = np.zeros((len(used), group.max() + 1)), [[*labels.categories, BLANK][code] for code in used]
+    np.add.at(counts, (level, group), count)
+    for whole, parts in _totals(counts, counts):
+        if np.allclose(parts @ counts, counts[whole], 0.005, 1):
+            others = list(compress(names, parts))
+            _ask(data, source, name, rows[level == whole], names[whole], others, f"is the sum of {quoted(others)}")
+
+
+def _ask(
+    data: Dataset, source: Source, name: str, rows: Mask | Codes, label: str, others: list[str], finding: str
+) -> None:
+    drop = source.stated("drop") or {}
+    remedies = [
+        data.answer(title, {"drop": {**drop, name: [*drop.get(name, []), *levels]}})
+        for title, levels in (("Leave out its parts", others), (f"Leave out {label}", [label]))
+    ]
+    error = data.error(name, rows, f"'{label}' {finding}, so adding them may count cases twice.", "keep")
+    data.confirm(f"no total in {name}", error, "It is no total: add them all", remedies)
 
 
 def _overlaps(levels: Sequence[str], counts: Floats, sizes: Floats) -> Iterator[tuple[str, list[str], str]]:

@@ -83,7 +83,7 @@ def test_thin_unpooled_surveys_give_bounds_or_marks_and_never_the_headline(tmp_p
     assert row["upper"] > 0 and np.isnan(row["median"]) and np.isnan(row["lower"])
     assert np.isnan(estimates(result, "risk_unexposed").loc["40-59, Female", "upper"])
     assert "unstable" in estimates(result, "risk_exposed").loc["60-79, Male", "note"]
-    assert "Female, aged 60-79" in result.headline.text
+    assert "women aged 60-79" in result.headline.text
 
 
 def test_a_category_with_nobody_exposed_gives_a_bound_even_when_pooled(tmp_path):

@@ -120,7 +120,7 @@ def _read(data: Dataset, source: ExposureSource, stated: ExposureColumn) -> _Exp
         if code >= 0:
             own, label = str(written[row]), str(labels[row]) if labels.codes[row] >= 0 else ""
             name = meaning(heading, own)
-            name = label if label and _is_code(name) else name
+            name = label if label and _is_code(name) and level_key(own) not in map(level_key, stated.unknown) else name
             levels.append(_Level(own, label, name, statuses.get(level_key(own), FILTERED), number / len(whole)))
     return _Exposure(data, source, data.find(column), levels, stated)
 

@@ -91,6 +91,7 @@ class Scenarios:
             if np.isnan(people).all()
             else left_out(self.prepared, np.flatnonzero(~(known & counted) & (people != 0)))
         )
+        lost += [] if parts or not len(rows) else [Mark("", "concerns nobody in these strata")]
         prevented = replace(prevented, marks=lost if np.isnan(people).all() else prevented.marks + lost)
         return {PREVENTED: prevented, IMPACT: derived(np.divide, prevented, replace(cases, marks=[]))}
 

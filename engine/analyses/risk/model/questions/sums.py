@@ -30,7 +30,7 @@ class Sum:
 def weighted_sum(prepared: Prepared, found: Estimate, rows: Codes, weights: Floats, with_incidence: bool = True) -> Sum:
     """`with_incidence` says whether the quantity is proportional to it."""
     factor = one_prior(prepared, rows, weights * found.limits[rows, 0]) if with_incidence else 1
-    draws = factor * (weights[:, None] * found.draws[rows]).sum(axis=0) if len(rows) else found.draws[0] * np.nan
+    draws = factor * np.einsum("i,ij->j", weights, found.draws[rows]) if len(rows) else found.draws[0] * np.nan
     return Sum(draws, counts_of_sum(prepared, [found], rows), thin_marks(found, rows, weights))
 
 

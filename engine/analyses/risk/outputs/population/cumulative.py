@@ -202,6 +202,8 @@ def cumulative_part(prepared: Prepared, estimates: Estimates, ledger: Ledger) ->
         row = (int(group[stratum]) + 1) * len(stops) - 1
         if not any(one.thin[row] for one in quantities.values()):
             findings.append(_finding(prepared, stratum, found, row, years, competing))
+    if not findings:
+        findings.append(Statement.public("No cumulative risk is quoted, as it would rest largely on marked strata."))
     table = estimates_table("cumulative", "Cumulative risk", labels, found, level)
     whole = Part([for_the_report(table, f"Proportions, {competing}.", {"to_age": [years.stop]})], [chart], findings)
     if prepared.settings.screening is None:

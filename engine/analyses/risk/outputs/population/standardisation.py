@@ -194,11 +194,11 @@ def _attributable(prepared: Prepared, estimates: Estimates, rows: Codes, size: F
     """To each level, and to all of them together."""
     exposure, incidence = prepared.exposure, estimates[prepared.exposure.overall(INCIDENCE)]
     cases, expected = weighted_sum(prepared, incidence, rows, size), size * incidence.limits[rows, 0]
-    each = size[:, None] * incidence.draws[rows] * one_prior(prepared, rows, expected)
+    weights = size * one_prior(prepared, rows, expected)
     by_level = {}
     for level in range(1, len(exposure.levels)):
         fraction = estimates[exposure.key("attributable_fraction", level)]
-        draws = (each * fraction.draws[rows]).sum(axis=0) + 0 * cases.draws
+        draws = np.einsum("i,ij,ij->j", weights, incidence.draws[rows], fraction.draws[rows]) + 0 * cases.draws
         marks = thin_marks(fraction, rows, expected) + cases.marks
         by_level[level] = Sum(draws, counts_of_sum(prepared, [fraction, incidence], rows), marks)
     formulas: dict[str, Callable[..., Floats]] = {

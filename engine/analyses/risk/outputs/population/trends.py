@@ -8,6 +8,7 @@ import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.exposure import ALL, Key
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
+from obverse.engine.analyses.risk.inputs.sources import SECTIONS
 from obverse.engine.analyses.risk.model.estimates import (
     Estimates,
     estimates_table,
@@ -146,6 +147,8 @@ def _finding(prepared: Prepared, change: Estimates, labels: pd.DataFrame, period
     each = listed((f"{{change_{level}}} for {{name_{level}}}" for level in range(len(exposure.levels))), 8)
     whom = ", ".join(label for label in labels.iloc[0] if label != ALL)
     template = f"From {{first}} to {{last}}, the standardised risk{{whom}} changed each year by {each}."
+    if prepared.period and any(prepared.period.name in prepared.settings.lacking(key) for key in SECTIONS):
+        template += " One source stands for every period, so this holds only if what it measures did not change."
     return [Statement.of(template, (), None, first=periods[0], last=periods[-1], whom=whom and f" of {whom}", **fields)]
 
 

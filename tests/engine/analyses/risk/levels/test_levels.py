@@ -204,3 +204,65 @@ def test_further_analyses_with_levels_are_drawn_and_released(changes, tmp_path):
     assert np.median(np.abs(np.log(risk / plain))) < 0.1
     assert all(result.plot(name).axes for name in result.figure_names)
     assert release(result, profile="uscs", earlier=()).result["risk"]["median"].notna().all()
+
+
+def test_a_code_among_doses_is_a_question_and_then_unknown():
+    values, changes = (
+        simulate("small", 1, SMALL)[0],
+        with_both(levels=["<1", "1-19", "20+"], unknown=["(blank)"], bands={"smoking": [1, 20]}),
+    )
+    for key in ("cases", "prevalence"):
+        rows = values[key]["file"]
+        changes[f"{key}.file"] = rows.assign(
+            smoking=rows["smoking"].map({"Never": 0, "Former": 9, "Current": 30, "Unknown": 999})
+        )
+    assert "'999' looks like a code" in refusal(changes | {"scenario": []})
+    found = small(changes | {"scenario": [], "cases.unknown": [999]})
+    np.testing.assert_allclose(found["risk"]["median"], small()["risk"]["median"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (
+            lambda table: table.query(
+                "not (age == '60-69' and sex == 'Male' and region == 'West' and smoking == 'Current')"
+            ),
+            "nobody for (60-69, Male, West, Current)",
+        ),
+        (lambda table: pd.concat([table, table[:3]]), "these rows are the same"),
+        (
+            lambda table: pd.concat([table, table.query("region != 'West'").assign(region="East")]),
+            "'East' is the sum of",
+        ),
+        (
+            lambda table: pd.concat(
+                [table.assign(school=school) for school in ("Low", "High")] + [table.assign(n=2 * table["n"])]
+            ),
+            "'(blank)' is the sum of",
+        ),
+    ],
+)
+def test_a_table_that_would_lose_people_or_count_them_twice_is_a_question(spoil, words):
+    assert words in refusal({"prevalence.file": spoil(counted("prevalence")[1]), "prevalence.count": "n"})
+
+
+def test_a_stratum_that_is_the_sum_of_others_is_a_question():
+    rates = simulate("small", 1, SMALL)[0]["incidence"]["file"]
+    both = rates.query("region != 'West'").groupby(["age", "sex"], as_index=False)[["years", "count"]].sum()
+    assert "'East' is the sum of" in refusal({"incidence.file": pd.concat([rates, both.assign(region="East")])})
+
+
+def test_a_second_exposure_that_is_unknown_only_in_smokers_is_a_question():
+    world = LEVEL_WORLDS["joint"]
+    cases = simulate("small", 1, world)[0]["cases"]["file"]
+    cases.loc[(cases["smoking"] == "Ever") & (cases.index % 3 == 0), "drinking"] = "Unknown"
+    assert "of those who are 'Ever', but for 0%" in refusal({"cases.file": cases}, world)
+
+
+@pytest.mark.parametrize(("key", "words"), [("cases", "cases cover only part"), ("prevalence", "covers only 50-54")])
+def test_a_band_that_a_table_leaves_out_marks_its_stratum(key, words):
+    rows = simulate("small", 1, SMALL)[0][key]["file"]
+    rows = rows.assign(age=[f"{age // 5 * 5}-{age // 5 * 5 + 4}" for age in rows["age"]]).query("age != '55-59'")
+    risk = small({f"{key}.file": rows})["risk"].query("quantity == 'risk'")
+    assert risk["note"].str.contains(words).tolist() == (risk["age"] == "50-59").tolist()

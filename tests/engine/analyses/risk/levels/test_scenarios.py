@@ -98,6 +98,8 @@ def test_a_birth_cohort_is_followed_year_by_year():
             {"projection": {"file": projection().replace("West", "W")}},
             "no population for (40-49, Female, West) in 2030",
         ),
+        ({"projection": {"file": projection().query("start != 55")}}, "some ages of (50-59, Female, North)"),
+        ({"projection": {"file": projection().assign(population=50)}}, "Is the unit right?"),
         ({"screening": {"detects": ["Never", "Former", "Current"]}}, "every level"),
     ],
 )

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from obverse.engine import InputError
 from obverse.engine.analyses.risk.outputs.population.trends import annual_change
 from obverse.engine.disclosure.release import release
 from support.level_worlds import LevelWorld, simulate
@@ -55,7 +56,7 @@ def test_a_lag_moves_a_tables_bands(tmp_path):
     younger = "age,sex,k,n\n20-39,Male,60,400\n40-59,Male,45,300\n20-39,Female,20,400\n40-59,Female,18,300\n"
     lagged = SmallStudy(tmp_path, {"lag": 20}, prevalence=younger).run()
     pd.testing.assert_frame_equal(lagged["risk"], SmallStudy(tmp_path).run()["risk"])
-    with pytest.raises(Exception, match="multiple of 20 years"):
+    with pytest.raises(InputError, match="multiple of 20 years"):
         SmallStudy(tmp_path, {"lag": 5}).prepare()
 
 
@@ -79,3 +80,11 @@ def test_the_answer_is_drawn_against_the_lag():
 )
 def test_clear_refusals(changes, world, words):
     assert words in refusal(changes, world)
+
+
+@pytest.mark.parametrize("key", ["cases", "prevalence"])
+def test_one_year_does_not_stand_for_a_period_unasked(key):
+    changes = {f"{key}.file": table_of(key, TREND).query("period <= 2010")}
+    with pytest.raises(InputError, match="only 2010 of the period 2010-2014") as raised:
+        small(changes, TREND)
+    assert small(changes | raised.value.answers[0].changes, TREND)["trends"]["period"].nunique() == 2
