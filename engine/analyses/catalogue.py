@@ -10,6 +10,7 @@ ANALYSES = (
         "Risk",
         "What is the risk of the disease given an exposure, when no cohort was followed?",
         rehearsal={"model.trees": 2, "model.max_sweeps": 200},
+        divided_together=("cases", "incidence"),
         further_examples={"smoking": "Risk by level of smoking"},
         further_manual_pages={
             "risk-levels": "Risk: levels, time and scenarios",

@@ -48,6 +48,8 @@ class Analysis:
     """Top-level keys that the window's Undo and Redo leave alone."""
     further_manual_pages: Mapping[str, str] = field(default_factory=dict)
     """Titles by file name in `docs`, without ".md". They follow its main page, which is named like its example."""
+    divided_together: tuple[str, ...] = ()
+    """Sources that must have any column by whose levels a study is repeated."""
     further_examples: Mapping[str, str] = field(default_factory=dict)
     """Titles by folder in `resources/examples`."""
     steps_in_window_manual: tuple[str, ...] = ()

@@ -8,8 +8,10 @@ from typing import Any
 
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
+from obverse.engine.results.result import Result
 from obverse.engine.study.result import StudyResult
 from obverse.engine.study.study import Study
+from obverse.engine.study.subgroups import with_subgroups
 from obverse.engine.study.work import WorkFolder, pack_json
 
 REVISED = "revision-2"
@@ -52,7 +54,13 @@ def run_study(study: Study, work: WorkFolder | str | Path | None = None, task: T
 def result_of(study: Study, prepared: Any, work: WorkFolder, task: Task) -> StudyResult:
     """Fit and summarise a study that has been prepared. The result knows where its releases are recorded."""
     steps = study.analysis.steps
-    result = StudyResult.of(steps.summarise(prepared, steps.fit(prepared, work, task), task))
+
+    def analysed(own: Any) -> Result:
+        return steps.summarise(own, steps.fit(own, work, task), task)
+
+    result = StudyResult.of(
+        with_subgroups(analysed(prepared), study, lambda own: analysed(steps.prepare(own, task)), task)
+    )
     paths = tuple(path.resolve() for path in study.input_files())
     return replace(result, provenance=replace(result.provenance, folder=study.folder.resolve(), paths=paths))
 

@@ -19,6 +19,11 @@ class StudySettings(Presentation):
     seed: int = Field(
         1, ge=0, le=2**31 - 1, title="Random seed", description="The same study and seed give the same numbers."
     )
+    each: str | None = Field(
+        None,
+        title="Also for each",
+        description="A column, such as a site or a registry. The study is also run for each of its levels alone.",
+    )
     export: ExportSettings = Field(ExportSettings(), title="Export", description="The files to write, and their size.")
     unconfirmed: tuple[str, ...] = Field(
         (),

@@ -33,7 +33,7 @@ REPLICATION = ("design.rho", "design.scale", "design.mse", "design.multipliers")
 MEANINGS = (*STATUSES, "levels")
 SECOND = ("second.levels", "second.unknown")
 FOLDED = (
-    "method", "profile", "pool_prevalence", "reference", "unknown_odds", "compare", "lags", "seed", "model",
+    "method", "profile", "pool_prevalence", "reference", "unknown_odds", "compare", "lags", "seed", "each", "model",
     "case_test", "survey_test", "screening",
 )  # fmt: skip
 

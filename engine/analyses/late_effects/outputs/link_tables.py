@@ -161,7 +161,7 @@ def _explained(links: Links, registry_counts: RegistryCounts) -> Table:
 def _forests(links: Links, table: Table) -> Part:
     shown, columns = links.all[: IN_A_FOREST * MOST_FORESTS], {column.name: column for column in table.columns}
     pages = [str(place // IN_A_FOREST + 1) for place in range(len(shown))]
-    frame = table.frame.head(len(shown)).assign(link=links.names(shown, 48), page=pages)
+    frame = table.frame.head(len(shown)).assign(link=links.names(shown, 120), page=pages)
     frame = in_order(frame.assign(alternative=frame["status"] == "alternative"), "link")
     kept = [replace(columns["exposure"], name="link", title="Link"), Column("page", "Page", Kind.LABEL)]
     kept += [columns[name] for name in ("rate_difference", "lower", "upper", "observed", "expected", "p")]
