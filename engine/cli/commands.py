@@ -125,7 +125,6 @@ class _ProgressLines:
 def _run(arguments: argparse.Namespace) -> None:
     from obverse.engine.analyses.studies import load_study
     from obverse.engine.base.files import ensure_writable
-    from obverse.engine.base.wording import suggestion
     from obverse.engine.disclosure.profiles import policy
     from obverse.engine.export.folder import check_folder, export_result
     from obverse.engine.study.run import result_of
@@ -160,8 +159,6 @@ def _run(arguments: argparse.Namespace) -> None:
     print(*filter(None, lines), f"Wrote {len(exported.files)} files to {arguments.out}", sep="\n")
     if exported.warning:
         print(exported.warning, file=sys.stderr)
-    for name in study.settings.figure.keys() - set(result.figure_names):
-        print(f"There is no figure '{name}' to edit. {suggestion(name, result.figure_names)}", file=sys.stderr)
     if merge := exported.release.merge:
         keys = " and ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in merge.changes.items())
         print(f"{merge.title}: set {keys}.", file=sys.stderr)

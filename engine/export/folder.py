@@ -20,6 +20,7 @@ from obverse.engine.export import writers
 from obverse.engine.export.about import ABOUT, listed_files, write_about
 from obverse.engine.export.checker_sheet import CHECKER_SHEET, checker_sheet
 from obverse.engine.export.settings import ExportSettings, export_settings
+from obverse.engine.results.presentation import unused_edits
 from obverse.engine.results.result import Result, Table
 
 WORKBOOK, STUDY_COPY = "tables.xlsx", "study.toml"
@@ -106,9 +107,8 @@ def write_release(
                 + [(stage / name, folder / name) for name in names],
                 folder,
             )
-    return Exported(
-        tuple(folder / name for name in names), released, tuple(set_aside.values()), _font_warning(released, settings)
-    )
+    warning = " ".join([*unused_edits(result), _font_warning(released, settings)]).strip()
+    return Exported(tuple(folder / name for name in names), released, tuple(set_aside.values()), warning)
 
 
 def _font_warning(released: Release, settings: ExportSettings) -> str:
@@ -201,7 +201,9 @@ def _plan(released: Release, settings: ExportSettings, draws: bool, task: Task) 
         if table.name == writers.SUMMARY:
             add("summary.json", _text(writers.summary_text, released), "Table", [table.name])
         elif table.name in drawn or (
-            "csv" in settings.tables and not table.plot_only and (table.in_report or not settings.main_only)
+            "csv" in settings.tables
+            and not table.plot_only
+            and (table.in_report or table is result.tables[0] or not settings.main_only)
         ):
             add(csv_name(table), _text(writers.csv_text, released, table.name), "Table", [table.name])
     add(STUDY_COPY, _text(writers.study_text, released, settings), "Settings")

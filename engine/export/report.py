@@ -156,5 +156,5 @@ def _cell(value: Any, column: Column) -> str:
     if column.percent:
         return f"{100 * value:.1f}%"
     if value % 1:
-        return figure(float(value))
+        return figure(float(value), 2 if float(f"{value:.2g}") == value else 3)  # a rounded one gains no digit
     return f"{value:.0f}" if column.kind == Kind.LABEL else f"{value:,.0f}"

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import docx
+import numpy as np
 from docx.document import Document
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml.parser import OxmlElement
@@ -13,7 +14,9 @@ from docx.shared import Mm, Pt, RGBColor
 
 from obverse.engine.export.typeset import convert
 
-WIDTH_MM, DPI = 170, 300
+WIDTH_MM, PADDING_MM, DPI = 170, 4.2, 300
+LETTER_MM = 0.24
+"""For each point of a font's size, in the widest that may stand in for the document's."""
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -58,14 +61,21 @@ def _table(document: Document, block: Mapping[str, Any]) -> None:
     if block["title"]:
         document.add_paragraph(_plain(block["title"]), "Caption").paragraph_format.keep_with_next = True
     table, widths = document.add_table(0, len(block["headings"]), "Light Shading"), block["widths"]
-    table.autofit, size = False, Pt(8 if sum(widths) < 115 else 6.5)
-    for column, width in zip(table.columns, widths, strict=True):
-        column.width = Mm(WIDTH_MM * width / sum(widths))
+    # No word or number may break, so each column first gets room for its longest.
+    words = zip(block["headings"], *block["rows"], strict=True)
+    needed = np.array([max(map(len, " ".join(texts).split() or [""])) for texts in words])
+    size = float(np.clip((WIDTH_MM - PADDING_MM * len(needed)) / (LETTER_MM * needed.sum()), 5, 8) * 2 // 1 / 2)
+    least, wanted = needed * size * LETTER_MM + PADDING_MM, np.maximum(widths - needed - 3, 0.1)
+    table.autofit = False
+    for column, width in zip(
+        table.columns, least + max(WIDTH_MM - least.sum(), 0) * wanted / wanted.sum(), strict=True
+    ):
+        column.width = Mm(width)
     for number, texts in enumerate([block["headings"], *block["rows"]]):
         for cell, text, numeric in zip(table.add_row().cells, texts, block["numeric"], strict=True):
             paragraph = cell.paragraphs[0]
             paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if numeric else None
             run = paragraph.add_run(_plain(text))
-            run.font.size, run.bold = size, not number
+            run.font.size, run.bold = Pt(size), not number
     table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # it repeats on each page
     _paragraph(document, {"kind": "small", "text": block["caption"]})

@@ -73,7 +73,7 @@ def _plotted(chart: Chart, result: Result) -> Scene:
     wanted = _panel_places(rows)
     places = dict(list(wanted.items())[:MOST_PANELS])
     visible = np.array([name not in hidden for name in rows["key"]], bool)
-    panels, cut = [], False
+    panels, cut, beyond = [], False, False
     for (strip, name), (row, column) in places.items():
         own = (rows["strip"] == strip) & (rows["panel"] == name)
         x, positions = _x_scale(chart, rows[own] if chart.own_axes else rows)
@@ -83,11 +83,23 @@ def _plotted(chart: Chart, result: Result) -> Scene:
         drawn = replace(chart, mark="band") if name in chart.banded_panels else chart
         _draw(drawn, panel, rows[visible & own], positions, styles)
         panel.shapes += _scores(chart, result, rows[visible & own], styles)
-        cut |= bool((shared["upper"] > panel.y.high).any() or (shared["lower"] < panel.y.low).any())
+        beyond |= bool(
+            (shared["y"] > panel.y.high).any() or (np.isfinite(shared["y"]) & (shared["y"] < panel.y.low)).any()
+        )
+        cut |= beyond or bool((shared["upper"] > panel.y.high).any() or (shared["lower"] < panel.y.low).any())
         panel = panel if not visible.all() else _explain_gaps(chart, panel, rows[own & rows["withheld"]])
         panels.append(_turned(panel) if chart.horizontal else panel)
     more = f"The first {MOST_PANELS} of {len(wanted)} panels are shown." if len(wanted) > len(places) else ""
-    caption = " ".join(filter(None, [chart.caption, "Some intervals run off the axis." if cut else "", more]))
+    caption = " ".join(
+        filter(
+            None,
+            [
+                chart.caption,
+                ("Some values" if beyond else "Some intervals") + " run off the axis." if cut else "",
+                more,
+            ],
+        )
+    )
     titles = (chart.y.title, chart.x.title) if chart.horizontal else (chart.x.title, chart.y.title)
     return Scene(chart.title, caption, tuple(panels), legend_keys(chart, rows, styles), *titles)
 
@@ -106,7 +118,7 @@ def _scores(chart: Chart, result: Result, rows: Rows, styles: dict[str, Style]) 
             )
             for value in table[scores.column][own].dropna():
                 at = np.array([[0.98], [0.06 + 0.08 * len(words)]])
-                words.append(Words(at[0], at[1], (f"{scores.title} {value:.2f}",), style, "left"))
+                words.append(Words(at[0], at[1], (f"{name}: {scores.title} {value:.2f}",), style, "left"))
     return words
 
 

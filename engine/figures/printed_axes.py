@@ -12,7 +12,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 
 from obverse.engine.base.arrays import Floats
-from obverse.engine.figures.scales import TICKS, Scale, log_multiples
+from obverse.engine.figures.scales import TICKS, Scale, are_years, log_multiples
 from obverse.engine.figures.scene import Area, Key, Line, Panel, Points, Style, Words
 
 MARKERS = {
@@ -56,7 +56,9 @@ def set_number_ticks(axis: Axis, scale: Scale, room: float) -> None:
     else:
         axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole and not scale.log))
     axis.set_minor_locator(ticker.NullLocator())
-    if multiples or max(abs(scale.low), abs(scale.high)) >= 1000:
+    if are_years(scale.low, scale.high):
+        axis.set_major_formatter(ticker.ScalarFormatter(useOffset=False))
+    elif multiples or max(abs(scale.low), abs(scale.high)) >= 1000:
         axis.set_major_formatter(ticker.FuncFormatter(_plain_number))
     else:
         axis.set_major_formatter(ticker.ScalarFormatter())

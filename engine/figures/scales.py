@@ -72,8 +72,13 @@ def _decimals(step: float) -> int:
 def _linear_ticks(low: float, high: float, whole: bool = False) -> tuple[tuple[float, str], ...]:
     decimals = _decimals(_round_step(max((high - low) / (TICKS + 1), whole)))
     places = round_numbers(low, high, TICKS + 1, whole)
-    comma = "" if all(1900 <= place <= 2200 for place in places) else ","  # such numbers are years
+    comma = "" if are_years(low, high) else ","
     return tuple((float(place), f"{place + 0.0:{comma}.{decimals}f}".replace("-", "−")) for place in places)
+
+
+def are_years(low: float, high: float) -> bool:
+    """Whether an axis that runs between these is taken for calendar years, which have no thousands separator."""
+    return 1850 <= low <= high <= 2200
 
 
 def log_multiples(decades: float) -> tuple[int, ...]:

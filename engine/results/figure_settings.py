@@ -43,7 +43,7 @@ class FigureEdits(Settings):
     colours: dict[str, Annotated[str, AfterValidator(_colour)]] = Field(
         {}, title="Colours", description="By series, such as #0072b2."
     )
-    greyscale: bool = Field(False, title="Greyscale", description="Series then differ by their dashes and symbols.")
+    greyscale: bool = Field(False, title="Greyscale", description="In place of the series' colours.")
     letters: bool = Field(False, title="Panel letters", description="A, B, C before the panels' titles.")
     beneath: tuple[str, ...] = Field(
         (), max_length=5, title="Beneath", description="Other figures to export under it, as one lettered figure."
@@ -59,5 +59,7 @@ class FigureEdits(Settings):
 class Presentation(Settings):
     figure: dict[str, FigureEdits] = Field({}, title="Figures", description="Changes to each figure, by its name.")
     names: dict[str, str] = Field(
-        {}, title="Names", description="What to print for a level or a column, in every figure and the report's tables."
+        {},
+        title="Names",
+        description="What to print for a level or a column, on axes, in legends, panels and the report's tables.",
     )

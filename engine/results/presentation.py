@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from obverse.engine.base.errors import InputError
 from obverse.engine.base.settings import validate
+from obverse.engine.base.wording import suggestion
 from obverse.engine.results.chart import Axis, Chart, Look
 from obverse.engine.results.figure_settings import KEYS, FigureEdits, Presentation
 from obverse.engine.results.result import Kind, Result, Table
@@ -22,13 +24,58 @@ def restyled[R: Result](result: R, study: Mapping[str, Any]) -> R:
 def presented[R: Result](result: R) -> R:
     """With its study's edits made to its figures and tables."""
     wanted = validate(Presentation, _stated(result.provenance.settings))
+    _require_distinct(result, wanted.names)
     charts = tuple(_edited(one, wanted.figure.get(one.name, FigureEdits()), wanted.names) for one in result.charts)
     return replace(result, charts=charts, tables=tuple(_named(table, wanted.names) for table in result.tables))
 
 
-def has_unit(axis: Axis) -> bool:
-    """Whether it is a rate or a percentage, and so can be shown per another number."""
-    return _UNIT.search(axis.title) is not None
+def applies(key: str, chart: Chart) -> bool:
+    """Whether an edit can do anything to a figure without making it wrong."""
+    has_axes, free = chart.mark not in ("tile", "diagram"), chart.reference != "diagonal" and not chart.y.lanes
+    able = {
+        "per": has_axes and free and _UNIT.search(chart.y.title) is not None,
+        "y_limits": has_axes and not chart.y.lanes,
+        "log": chart.can_log,
+        "series": bool(chart.panels) and not chart.own_axes and chart.mark != "bar",
+    }
+    return able.get(
+        key, has_axes or key not in ("x_label", "y_label", "x_limits", "hide", "order", "colours", "greyscale")
+    )
+
+
+def unused_edits(result: Result) -> list[str]:
+    """A sentence for each that is misspelt or cannot apply. It is for the screen, since it may quote any label."""
+    sentences = []
+    for name, edits in validate(Presentation, _stated(result.provenance.settings)).figure.items():
+        if name not in result.figure_names:
+            sentences.append(f"There is no figure '{name}' to edit. {suggestion(name, result.figure_names)}")
+            continue
+        chart = result.chart(name)
+        sentences += [
+            f"'{key}' does not apply to the figure '{name}'."
+            for key in edits.model_fields_set
+            if not applies(key, chart)
+        ]
+        if edits.series not in (None, chart.series, *chart.panels):
+            sentences.append(f"The figure '{name}' has no panels by '{edits.series}'.")
+        layers = _edited(chart, edits, {}).layers
+        known = {str(label) for one in layers for label in (result[one.table][one.series] if one.series else [one.key])}
+        for label in sorted({*edits.hide, *edits.order, *edits.colours} - known):
+            sentences.append(f"The figure '{name}' has no series '{label}'. {suggestion(label, sorted(known))}")
+    return sentences
+
+
+def _require_distinct(result: Result, names: Mapping[str, str]) -> None:
+    """Two levels under one name would be drawn as one, with the values of either."""
+    for table in result.tables if names else ():
+        for column in (one for one in table.columns if one.kind == Kind.LABEL):
+            printed: dict[str, str] = {}
+            for label in map(str, table.frame[column.name].unique()):
+                other = printed.setdefault(name := names.get(label, column.words.get(label, label)), label)
+                if other != label and (label in names or other in names):
+                    raise InputError(
+                        f"'{other}' and '{label}' would both be called '{name}'. To gather them, recode them.", "names"
+                    )
 
 
 def _stated(study: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,18 +95,18 @@ def _named(table: Table, names: Mapping[str, str]) -> Table:
 
 
 def _edited(chart: Chart, edits: FigureEdits, names: Mapping[str, str]) -> Chart:
+    edits = FigureEdits(**{key: getattr(edits, key) for key in edits.model_fields_set if applies(key, chart)})
+    names = {} if chart.mark == "diagram" else names  # its words name its colours
     x = replace(chart.x, title=names.get(chart.x.column, chart.x.title), limits=edits.x_limits or chart.x.limits)
     if x.positions:
         x = replace(x, positions={names.get(label, label): place for label, place in x.positions.items()})
     y = _per(chart.y, edits.per)
-    y = replace(
-        y, limits=edits.y_limits or y.limits, log=y.log if edits.log is None or not chart.can_log else edits.log
-    )
+    y = replace(y, limits=edits.y_limits or y.limits, log=y.log if edits.log is None else edits.log)
     x, y = (
         axis if label is None else replace(axis, title=label)
         for axis, label in ((x, edits.x_label), (y, edits.y_label))
     )
-    if edits.series in chart.panels and not chart.own_axes and chart.mark != "bar":
+    if edits.series in chart.panels:
         panels = (chart.series if name == edits.series else name for name in chart.panels)
         chart = replace(chart, series=edits.series, panels=tuple(filter(None, panels)))
     look = Look(**{name: getattr(edits, name) for name in Look.__annotations__})
@@ -70,6 +117,7 @@ def _edited(chart: Chart, edits: FigureEdits, names: Mapping[str, str]) -> Chart
         x=x,
         y=y,
         words={**chart.words, **names},
+        banded_panels=frozenset(names.get(name, name) for name in chart.banded_panels),
         look=look,
         overlays=tuple(_edited(one, layer, names) for one in chart.overlays),
     )

@@ -1,5 +1,6 @@
 """Editing the figure in view. Each change is a key of the study, so it is undone, saved and exported like any other."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from PySide6.QtWidgets import QColorDialog, QHBoxLayout, QLineEdit, QVBoxLayout,
 from obverse.engine.figures.layout import lay_out
 from obverse.engine.figures.scene import Key
 from obverse.engine.results.chart import Chart
-from obverse.engine.results.presentation import has_unit
+from obverse.engine.results.presentation import applies
 from obverse.engine.results.result import Result
 from obverse.gui.session.document import Document
 from obverse.gui.session.sources import as_dict
@@ -57,19 +58,20 @@ class FigureEditor(QWidget):
     def _lay_out(self, chart: Chart, result: Result) -> None:
         document, key = self._document, self._key
         clear_layout(self._fields)
-        fields: list[Field] = [_TitleField(document, f"{key}.title")]
-        if chart.mark not in ("tile", "diagram"):
-            fields += [TextField(document, f"{key}.{axis}_label") for axis in "xy"]
-            fields += [NumbersField(document, f"{key}.{axis}_limits") for axis in "xy"]
-            fields += [NumberField(document, f"{key}.per")] if has_unit(chart.y) else []
-            if chart.panels and not chart.own_axes and chart.mark != "bar":
-                entries = [(chart.series or "None", None), *((name, name) for name in chart.panels)]
-                fields.append(ListField(document, f"{key}.series", lambda: entries))
-            fields += [FlagField(document, f"{key}.{name}") for name in ("letters", "greyscale")]
+        columns = [(chart.series or "None", None), *((name, name) for name in chart.panels)]
         others = [one.name for one in result.charts if one.name != chart.name]
-        fields += [FlagField(document, f"{key}.caption"), ChecklistField(document, f"{key}.beneath", lambda: others)]
-        fields += [TextField(document, f"{key}.font")]
-        fields += [NumberField(document, f"{key}.{name}") for name in ("font_size", "width_mm", "height_mm")]
+        kinds: dict[str, Callable[[Document, str], Field]] = {
+            "title": _TitleField,
+            **dict.fromkeys(("x_label", "y_label"), TextField),
+            **dict.fromkeys(("x_limits", "y_limits"), NumbersField),
+            "per": NumberField,
+            "series": partial(ListField, entries=lambda: columns),
+            **dict.fromkeys(("letters", "greyscale", "caption"), FlagField),
+            "beneath": partial(ChecklistField, names=lambda: others),
+            "font": TextField,
+            **dict.fromkeys(("font_size", "width_mm", "height_mm"), NumberField),
+        }
+        fields = [kind(document, f"{key}.{name}") for name, kind in kinds.items() if applies(name, chart)]
         presets = [
             self._button(title, {"width_mm": width, "height_mm": height}) for title, (width, height) in SIZES.items()
         ]

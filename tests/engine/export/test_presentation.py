@@ -3,7 +3,7 @@ import pytest
 from matplotlib.text import Text
 from PIL import Image
 
-from obverse.engine import ExportSettings, InputError, export_result
+from obverse.engine import ExportSettings, InputError, build_study, export_result, run_study
 from obverse.engine.results.presentation import restyled
 from support.small_risk import SmallStudy, small_cases
 
@@ -86,7 +86,10 @@ def test_sentences_read_as_an_author_would_write_them(ran):
 
 def test_an_roc_plot_shows_its_aucs(ran):
     texts = {text.get_text() for text in ran.plot("roc").axes[0].texts}
-    assert texts == {f"AUC {ran['summary'][name].item():.2f}" for name in ("auc", "auc_logistic")}
+    assert texts == {
+        f"{model}: AUC {ran['summary'][name].item():.2f}"
+        for model, name in (("BART", "auc"), ("Logistic regression", "auc_logistic"))
+    }
 
 
 def test_long_names_are_wrapped_whole_in_one_column(ran):
@@ -123,3 +126,24 @@ def test_the_cases_and_the_survey_side_by_side(ran):
     men = ran["table_1"].query("level == 'Male' and exposure_level == 'exposed'").iloc[0]
     assert men["cases"] == len(small_cases().query("sex == 'Male' and hpv == 'P'"))
     assert (men["respondents"], men["respondents_share"]) == (105, 105 / 700)
+
+
+@pytest.mark.parametrize("names", [{"Male": "All", "Female": "All"}, {"Male": "Female"}])
+def test_two_levels_cannot_share_a_name(ran, names):
+    with pytest.raises(InputError, match="would both be called"):
+        edited(ran, names).plot()
+
+
+def test_an_edit_that_cannot_apply_changes_nothing_and_is_reported(ran, tmp_path):
+    result = restyled(ran, {"figure": {"calibration": {"per": 1000}, "rsk": {}, "risk": {"hide": ["male"]}}})
+    assert result.plot("calibration").axes[0].get_ylim() == ran.plot("calibration").axes[0].get_ylim()
+    warning = export_result(result, tmp_path, ExportSettings(figures=(), report=())).warning
+    assert all(words in warning for words in ("'per' does not apply", "no figure 'rsk'", "no series 'male'"))
+
+
+def test_names_leave_a_diagram_as_it_is():
+    study = build_study(
+        {"analysis": "surveillance", "cohort": [{"preset": "HPV-negative, as published"}], "names": {"Male": "Men"}},
+        ".",
+    )
+    assert run_study(study).plot("states").axes

@@ -186,6 +186,13 @@ def test_printed_tick_labels_are_true_and_distinct(rows, log, factor, power):
     assert len(set(stated)) == len(stated) >= 2
 
 
+def test_years_are_printed_without_a_thousands_separator(rows):
+    rows["year"] = [2020, 2025, 2030] * (len(rows) // 3)
+    (axes,) = plot(replace(CHART, x=Axis("year", "Year")), result_of(rows=rows), 180, 60).axes
+    labels = [label.get_text() for label in axes.get_xticklabels()]
+    assert {"2020", "2030"} <= set(labels)
+
+
 def test_panels_without_their_own_labels_share_limits_and_series_are_named(rows):
     rows["group"], rows["side"] = ["_A"] * 3 + ["B"] * 3, ["left"] * 3 + ["right"] * 3
     figure = plot(replace(CHART, panels=("side",)), result_of(rows=rows), 180, 120)

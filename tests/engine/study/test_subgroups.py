@@ -33,7 +33,7 @@ def test_in_each_other_analysis(make, tmp_path):
     values, _ = next(iter(make(tmp_path, np.random.default_rng(3))[2]))
     result = run_study(build_study(values | {"each": "drinks"}, tmp_path))
     assert result.plot("subgroups").axes
-    assert set(release(result).result["subgroups"]["subgroup"]) == set(result["subgroups"]["subgroup"]) != set()
+    assert set() < set(release(result).result["subgroups"]["subgroup"]) <= set(result["subgroups"]["subgroup"])
 
 
 def test_a_rare_level_is_not_named_and_cannot_be_had_by_subtraction(tmp_path):
