@@ -21,14 +21,13 @@ from obverse.engine.disclosure.tables import (
     Output,
     ReleasedTable,
     Rules,
-    labels_in,
     named,
     release_table,
     worth_of_entries,
 )
 from obverse.engine.results.ledger import PUBLIC, Ledger
-from obverse.engine.results.presentation import presented
-from obverse.engine.results.result import Draws, Offer, Provenance, Result
+from obverse.engine.results.presentation import names_of, presented
+from obverse.engine.results.result import Draws, Offer, Provenance, Result, labels_in
 from obverse.engine.results.statements import Cell, Statement
 
 ON_REQUEST = "is about single people, and was included on request."
@@ -153,7 +152,7 @@ def _release(result: Result, records: bool, task: Task, profile: str | None, ear
     if any(one.blurred.any() for one in tables.values()):
         account.append(BLURRING)
     exact = not (withheld.any() or (chosen.round_to > 1 and restricted))
-    sentences = _Sentences(tables, restricted)
+    sentences = _Sentences(tables, restricted, names_of(result))
     released = _released(summarised, tables, sentences, drawn)
     released = replace(
         released,
@@ -182,14 +181,14 @@ def _release(result: Result, records: bool, task: Task, profile: str | None, ear
 class _Sentences:
     """Fills in each sentence again from the released cells, or else falls back on its next wording."""
 
-    def __init__(self, tables: Mapping[str, ReleasedTable], restricted: bool) -> None:
-        self._tables, self._restricted = tables, restricted
+    def __init__(self, tables: Mapping[str, ReleasedTable], restricted: bool, names: Mapping[str, str]) -> None:
+        self._tables, self._restricted, self._names = tables, restricted, names
         self.reworded = False
 
     def __call__(self, statement: Statement | None) -> Statement | None:
         while statement and not self._may_leave(statement):
             statement, self.reworded = statement.instead, True
-        return statement and Statement.public(statement.filled(self._value).text)
+        return statement and Statement.public(statement.with_names(self._names).filled(self._value).text)
 
     def _may_leave(self, statement: Statement) -> bool:
         return not self._restricted if statement.template is None else all(map(self._is_intact, statement.cells))

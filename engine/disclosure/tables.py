@@ -12,7 +12,7 @@ from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.wording import counted, listed
 from obverse.engine.disclosure.profiles import Profile
 from obverse.engine.results.ledger import Counts, Ledger
-from obverse.engine.results.result import NEEDS_NO_COUNTS, Column, Kind, Result, Table
+from obverse.engine.results.result import NEEDS_NO_COUNTS, Column, Kind, Result, Table, labels_in
 
 NOTE = Column("note", "Note", Kind.PUBLIC)
 BLURRED, BOUNDED, EMPTY = "blurred", "bound only: ", "withheld: "
@@ -134,15 +134,6 @@ class ReleasedTable:
 
 def named(table: Table) -> str:
     return f"The data behind the figure '{table.title}'" if table.plot_only else f"The table '{table.title}'"
-
-
-def labels_in(table: Table) -> set[str]:
-    return {
-        str(label)
-        for one in table.columns
-        if one.kind == Kind.LABEL
-        for label in table.frame[one.name].unique().tolist()
-    }
 
 
 def release_table(table: Table, result: Result, rules: Rules) -> ReleasedTable:

@@ -15,13 +15,12 @@ from obverse.engine.base.task import Task
 from obverse.engine.base.threads import in_threads
 from obverse.engine.base.wording import suggestion
 from obverse.engine.disclosure.release import Release, record_of, release
-from obverse.engine.disclosure.tables import labels_in
 from obverse.engine.export import writers
 from obverse.engine.export.about import ABOUT, listed_files, write_about
 from obverse.engine.export.checker_sheet import CHECKER_SHEET, checker_sheet
 from obverse.engine.export.settings import ExportSettings, export_settings
 from obverse.engine.results.presentation import unused_edits
-from obverse.engine.results.result import Result, Table
+from obverse.engine.results.result import Result, Table, labels_in
 
 WORKBOOK, STUDY_COPY = "tables.xlsx", "study.toml"
 PREVIOUS = "previous-export"

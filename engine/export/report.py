@@ -4,6 +4,7 @@ import base64
 import json
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import jinja2
@@ -122,9 +123,7 @@ def _table(table: Table) -> Block:
     notes = frame["note"].astype("str").fillna("") if "note" in frame else pd.Series("", frame.index)
     gone, bounds = (notes.str.extract(f"{start}([^;]*)")[0].fillna("").str.split(", ") for start in (EMPTY, BOUNDED))
     frame = frame.assign(note=notes.str.replace(f"(; )?({BOUNDED}|{EMPTY}).*", "", regex=True))
-    columns = [
-        column for column in table.columns if column.name != "marked" and (column.name != "note" or frame["note"].any())
-    ]
+    columns = [column for column in table.columns if column.name != "marked"]
 
     def printed(value: Any, column: Column, hidden: list[str], bounded: list[str]) -> str:
         if column.name in bounded:
@@ -135,6 +134,8 @@ def _table(table: Table) -> Block:
         [printed(value, column, *how) for value, *how in zip(frame[column.name], gone, bounds, strict=True)]
         for column in columns
     ]
+    if any(map(any, cells)):
+        columns, cells = list(compress(columns, map(any, cells))), list(filter(any, cells))
     numeric = [frame[column.name].dtype.kind in "iuf" for column in columns]
     more = f"The first {MOST_ROWS} of {len(table.frame):,} rows." if len(table.frame) > MOST_ROWS else ""
     return _grid(

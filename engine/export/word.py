@@ -9,14 +9,16 @@ import docx
 import numpy as np
 from docx.document import Document
 from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml.ns import qn
 from docx.oxml.parser import OxmlElement
 from docx.shared import Mm, Pt, RGBColor
 
 from obverse.engine.export.typeset import convert
+from obverse.engine.figures.lettering import text_width
 
 WIDTH_MM, PADDING_MM, DPI = 170, 4.2, 300
-LETTER_MM = 0.24
-"""For each point of a font's size, in the widest that may stand in for the document's."""
+EM_MM, LETTER_MM = 0.42, 0.24
+"""For each point of a font's size, in bold and in the widest font that may stand in for the document's."""
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -61,11 +63,13 @@ def _table(document: Document, block: Mapping[str, Any]) -> None:
     if block["title"]:
         document.add_paragraph(_plain(block["title"]), "Caption").paragraph_format.keep_with_next = True
     table, widths = document.add_table(0, len(block["headings"]), "Light Shading"), block["widths"]
+    # Journals want rules and no stripes. Word reads the attribute, and other programs the older bit mask.
+    table._tbl.tblPr.find(qn("w:tblLook")).attrib.update({qn("w:noHBand"): "1", qn("w:val"): "0620"})
     # No word or number may break, so each column first gets room for its longest.
     words = zip(block["headings"], *block["rows"], strict=True)
-    needed = np.array([max(map(len, " ".join(texts).split() or [""])) for texts in words])
-    size = float(np.clip((WIDTH_MM - PADDING_MM * len(needed)) / (LETTER_MM * needed.sum()), 5, 8) * 2 // 1 / 2)
-    least, wanted = needed * size * LETTER_MM + PADDING_MM, np.maximum(widths - needed - 3, 0.1)
+    needed = np.array([max(map(text_width, " ".join(texts).split() or [" "])) for texts in words]) * EM_MM
+    size = float(np.clip((WIDTH_MM - PADDING_MM * len(needed)) / needed.sum(), 5, 8) * 2 // 1 / 2)
+    least, wanted = needed * size + PADDING_MM, np.maximum(np.subtract(widths, 3) * LETTER_MM - needed, 0.02)
     table.autofit = False
     for column, width in zip(
         table.columns, least + max(WIDTH_MM - least.sum(), 0) * wanted / wanted.sum(), strict=True
@@ -75,7 +79,7 @@ def _table(document: Document, block: Mapping[str, Any]) -> None:
         for cell, text, numeric in zip(table.add_row().cells, texts, block["numeric"], strict=True):
             paragraph = cell.paragraphs[0]
             paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if numeric else None
-            run = paragraph.add_run(_plain(text))
+            run = paragraph.add_run(_plain(text) or " ")  # an empty cell would take the height of the body's type
             run.font.size, run.bold = Pt(size), not number
     table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # it repeats on each page
     _paragraph(document, {"kind": "small", "text": block["caption"]})

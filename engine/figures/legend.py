@@ -1,7 +1,6 @@
 """A figure's legend: a key for each series that has something to show, and for each kind of hollow point."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 
@@ -39,5 +38,5 @@ def _series_key(chart: Chart, name: str, style: Style, rows: Rows) -> Key:
     points = "interval" in marks or ("band" in marks and longest <= MOST_POINTS_ON_A_LINE)
     area = Area.opacity if marks != {"interval"} and not np.isnan(rows["lower"]).all() else 0
     if (longest > 150 and marks == {"line"}) or "step" in marks:
-        style = replace(style, dash=())
+        style = style.for_steps
     return Key(name, style, marks != {"interval"}, area, points, series=rows["key"][0])

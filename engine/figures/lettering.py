@@ -56,6 +56,12 @@ def shortened(text: str, room: float, weight: str = "normal") -> str:
     return text if width <= room else f"{text[: max(1, int(len(text) * room / width) - 2)]}…"
 
 
+def in_lines(text: str, room: float, most: int) -> list[str]:
+    """Wrapped, with whatever is left over shortened in the last line."""
+    lines = wrapped(text, room)
+    return [shortened(line, room) for line in (*lines[: most - 1], " ".join(lines[most - 1 :])) if line]
+
+
 def fitted(texts: Sequence[str], width: float, height: float, size: float) -> tuple[list[str], float]:
     """Each in a box of so many points: wrapped, then smaller, and shortened only where it could not be read."""
     for trial in size * 0.94 ** np.arange(20):

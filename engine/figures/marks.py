@@ -54,7 +54,7 @@ def interval(series: Series) -> list[Shape]:
 
 def line(series: Series) -> list[Shape]:
     weight = 0.5 if len(series.x) > 150 else 1.0
-    style = replace(series.style, dash=()) if weight < 1 else series.style
+    style = series.style.for_steps if weight < 1 else series.style
     area = _area(series.x, series.lower, series.upper, _runs(series.bounded), style)
     return [area, Line(series.x, series.y, style, weight)]
 
@@ -65,7 +65,7 @@ def step(series: Series) -> list[Shape]:
         *(np.repeat(own, 2)[:-1] for own in (series.y, series.lower, series.upper)),
     )
     area = _area(x, lower, upper, _runs(np.isfinite(lower + upper)), series.style)
-    return [replace(area, opacity=0.1), Line(x, y, replace(series.style, dash=()), 0.7)]
+    return [replace(area, opacity=0.1), Line(x, y, series.style.for_steps, 0.7)]
 
 
 def bar(series: Series) -> list[Shape]:
@@ -101,7 +101,7 @@ def _whiskers(series: Series, rows: NDArray[np.bool_]) -> Line:
     gap = np.full(rows.sum(), np.nan)
     x = np.column_stack([series.x[rows], series.x[rows], gap]).ravel()
     y = np.column_stack([series.lower[rows], series.upper[rows], gap]).ravel()
-    return Line(x, y, replace(series.style, dash=()), 0.8)
+    return Line(x, y, series.style.for_steps, 0.8)
 
 
 def _points(series: Series, wanted: NDArray[np.bool_]) -> list[Shape]:

@@ -23,7 +23,16 @@ from matplotlib.transforms import offset_copy
 
 from obverse.engine.base.memory import collection_paused
 from obverse.engine.figures.layout import lay_out
-from obverse.engine.figures.lettering import fitted, font_families, installed_font, shortened, text_width, wrapped
+from obverse.engine.figures.lettering import (
+    SMALLEST,
+    fitted,
+    font_families,
+    in_lines,
+    installed_font,
+    shortened,
+    text_width,
+    wrapped,
+)
 from obverse.engine.figures.printed_axes import draw_shapes, line_look, marker_look, set_number_ticks, set_scales
 from obverse.engine.figures.scales import Scale
 from obverse.engine.figures.scene import Key, Panel, Scene
@@ -132,6 +141,7 @@ class _Labels:
 
     texts: list[str]
     depth: float
+    size: float
     slanted: bool = False
 
 
@@ -217,6 +227,8 @@ class _Page:
 
         margin = max(gutter(panel) for panel in scene.panels if panel.column == 0)
         between = max((gutter(panel) for panel in scene.panels if panel.column > 0), default=0)
+        if columns > 1 and not all(panel.x.named for panel in scene.panels):
+            between = max(between, 1.8 * size)  # for the numbers at the ends of neighbouring axes
         width = max((right - left - margin - between * (columns - 1)) / columns, size)
         x_labels = [
             self._x_labels(panel.x, width, left + margin + panel.column * (width + between)) for panel in scene.panels
@@ -264,7 +276,7 @@ class _Page:
     def _x_axis(self, axes: Axes, scale: Scale, labels: _Labels, width: float) -> None:
         if scale.named or not scale.ticks:
             turn: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if labels.slanted else {}
-            axes.set_xticks([place for place, _ in scale.ticks], labels.texts, **turn)
+            axes.set_xticks([place for place, _ in scale.ticks], labels.texts, size=labels.size, **turn)
             axes.spines["bottom"].set_visible(bool(scale.ticks))
         else:
             widest = max(text_width(text) for _, text in scale.ticks)
@@ -281,21 +293,33 @@ class _Page:
             set_number_ticks(axes.yaxis, scale, height / (1.1 * self.size))
 
     def _x_labels(self, scale: Scale, width: float, left: float) -> _Labels:
+        """In smaller type, if that keeps them whole."""
+        usual = SMALL * self.size
+        sizes = [usual, *np.arange(usual - 0.25, SMALLEST, -0.25), min(usual, SMALLEST)]
+        trials = (self._x_labels_at(size, scale, width, left) for size in sizes)
+        whole = (one for one in trials if not any("…" in text for text in one.texts))
+        return next(whole, None) or self._x_labels_at(usual, scale, width, left)
+
+    def _x_labels_at(self, size: float, scale: Scale, width: float, left: float) -> _Labels:
         """Labels that would touch are wrapped or, failing that, slanted and thinned out."""
-        size, texts = SMALL * self.size, [text for _, text in scale.ticks]
+        texts = [text for _, text in scale.ticks]
         apart = np.diff([place for place, _ in scale.ticks]).min(initial=scale.high - scale.low)
         room = apart / abs(scale.high - scale.low) * width / size - 0.5
         widest = max(map(text_width, texts), default=0)
         if widest <= room or not scale.named:
-            return _Labels(texts, size)
-        broken = [wrapped(text, room) for text in texts]
+            return _Labels(texts, size, size)
+        broken = [wrapped(text, room - 0.5) for text in texts]
         if all(len(lines) <= 3 and all(text_width(line) <= room for line in lines) for lines in broken):
-            return _Labels(["\n".join(lines) for lines in broken], 1.2 * size * max(map(len, broken)))
-        longest, stride = min(widest, 0.22 * self.height / size), math.ceil(1.5 / (room + 0.5))
+            return _Labels(["\n".join(lines) for lines in broken], 1.2 * size * max(map(len, broken)), size)
+        reach = (0.22 if size > SMALLEST else 0.3) * self.height  # type that can get no smaller takes more of the page
+        longest, stride = min(widest, reach / size), math.ceil(1.5 / (room + 0.5))
         to_edge = [
             (left + (place - scale.low) / (scale.high - scale.low) * width) / size / 0.72 for place, _ in scale.ticks
         ]
+        most_lines = int(np.clip(0.72 * (room + 0.5) * stride / 1.2, 1, 4))
         shown = [
-            shortened(text, min(longest, to_edge[at] - 1)) if at % stride == 0 else "" for at, text in enumerate(texts)
+            in_lines(text, min(longest, to_edge[at] - 1), most_lines) if at % stride == 0 else []
+            for at, text in enumerate(texts)
         ]
-        return _Labels(shown, 0.72 * (longest + 1) * size, slanted=True)
+        depth = 0.72 * (longest + 1.2 * max(map(len, shown)) - 0.2) * size
+        return _Labels(["\n".join(lines) for lines in shown], depth, size, slanted=True)

@@ -1,6 +1,6 @@
 """A figure as plain shapes. The screen and the exports draw the same scene, and decide nothing about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -37,6 +37,11 @@ class Style:
     @classmethod
     def of_series(cls, place: int) -> "Style":
         return cls(COLOURS[place % len(COLOURS)], DASHES[place % len(DASHES)], SYMBOLS[place % len(SYMBOLS)])
+
+    @property
+    def for_steps(self) -> "Style":
+        """Dashes break up a jagged line, so it has them only where it has no colour."""
+        return self if self.colours in GREYS else replace(self, dash=())
 
 
 @dataclass(frozen=True)

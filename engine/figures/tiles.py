@@ -5,7 +5,7 @@ import pandas as pd
 
 from obverse.engine.base.wording import figure
 from obverse.engine.figures.scales import Scale, round_numbers
-from obverse.engine.figures.scene import INK, Area, Key, Panel, Probes, Scene, Style, Words
+from obverse.engine.figures.scene import GREYS, INK, Area, Key, Panel, Probes, Scene, Style, Words
 from obverse.engine.results.chart import WITHHELD, Chart
 
 SHADES = 16
@@ -26,6 +26,11 @@ def lay_out_tiles(chart: Chart, frame: pd.DataFrame) -> Scene:
     def scale(labels: pd.Index, first: float, last: float) -> Scale:
         return Scale(first, last, tuple((float(place), str(label)) for place, label in enumerate(labels)), named=True)
 
+    def look(depth: float) -> tuple[Style, float]:
+        if chart.look.greyscale:  # it has no second hue for what is below zero
+            return Style(GREYS[1]), 0.03 + DEEPEST * max(depth * reach - low, 0) / (high - low or 1.0)
+        return Style.of_series(int(depth < 0)), 0.03 + DEEPEST * abs(depth)
+
     panel = Panel(
         "", 0, 0, scale(pd.Index(across), -0.5, len(across) - 0.5), scale(pd.Index(down), len(down) - 0.5, -0.5)
     )
@@ -34,7 +39,7 @@ def lay_out_tiles(chart: Chart, frame: pd.DataFrame) -> Scene:
     for depth in np.unique(shade[known]):
         own = known & (shade == depth)
         panel.shapes.append(
-            Area((x[own, None] + corners[0]).ravel(), (y[own, None] + corners[1]).ravel(), *_look(depth / SHADES))
+            Area((x[own, None] + corners[0]).ravel(), (y[own, None] + corners[1]).ravel(), *look(depth / SHADES))
         )
     keys: tuple[Key, ...] = ()
     if known.sum() <= MOST_NUMBERS:
@@ -47,11 +52,7 @@ def lay_out_tiles(chart: Chart, frame: pd.DataFrame) -> Scene:
             texts = tuple(WITHHELD if row in chart.withheld else chart.missing for row in frame.index[~known])
             panel.shapes.append(Words(*gaps, texts if len(values) <= MOST_WORDS else ("–",) * len(texts), Style()))
     else:
-        looks = {value: _look(value / reach) for value in round_numbers(low, high, 5)}
+        looks = {value: look(value / reach) for value in round_numbers(low, high, 5)}
         keys = tuple(Key(f"{value:g}", style, area=opacity) for value, (style, opacity) in looks.items())
     panel.probes.append(Probes(x[known] * 1.0, y[known] * 1.0, 0, frame.index.to_numpy()[known]))
     return Scene(chart.title, chart.caption, (panel,), keys, chart.x.title, chart.key)
-
-
-def _look(depth: float) -> tuple[Style, float]:
-    return Style.of_series(int(depth < 0)), 0.03 + DEEPEST * abs(depth)

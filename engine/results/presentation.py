@@ -10,9 +10,11 @@ from obverse.engine.base.settings import validate
 from obverse.engine.base.wording import suggestion
 from obverse.engine.results.chart import Axis, Chart, Look
 from obverse.engine.results.figure_settings import KEYS, FigureEdits, Presentation
-from obverse.engine.results.result import Kind, Result, Table
+from obverse.engine.results.phrases import renamed
+from obverse.engine.results.result import Kind, Result, Table, labels_in
 
 _UNIT = re.compile(r"per (1[\d,]*)|(?<=\()%(?=\))")
+_LINK = re.compile(r"(\d+\. |)(.+) → (.+?)( \(alternative\)|)")
 
 
 def restyled[R: Result](result: R, study: Mapping[str, Any]) -> R:
@@ -22,11 +24,24 @@ def restyled[R: Result](result: R, study: Mapping[str, Any]) -> R:
 
 
 def presented[R: Result](result: R) -> R:
-    """With its study's edits made to its figures and tables."""
+    """With its study's edits made to its figures, tables and findings."""
     wanted = validate(Presentation, _stated(result.provenance.settings))
-    _require_distinct(result, wanted.names)
-    charts = tuple(_edited(one, wanted.figure.get(one.name, FigureEdits()), wanted.names) for one in result.charts)
-    return replace(result, charts=charts, tables=tuple(_named(table, wanted.names) for table in result.tables))
+    names, frames = _with_compounds(result, wanted.names), {table.name: table.frame for table in result.tables}
+    _require_distinct(result, names)
+    headline, *findings = (
+        one.with_names(names).filled_from(frames) if names else one for one in (result.headline, *result.findings)
+    )
+    return replace(
+        result,
+        headline=headline,
+        findings=tuple(findings),
+        charts=tuple(_edited(one, wanted.figure.get(one.name, FigureEdits()), names) for one in result.charts),
+        tables=tuple(_named(table, names) for table in result.tables),
+    )
+
+
+def names_of(result: Result) -> Mapping[str, str]:
+    return validate(Presentation, _stated(result.provenance.settings)).names
 
 
 def applies(key: str, chart: Chart) -> bool:
@@ -38,9 +53,7 @@ def applies(key: str, chart: Chart) -> bool:
         "log": chart.can_log,
         "series": bool(chart.panels) and not chart.own_axes and chart.mark != "bar",
     }
-    return able.get(
-        key, has_axes or key not in ("x_label", "y_label", "x_limits", "hide", "order", "colours", "greyscale")
-    )
+    return able.get(key, has_axes or key not in ("x_label", "y_label", "x_limits", "hide", "order", "colours"))
 
 
 def unused_edits(result: Result) -> list[str]:
@@ -63,6 +76,18 @@ def unused_edits(result: Result) -> list[str]:
         for label in sorted({*edits.hide, *edits.order, *edits.colours} - known):
             sentences.append(f"The figure '{name}' has no series '{label}'. {suggestion(label, sorted(known))}")
     return sentences
+
+
+def _with_compounds(result: Result, names: Mapping[str, str]) -> Mapping[str, str]:
+    """With names for the labels made of others: a stratum's levels, or the two ends of a link."""
+    labels = {label for table in result.tables for label in labels_in(table)} if names else set()
+    compounds = {}
+    for label in labels:
+        if link := _LINK.fullmatch(label):
+            compounds[label] = f"{link[1]}{names.get(link[2], link[2])} → {names.get(link[3], link[3])}{link[4]}"
+        elif labels.issuperset(parts := label.split(", ")):  # otherwise the comma is part of one level's name
+            compounds[label] = ", ".join(names.get(part, part) for part in parts)
+    return {label: name for label, name in compounds.items() if name != label} | dict(names)
 
 
 def _require_distinct(result: Result, names: Mapping[str, str]) -> None:
@@ -96,7 +121,6 @@ def _named(table: Table, names: Mapping[str, str]) -> Table:
 
 def _edited(chart: Chart, edits: FigureEdits, names: Mapping[str, str]) -> Chart:
     edits = FigureEdits(**{key: getattr(edits, key) for key in edits.model_fields_set if applies(key, chart)})
-    names = {} if chart.mark == "diagram" else names  # its words name its colours
     x = replace(chart.x, title=names.get(chart.x.column, chart.x.title), limits=edits.x_limits or chart.x.limits)
     if x.positions:
         x = replace(x, positions={names.get(label, label): place for label, place in x.positions.items()})
@@ -113,7 +137,7 @@ def _edited(chart: Chart, edits: FigureEdits, names: Mapping[str, str]) -> Chart
     layer = FigureEdits(series=edits.series)
     return replace(
         chart,
-        title=edits.title or chart.title,
+        title=edits.title or renamed(chart.title, names),
         x=x,
         y=y,
         words={**chart.words, **names},

@@ -94,6 +94,15 @@ class Table:
         return any(column.kind == Kind.RECORD for column in self.columns)
 
 
+def labels_in(table: Table) -> set[str]:
+    return {
+        str(label)
+        for one in table.columns
+        if one.kind == Kind.LABEL
+        for label in table.frame[one.name].unique().tolist()
+    }
+
+
 @dataclass(frozen=True)
 class Check:
     title: str

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from obverse.engine.results.phrases import renamed
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -50,6 +52,11 @@ class Statement:
     def cells(self) -> Iterator[Cell]:
         yield from self.rests_on
         yield from (value for value in self.fields.values() if isinstance(value, Cell))
+
+    def with_names(self, names: Mapping[str, str]) -> "Statement":
+        """With these for the labels in its fields. It gets its new text from `filled`."""
+        fields = {key: own if isinstance(own, Cell) else renamed(own, names) for key, own in self.fields.items()}
+        return replace(self, fields=fields)
 
     def filled(self, value_of: Callable[[Cell, str], Any]) -> "Statement":
         """With its text, from a function that gives the value in one of a cell's columns."""

@@ -84,7 +84,6 @@ class ResultsPage(QWidget):
         self.result = result
         self._states.setCurrentIndex(1)
         self._title.setText(result.title)
-        self.headline.setText(result.headline.text)
         self.simulated.setText(result.simulated)
         self.simulated.setVisible(bool(result.simulated))
         self.capped.clear()
@@ -111,6 +110,21 @@ class ResultsPage(QWidget):
             button = QPushButton(textwrap.fill(offer.title, 30))
             self._offers.addWidget(button)
             button.clicked.connect(lambda _=False, offer=offer: self._accept_offer(offer))
+        self._show_sentences()
+
+    def _presented(self) -> Result:
+        """With the study's present edits, unless those are faulty."""
+        assert self.result is not None
+        self.edit_problem.clear()
+        try:
+            return presentation.presented(presentation.restyled(self.result, self._document.values))
+        except InputError as problem:
+            self.edit_problem.show_message(problem.message, "fail")
+            return self.result
+
+    def _show_sentences(self) -> None:
+        result = self._presented()
+        self.headline.setText(result.headline.text)
         clear_layout(self._notes)
         findings = [Notes("Further findings", result.findings)] if result.findings else []
         for notes in (*findings, *result.notes):
@@ -156,12 +170,8 @@ class ResultsPage(QWidget):
 
     def _draw(self) -> None:
         assert self.result is not None
-        plain = chart = self.result.chart(self.chart_choice.value())
-        self.edit_problem.clear()
-        try:
-            chart = presentation.presented(presentation.restyled(self.result, self._document.values)).chart(plain.name)
-        except InputError as problem:
-            self.edit_problem.show_message(problem.message, "fail")
+        plain = self.result.chart(self.chart_choice.value())
+        chart = self._presented().chart(plain.name)
         self.log_axis.setEnabled(chart.can_log)
         self.log_axis.setChecked(chart.y.log)
         self.chart.show_chart(chart, self.result)
@@ -176,8 +186,10 @@ class ResultsPage(QWidget):
         self._set("log", None if log == self.result.chart(self.chart_choice.value()).y.log else log)
 
     def _edited(self, key: str) -> None:
-        if key.partition(".")[0] in figure_settings.KEYS and self.result is not None and self.result.charts:
-            self._draw()
+        if key.partition(".")[0] in figure_settings.KEYS and self.result is not None:
+            self._show_sentences()
+            if self.result.charts:
+                self._draw()
 
     def _show_editor(self) -> None:
         """It takes the place of the checks."""

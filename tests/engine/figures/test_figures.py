@@ -186,6 +186,28 @@ def test_printed_tick_labels_are_true_and_distinct(rows, log, factor, power):
     assert len(set(stated)) == len(stated) >= 2
 
 
+@pytest.mark.parametrize("mark", ["tile", "step"])
+def test_greyscale_leaves_no_colour_and_keeps_the_series_apart(mark):
+    frame = pd.DataFrame({"x": [1, 2, 1, 2], "group": list("aabb"), "value": [-3.0, 1, 2, 3]})
+    chart = Chart("t", "T", "rows", Axis("x", ""), Axis("value", ""), mark, series="group", look=Look(greyscale=True))
+    (panel,) = lay_out(chart, result_of(rows=frame)).panels
+    drawn = [shape for shape in panel.shapes if not isinstance(shape, Words)]
+    assert all(len({shape.style.colours[0][at : at + 2] for at in (1, 3, 5)}) == 1 for shape in drawn)
+    if mark == "tile":
+        depths = [shape.opacity for shape in drawn]
+        assert depths == sorted(set(depths)) and len(depths) == 4
+    else:
+        assert len({shape.style.dash for shape in drawn}) == 2
+
+
+def test_long_labels_under_a_narrow_figure_stay_whole():
+    names = [f"Non-Hispanic people of group {letter}" for letter in "ABCDEFG"]
+    frame = pd.DataFrame({"race": names, "value": np.arange(7.0)})
+    chart = Chart("t", "T", "rows", Axis("race", ""), Axis("value", ""), "interval")
+    (axes,) = plot(chart, result_of(rows=frame), 85, 85).axes
+    assert [" ".join(label.get_text().split()) for label in axes.get_xticklabels()] == names
+
+
 def test_years_are_printed_without_a_thousands_separator(rows):
     rows["year"] = [2020, 2025, 2030] * (len(rows) // 3)
     (axes,) = plot(replace(CHART, x=Axis("year", "Year")), result_of(rows=rows), 180, 60).axes

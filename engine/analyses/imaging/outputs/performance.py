@@ -252,8 +252,14 @@ def comparisons_part(results: Results, tally: Tally, level: float) -> Part:
         "0.0625."
     )
     columns = [Column(*own, Kind.PUBLIC) for own in titles.items()]
+    columns[0] = replace(columns[0], words={str(name): _in_words(str(name)) for name, *_ in rows})
     columns[1:4] = (replace(one, kind=Kind.AVERAGE, counts=[tally.classes] * len(rows)) for one in columns[1:4])
     return Part([table_of("comparisons", "Comparisons of nested AUCs", rows, columns, caption, in_report=True)])
+
+
+def _in_words(comparison: str) -> str:
+    within, _, compared = comparison.rpartition(": ")
+    return f"{WORDS.get(within, within)}: {compared}"
 
 
 def dunn_bonferroni(scores: np.ndarray) -> np.ndarray:

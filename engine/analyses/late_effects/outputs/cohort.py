@@ -12,6 +12,7 @@ from obverse.engine.base.task import Task
 from obverse.engine.base.wording import SMALLEST_P, figure
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.ledger import Counts
+from obverse.engine.results.phrases import Label
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import Part, central_interval, in_order
@@ -102,7 +103,7 @@ def _mortality(
             statement = Statement.of(
                 "{sex} survivors had {observed} deaths, where {expected} would be expected if they and their controls "
                 "died alike (log-rank p {p}).",
-                sex=sex,
+                sex=Label(sex),
                 observed=Cell("log_rank", len(rows), "observed"),
                 expected=Cell("log_rank", len(rows), "expected", figure),
                 p=Cell("log_rank", len(rows), "p", lambda p: f"{'' if p <= SMALLEST_P else '= '}{figure(p, 2)}"),

@@ -1,6 +1,7 @@
 """The graph from exposures to outcomes. It is set in columns, like a newspaper, so that no label covers another."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part
 
 ROWS, ACROSS, MOST_PAGES = 26, 4, 4
-LETTERS = 108
+LETTERS = 100
 """That fit across the figure at the smaller size of type."""
 
 
@@ -50,7 +51,7 @@ def graph_part(links: Links, registry_counts: RegistryCounts) -> Part:
                 Axis("x", ""),
                 Axis("y", ""),
                 "diagram",
-                words={"0": "Direct", "1": "One of several alternative explanations"},
+                words={"colour 0": "Direct", "colour 1": "One of several alternative explanations"},
                 details=("link",),
                 caption=caption,
             )
@@ -102,6 +103,14 @@ def _column(
     right = int(min(right, room - left))
     start, end = (place + (left + 2) / letters) / across, (place + 1 - (right + 2) / letters) / across
 
+    def fitted(name: str, width: int) -> str:
+        lines = int(ROWS * 0.8 / size / len(shown))
+        return (
+            textwrap.fill(name, width, max_lines=lines, placeholder="…", break_on_hyphens=False)
+            if lines > 1
+            else shortened(name, width)
+        )
+
     def heights(role: str) -> dict[int, float]:
         nodes = [getattr(link, role) for link in shown]
         return _heights({node: float(np.mean(np.flatnonzero(np.equal(nodes, node)))) for node in nodes}, len(shown))
@@ -135,7 +144,7 @@ def _column(
                 y,
                 start,
                 y,
-                shortened(names[cause], left),
+                fitted(names[cause], left),
                 "left",
                 -1,
                 size,
@@ -150,7 +159,7 @@ def _column(
                 y,
                 end,
                 y,
-                shortened(outcomes[code], right),
+                fitted(outcomes[code], right),
                 "right",
                 -1,
                 size,

@@ -104,7 +104,7 @@ def _in_brief(links: Links, table: Table) -> Table:
     frame = whole.assign(
         link=[
             f"{name} (alternative)" if one.alternatives else name
-            for name, one in zip(links.names(links.all, 90), links.all, strict=True)
+            for name, one in zip(links.names(links.all, 200), links.all, strict=True)
         ],
         checks=[
             f"{held} of {tried}"

@@ -10,6 +10,7 @@ from obverse.engine.analyses.late_effects.model.search import PUBLISHED_LIMIT
 from obverse.engine.analyses.late_effects.outputs.links import RETEST_LIMIT, RETESTS, TOO_WEAK, Links
 from obverse.engine.base.versions import version
 from obverse.engine.base.wording import counted, figure, listed
+from obverse.engine.results.phrases import Label, Phrase, joined
 from obverse.engine.results.references import with_references
 from obverse.engine.results.result import Check, Notes
 from obverse.engine.results.statements import Cell, Statement
@@ -32,9 +33,9 @@ def headline(links: Links, frame: pd.DataFrame) -> Statement:
     if not links.all:
         return found
     first, label = links.all[0], (Cell("links", 0, "exposure"), Cell("links", 0, "alternatives"))
-    causes = links.causes((first.cause, *first.alternatives), "or")
+    causes = joined(" or ", *(Label(prepared.cause_name(one)) for one in (first.cause, *first.alternatives)))
     which = "The clearest" if links.all is links.found.links else "One of the clearest"
-    named = f"{found.text} {which} runs from {causes} to {prepared.outcome_name(first.code)}"
+    named = Phrase(f"{found.text} {which} runs from ", causes, " to ", Label(prepared.outcome_name(first.code)))
     return Statement.of(
         "{named}: {observed} of its {cases} were exposed, where {expected} would be expected.",
         label,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from obverse.engine.analyses.risk.inputs.exposure import Exposure
 from obverse.engine.analyses.risk.model.estimates import LEVEL
 from obverse.engine.results.chart import Chart
+from obverse.engine.results.phrases import Label, Phrase
 from obverse.engine.results.result import Check, Column, Kind, Table
 from obverse.engine.results.stacking import stacked_tables
 from obverse.engine.results.statements import Cell, Statement
@@ -51,7 +52,11 @@ def _chart(chart: Chart, name: str, level: int) -> Chart:
         return replace(chart, panels=(LEVEL,))
     where = {**chart.where, LEVEL: (name,)}
     return replace(
-        chart, name=f"{chart.name}_{level + 1}", title=f"{chart.title}: {name}", where=where, in_report=False
+        chart,
+        name=f"{chart.name}_{level + 1}",
+        title=Phrase(chart.title, ": ", Label(name)),
+        where=where,
+        in_report=False,
     )
 
 

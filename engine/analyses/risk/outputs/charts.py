@@ -10,6 +10,7 @@ from obverse.engine.analyses.risk.stratification.periods import calendar_periods
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier
 from obverse.engine.base.wording import listed
 from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.phrases import Label, Phrase
 from obverse.engine.tables.ages import is_age
 
 
@@ -73,9 +74,11 @@ def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
     def single(quantity: str, title: str, y: Axis) -> Chart:
         return replace(main, name=quantity, title=title, y=y, where=showing(prepared, quantity), panel_rows=None)
 
-    against = f", against {prepared.exposure.levels[0]}" if named else ""
+    against = Phrase(", against ", Label(prepared.exposure.levels[0])) if named else ""
     relative = single(
-        "relative_risk", f"Relative risk of {settings.disease}{against}", Axis("median", "Relative risk", log=True)
+        "relative_risk",
+        Phrase(f"Relative risk of {settings.disease}", against),
+        Axis("median", "Relative risk", log=True),
     )
     attributable = single(
         "attributable_fraction",
@@ -93,7 +96,7 @@ def risk_charts(prepared: Prepared) -> tuple[Chart, ...]:
         replace(attributable, reference=0.0, can_log=False),
     ]
     if len(rest) > 1:
-        title = f"Risk of {settings.disease} compared by {rest[1]}"
+        title = Phrase(f"Risk of {settings.disease} compared by ", Label(rest[1]))
         charts.append(replace(main, name="risk_compared", title=title, series=rest[1], panels=(rest[0], *rest[2:])))
     return tuple(charts)
 

@@ -12,6 +12,7 @@ from obverse.engine.analyses.risk.outputs.charts import showing, strata_chart
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import suggestion
 from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.phrases import Label, Phrase
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part, central_interval, interval_columns
 from obverse.engine.tables.levels import level_key
@@ -96,7 +97,7 @@ def _chart(prepared: Prepared, number: int, name: str, reference: str) -> Chart:
     return replace(
         main,
         name=f"contrast_{number}",
-        title=f"Risk{'' if named else ' in the exposed'} by {name}, against {reference}",
+        title=Phrase(f"Risk{'' if named else ' in the exposed'} by ", Label(name), ", against ", Label(reference)),
         table="contrasts",
         y=Axis("median", "Ratio of risks", log=True),
         mark="interval",

@@ -11,6 +11,7 @@ from obverse.engine.analyses.risk.model.estimates import CONSTRAINED_ABOVE, Esti
 from obverse.engine.analyses.risk.model.units import risk_unit
 from obverse.engine.analyses.risk.stratification.lag import shifted_by_lag
 from obverse.engine.base.wording import counted, listed, quoted
+from obverse.engine.results.phrases import Label, Phrase, joined
 from obverse.engine.results.result import Check, Notes
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.tables.ages import band_of, is_age
@@ -54,7 +55,7 @@ def headline(prepared: Prepared, estimates: Estimates, converged: bool) -> State
     for stratum in reversed(candidates):
         cells: dict[str, Cell | str] = {}
         for key, (_, level) in exposure.keys("risk").items():
-            cells[f"name_{level}"] = exposure.levels[level]
+            cells[f"name_{level}"] = Label(exposure.levels[level])
             cells[f"risk_{level}"] = Cell(
                 "risk",
                 estimates.row(stratum, key),
@@ -85,7 +86,7 @@ def described(prepared: Prepared, stratum: int, without: str = "") -> str:
         if name == without:
             continue
         if is_age(name) and not age:
-            age = f"aged {level}"
+            age = Phrase("aged ", Label(level))
         elif level_key(name) in ("sex", "gender") and level_key(level) in _SEXES:
             people = _SEXES[level_key(level)]
         elif (
@@ -94,15 +95,15 @@ def described(prepared: Prepared, stratum: int, without: str = "") -> str:
             and level_key(level) != "other"
             and not race
         ):
-            race = level
+            race = Label(level)
         elif prepared.period and name == prepared.period.name:
-            period = f"in {level}"
+            period = Phrase("in ", Label(level))
         else:
-            others.append(f"{name.replace('_', ' ')} {level}")
+            others.append(joined(" ", Label(name) if "_" not in name else name.replace("_", " "), Label(level)))
     youngest = band_of(levels[prepared.age.name] if age else prepared.age.levels[0]) if prepared.age else None
     if people != "people" and (youngest is None or youngest.lower < ADULT):
         people = {"men": "males", "women": "females"}[people]
-    return " ".join(filter(None, [race, people, age, period, f"({', '.join(others)})" if others else ""]))
+    return joined(" ", race, people, age, period, Phrase("(", joined(", ", *others), ")") if others else "")
 
 
 def evidence_check(prepared: Prepared, estimates: Estimates) -> Check:

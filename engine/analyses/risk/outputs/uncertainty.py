@@ -13,6 +13,7 @@ from obverse.engine.analyses.risk.outputs.charts import strata_chart
 from obverse.engine.analyses.risk.outputs.sentences import by_evidence, described
 from obverse.engine.base.arrays import Floats
 from obverse.engine.results.chart import Axis
+from obverse.engine.results.phrases import Label, Phrase
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import Part
@@ -63,11 +64,11 @@ def uncertainty_part(prepared: Prepared, estimates: Estimates) -> Part:
         Column("variance_share", "Share of the variance", Kind.POOLED, behind, percent=True),
     )
     main, shown = strata_chart(prepared), len(keys) - 1 if named else 0
-    whose = f"for {prepared.exposure.levels[-1]}" if named else "in the exposed"
+    whose = Phrase("for ", Label(prepared.exposure.levels[-1])) if named else "in the exposed"
     chart = replace(
         main,
         name="uncertainty",
-        title=f"Where the uncertainty of the risk {whose} comes from",
+        title=Phrase("Where the uncertainty of the risk ", whose, " comes from"),
         table="uncertainty",
         x=replace(main.x, positions=None),
         y=Axis("variance_share", "Share of the variance of log risk (%)", 100, limits=(0, 100)),

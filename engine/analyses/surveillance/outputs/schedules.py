@@ -11,6 +11,7 @@ from obverse.engine.analyses.surveillance.model.planner import Planner
 from obverse.engine.analyses.surveillance.settings import OPTIMAL
 from obverse.engine.base.wording import counted, listed
 from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.phrases import Label
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import LIMITS, Part, in_order, interval_columns
@@ -93,11 +94,11 @@ def headline(planner: Planner, frame: pd.DataFrame) -> Statement:
     return Statement.of(
         "For {cohort}, the schedule of {scans} that finds recurrences soonest is {months}: the mean latency is {best}."
         + (" With the {name} schedule it is {other}." if name else ""),
-        cohort=cohort,
+        cohort=Label(cohort),
         scans=counted(scans, "scan"),
         months=f"{'months' if scans > 1 else 'month'} {listed(planner.optimal[cohort][scans], 24)}",
         best=Cell("schedules", row, quoted, spoken),
-        name=name,
+        name=Label(name),
         other=Cell("schedules", other, quoted, spoken),
     )
 
@@ -126,10 +127,10 @@ def _differences(planner: Planner, counts: CohortCounts) -> tuple[list[Table], l
             statement = Statement.of(
                 "For {cohort}, the best {scans} change latency by {change} against the {name} schedule, and the share "
                 "of recurrences found by {found} points.{fewer}",
-                cohort=cohort,
+                cohort=Label(cohort),
                 scans=counted(scans, "scan"),
                 change=Cell("differences", len(rows), LIMITS, _change_in_words),
-                name=name,
+                name=Label(name),
                 found=Cell("differences", len(rows) + 1, "median", lambda share: f"{100 * share:+.1f}"),
                 fewer=fewer,
             )

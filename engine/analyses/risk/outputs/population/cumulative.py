@@ -18,6 +18,7 @@ from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import figure, listed
 from obverse.engine.results.chart import Axis
 from obverse.engine.results.ledger import Ledger, near
+from obverse.engine.results.phrases import Label
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import LIMITS, Part, central_interval
 from obverse.engine.tables.ages import Band
@@ -216,7 +217,7 @@ def _finding(prepared: Prepared, stratum: int, found: Estimates, row: int, years
     exposure, fields = prepared.exposure, dict[str, Cell | str]()
     for key, (_, level) in exposure.keys("risk").items():
         fields[f"risk_{level}"] = Cell("cumulative", found.row(row, key), LIMITS, _in_percent)
-        fields[f"name_{level}"] = exposure.levels[level]
+        fields[f"name_{level}"] = Label(exposure.levels[level])
     by_level = listed((f"{{risk_{level}}} for {{name_{level}}}" for level in range(len(exposure.levels))), 8)
     risks = by_level if exposure.named else "{risk_1} with lasting {exposure} and {risk_0} without it"
     return Statement.of(

@@ -14,6 +14,7 @@ from obverse.engine.analyses.risk.model.questions.sums import Sum, derived, left
 from obverse.engine.analyses.risk.outputs.population.standardisation import Standard, estimated
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.wording import figure
+from obverse.engine.results.phrases import Label
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import LIMITS, Part
 
@@ -68,7 +69,7 @@ def interaction_part(prepared: Prepared, estimates: Estimates) -> Part:
     statement = Statement.of(
         "For {both}, the relative excess risk due to interaction is {additive}, where 0 means that the two effects "
         "add, and the ratio of relative risks is {ratio}, where 1 means that they multiply.",
-        both=exposure.levels[-1],
+        both=Label(exposure.levels[-1]),
         additive=additive,
         ratio=ratio,
     )

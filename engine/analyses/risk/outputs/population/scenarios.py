@@ -14,6 +14,7 @@ from obverse.engine.analyses.risk.model.questions.scenarios import IMPACT, PREVE
 from obverse.engine.analyses.risk.model.questions.sums import Sum, derived, summarised
 from obverse.engine.base.wording import figure
 from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.phrases import Label
 from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.stacking import stacked_tables
 from obverse.engine.results.statements import Cell, Statement
@@ -53,7 +54,7 @@ def _finding(name: str, found: Estimates, start: int) -> list[Statement]:
     statement = Statement.of(
         "If the association is causal, '{name}' would prevent {number} of the cases that the incidence table counts in "
         "the strata: {share}.{more}{note}",
-        name=name,
+        name=Label(name),
         number=Cell("scenarios", number, LIMITS, "{:,.0f} ({:,.0f} to {:,.0f})".format),
         share=Cell(
             "scenarios",

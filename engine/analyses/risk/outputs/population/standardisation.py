@@ -23,6 +23,7 @@ from obverse.engine.analyses.risk.model.questions.sums import (
 from obverse.engine.base.arrays import Codes, Floats, Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import listed
+from obverse.engine.results.phrases import Label, Phrase
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import LIMITS, Part
 
@@ -238,10 +239,10 @@ def _finding(prepared: Prepared, totals: Estimates, reached: np.ndarray) -> list
     text += " Cases outside the strata are not counted."
     if prepared.settings.profile and prepared.settings.method != "published":
         text += " This is for everyone, and not for the profile."
+    against = Phrase(" (against ", Label(prepared.exposure.levels[0]), ")")
     statement = Statement.of(
         text + "{note}",
-        exposure=prepared.settings.exposure
-        + (f" (against {prepared.exposure.levels[0]})" if prepared.exposure.named else ""),
+        exposure=Phrase(prepared.settings.exposure, against if prepared.exposure.named else ""),
         counted=f"the cases that the incidence table counts in the strata{ages}",
         number=Cell("totals", totals.row(0, overall(names[0])), LIMITS, "{:,.0f} ({:,.0f} to {:,.0f})".format),
         share=Cell("totals", totals.row(0, overall(names[1])), LIMITS, _in_percent),

@@ -28,6 +28,7 @@ from obverse.engine.analyses.risk.outputs.population.standardisation import (
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.wording import listed
 from obverse.engine.results.chart import Chart
+from obverse.engine.results.phrases import Label, Phrase, joined
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import LIMITS, Part
 
@@ -143,13 +144,14 @@ def _finding(prepared: Prepared, change: Estimates, labels: pd.DataFrame, period
         if not np.isfinite(change[key].limits[0]).all():
             return []
         fields[f"change_{level}"] = Cell("annual_change", change.row(0, key), LIMITS, _in_percent)
-        fields[f"name_{level}"] = exposure.levels[level] if exposure.named else f"the {exposure.levels[level]}"
+        fields[f"name_{level}"] = Phrase("" if exposure.named else "the ", Label(exposure.levels[level]))
     each = listed((f"{{change_{level}}} for {{name_{level}}}" for level in range(len(exposure.levels))), 8)
-    whom = ", ".join(label for label in labels.iloc[0] if label != ALL)
+    whom = joined(", ", *(Label(label) for label in labels.iloc[0] if label != ALL))
     template = f"From {{first}} to {{last}}, the standardised risk{{whom}} changed each year by {each}."
     if prepared.period and any(prepared.period.name in prepared.settings.lacking(key) for key in SECTIONS):
         template += " One source stands for every period, so this holds only if what it measures did not change."
-    return [Statement.of(template, (), None, first=periods[0], last=periods[-1], whom=whom and f" of {whom}", **fields)]
+    fields |= {"first": Label(periods[0]), "last": Label(periods[-1]), "whom": whom and Phrase(" of ", whom)}
+    return [Statement.of(template, (), None, **fields)]
 
 
 def _in_percent(*limits: float) -> str:
