@@ -11,6 +11,7 @@ ANALYSES = (
         "What is the risk of the disease given an exposure, when no cohort was followed?",
         rehearsal={"model.trees": 2, "model.max_sweeps": 200},
         divided_together=("cases", "incidence"),
+        shared_by_same_people=("prevalence",),
         further_examples={"smoking": "Risk by level of smoking"},
         further_manual_pages={
             "risk-levels": "Risk: levels, time and scenarios",

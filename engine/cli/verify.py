@@ -2,8 +2,10 @@
 
 import io
 import json
+import re
 import tomllib
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from obverse.engine.export.about import ABOUT, listed_files
 from obverse.engine.export.checker_sheet import CHECKER_SHEET
 from obverse.engine.export.folder import STUDY_COPY, csv_name
 from obverse.engine.export.formula_escaping import inert_frame
+from obverse.engine.figures.diagram import COLUMNS as DIAGRAM_COLUMNS
 from obverse.engine.results.result import Kind, Table
 from obverse.engine.study.run import MOST_TRIES, as_it_was_run, result_of, run_study
 from obverse.engine.study.study import Study
@@ -77,8 +80,13 @@ def _differing_from_format_1(
 ) -> Iterator[list[str]]:
     """For each way in which that release may have run the study. It withheld other values, and blurred none."""
     for prepared, _ in islice(as_it_was_run(study, task, earlier=True), MOST_TRIES):
-        tables = {csv_name(table): table for table in result_of(study, prepared, WorkFolder(), task).tables}
+        result = result_of(study, prepared, WorkFolder(), task)
+        tables = {csv_name(table): table for table in result.tables}
         tables[SUMMARY] = tables["summary.csv"]
+        for table in (result.table(chart.table) for chart in result.charts if chart.mark == "diagram"):
+            # Where a diagram puts its shapes, and how it breaks their names, is no result.
+            columns = tuple(column for column in table.columns if column.name not in DIAGRAM_COLUMNS)
+            tables[csv_name(table)] = replace(table, columns=columns)
         differing = [
             name for name, old in frames.items() if name not in tables or not _among(old, tables[name], profile)
         ]
@@ -112,11 +120,20 @@ def _among(old: pd.DataFrame, table: Table, profile: Profile) -> bool:
     rounded = profile.round_to > 1
     room = np.array([rounded * profile.round_to / 2 if kinds[name] == Kind.COUNT else 1e-12 for name in numbers])
     keys, their_keys = ([tuple(row) for row in frame[labels].astype(str).fillna("").to_numpy()] for frame in (old, new))
-    rows_of = pd.Series(their_keys).groupby(pd.Series(their_keys), sort=False).indices if labels else {(): slice(None)}
+    rows_of: dict[tuple[str, ...], list[int]] = {}
+    for row, key in enumerate(their_keys):
+        rows_of.setdefault(key, []).append(row)
     for key, values in zip(keys, ours, strict=True):
-        if key not in rows_of:
+        found = key if key in rows_of else next((other for other in rows_of if _is_shortened(key, other)), None)
+        if found is None:
             return False
-        close = np.isclose(theirs[rows_of[key]], values, 0.05 if rounded else TOLERANCE, room) | np.isnan(values)
+        close = np.isclose(theirs[rows_of[found]], values, 0.05 if rounded else TOLERANCE, room) | np.isnan(values)
         if not close.all(axis=1).any():
             return False
     return True
+
+
+def _is_shortened(labels: tuple[str, ...], whole: tuple[str, ...]) -> bool:
+    """That release cut long labels short."""
+    patterns = (".*".join(map(re.escape, label.split("…"))) for label in labels)
+    return all(map(re.fullmatch, patterns, whole))

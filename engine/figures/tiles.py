@@ -24,7 +24,8 @@ def lay_out_tiles(chart: Chart, frame: pd.DataFrame) -> Scene:
     reach = max(-low, high) or 1.0
 
     def scale(labels: pd.Index, first: float, last: float) -> Scale:
-        return Scale(first, last, tuple((float(place), str(label)) for place, label in enumerate(labels)), named=True)
+        ticks = tuple((float(place), chart.words.get(text, text)) for place, text in enumerate(map(str, labels)))
+        return Scale(first, last, ticks, named=True)
 
     def look(depth: float) -> tuple[Style, float]:
         if chart.look.greyscale:  # it has no second hue for what is below zero

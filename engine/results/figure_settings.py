@@ -61,5 +61,5 @@ class Presentation(Settings):
     names: dict[str, str] = Field(
         {},
         title="Names",
-        description="What to print for a level or a column, on axes, in legends, panels and the report's tables.",
+        description="What to print for a level or a column, in figures, findings and the report's tables.",
     )

@@ -8,6 +8,17 @@ class Label(str):
     """A level or a column, as the data spell it."""
 
 
+class Word(str):
+    """What a sentence says for a label, such as 'men' for 'M', unless the study has another name for it."""
+
+    label: str
+
+    def __new__(cls, word: str, label: str = "") -> Self:
+        own = super().__new__(cls, word)
+        own.label = label
+        return own
+
+
 class Phrase(str):
     """Its parts, joined."""
 
@@ -27,4 +38,7 @@ def joined(separator: str, *parts: str) -> Phrase:
 def renamed(text: str, names: Mapping[str, str]) -> str:
     if isinstance(text, Phrase):
         return "".join(renamed(part, names) for part in text.parts)
+    if isinstance(text, Word):
+        name = names.get(text.label, text)
+        return str(text if name.casefold() == text.casefold() else name)
     return names.get(text, str(text)) if isinstance(text, Label) else text

@@ -55,8 +55,13 @@ class Statement:
 
     def with_names(self, names: Mapping[str, str]) -> "Statement":
         """With these for the labels in its fields. It gets its new text from `filled`."""
-        fields = {key: own if isinstance(own, Cell) else renamed(own, names) for key, own in self.fields.items()}
-        return replace(self, fields=fields)
+
+        def named(own: Cell | str) -> Cell | str:
+            if isinstance(own, Cell):
+                return replace(own, form=lambda *values: renamed(own.form(*values), names))
+            return renamed(own, names)
+
+        return replace(self, fields={key: named(own) for key, own in self.fields.items()})
 
     def filled(self, value_of: Callable[[Cell, str], Any]) -> "Statement":
         """With its text, from a function that gives the value in one of a cell's columns."""

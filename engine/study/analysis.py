@@ -50,6 +50,8 @@ class Analysis:
     """Titles by file name in `docs`, without ".md". They follow its main page, which is named like its example."""
     divided_together: tuple[str, ...] = ()
     """Sources that must have any column by whose levels a study is repeated."""
+    shared_by_same_people: tuple[str, ...] = ()
+    """Sources that may lack that column only where its levels are of the same people, as sites of cancer are."""
     further_examples: Mapping[str, str] = field(default_factory=dict)
     """Titles by folder in `resources/examples`."""
     steps_in_window_manual: tuple[str, ...] = ()

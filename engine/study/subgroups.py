@@ -10,6 +10,7 @@ from obverse.engine.base.settings import Settings
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import counted, listed, quoted
 from obverse.engine.results.ledger import PUBLIC, Ledger
+from obverse.engine.results.phrases import Label, Phrase
 from obverse.engine.results.result import Check, Column, Kind, Result
 from obverse.engine.results.stacking import stacked_tables
 from obverse.engine.results.statements import Cell, Statement
@@ -24,7 +25,7 @@ _IN_PANELS = ("band", "interval", "line", "step")
 
 
 def subgroups(study: Study, task: Task) -> dict[str, Study]:
-    """Every input that has the column is filtered, and the first names the levels. The others are shared."""
+    """Every input that has the column is filtered. The others are shared."""
     if (column := study.settings.each) is None:
         return {}
     tables = {key: (source, load_table(source, study.folder, task, key)) for key, source in _sources(study.settings)}
@@ -33,8 +34,16 @@ def subgroups(study: Study, task: Task) -> dict[str, Study]:
     for key in (key for key in study.analysis.divided_together if key not in having):
         problem = f"{tables[key][1].name} has no column '{column}', so it would count everyone at each of its levels."
         raise InputError(problem, "each")
-    labels = next(iter(having.values()))[1].labels(column).categories
-    levels = sorted((label for label in labels if not (is_total(label) or is_unstated(label))), key=level_key)
+    for key in (key for key in study.analysis.shared_by_same_people if key in tables and key not in having):
+        data = tables[key][1]
+        problem = (
+            f"{data.name} has no column '{column}', so each of its levels would get the same {key}. That is right for "
+            "kinds of disease in the same people. For places or groups of people, it makes their risks wrong."
+        )
+        data.confirm(f"same in each {column}", InputError(problem, "each"), f"The {key} is the same in each: share it")
+    naming = [having[key][1] for key in study.analysis.divided_together or [next(iter(having))]]
+    labels = {level_key(label): label for data in reversed(naming) for label in data.labels(column).categories}
+    levels = sorted((one for one in labels.values() if not (is_total(one) or is_unstated(one))), key=level_key)
     if not 1 < len(levels) <= MOST_SUBGROUPS:
         raise InputError(
             f"'{column}' has {counted(len(levels), 'level')}, where 2 to {MOST_SUBGROUPS} are needed.", "each"
@@ -97,18 +106,30 @@ def _joined(
     tables, start = [one.table(chart.table) for one in each.values()], 0
     naming = [one.people or PUBLIC for one, table in zip(each.values(), tables, strict=True) for _ in table.frame.index]
     table = stacked_tables(tables, Column(NAME, column, Kind.LABEL, naming), list(each))
-    table = replace(table, name="subgroups", title=f"{chart.title}, by {column}", plot_only=False, in_report=False)
+    table = replace(
+        table,
+        name="subgroups",
+        title=Phrase(chart.title, ", by ", Label(column)),
+        caption=f"{table.title}. The file subgroups.csv has every row.",
+        plot_only=False,
+        in_report=chart.mark in ("band", "interval"),  # a curve has too many rows
+        printed_rows=chart.where,
+    )
     for one, own in zip(each.values(), tables, strict=True):
         if doubts := [check for check in one.checks if check.status != "pass"]:
             titles = listed(dict.fromkeys(check.title for check in doubts), 12)
             statement = Statement.of(
                 "For {level} alone, these do not pass: {titles}.",
-                level=Cell("subgroups", start, NAME, str),
+                level=Cell("subgroups", start, NAME, Label),
                 titles=titles,
             )
             status = max(doubts, key=lambda check: check.status == "fail").status
             checks.append(Check("Subgroups", status, statement.filled_from({"subgroups": table.frame}), "subgroups"))
         start += len(own.frame)
+    method = Statement.public(
+        f"The analysis was repeated for each level of '{column}', on that level's rows of every input with the column. "
+        "Any other input was used whole for each level."
+    )
     placed: dict[str, Any] = {"panels": (*chart.panels, NAME)} if chart.series else {"series": NAME}
     chart = replace(
         chart,
@@ -125,6 +146,10 @@ def _joined(
         tables=(*shown.tables, table),
         charts=(*shown.charts, chart),
         checks=(*shown.checks, *checks),
+        notes=tuple(
+            replace(one, statements=(*one.statements, method)) if one.heading == "Methods" else one
+            for one in shown.notes
+        ),
         again=again,
     )
 

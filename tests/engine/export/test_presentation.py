@@ -5,7 +5,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from obverse.engine import ExportSettings, InputError, build_study, export_result, run_study
-from obverse.engine.results.presentation import presented, restyled
+from obverse.engine.results.presentation import presented, restyled, unused_edits
 from obverse.engine.results.result import Column, Kind, Result, Table
 from support.small_risk import SmallStudy, small_cases
 
@@ -50,21 +50,33 @@ def test_series_keep_their_values_under_new_names_orders_and_colours(ran):
     assert figure.axes[0].get_xticks().tolist() == ran.plot().axes[0].get_xticks().tolist()
 
 
-def test_names_reach_sentences_and_titles_but_no_number_or_ordinary_word(ran, tmp_path):
+def test_names_reach_sentences_and_titles_but_no_ordinary_word(ran, tmp_path):
     age = ran.headline.text.split("aged ")[1].split(",")[0]
-    names = {age: "{midlife}", "Female": "Girls", "sex": "gender", "95": "ninety-five", "risk": "peril", "1": "one"}
+    names = {age: "{midlife}", "Female": "Girls", "sex": "gender", "risk": "peril"}
     result = edited(ran, names)
-    expected = ran.headline.text.replace(f"aged {age}", "aged {midlife}")
+    expected = ran.headline.text.replace(f"women aged {age}", "Girls aged {midlife}")
     assert presented(result).headline.text == expected != ran.headline.text
     assert any(chart.title.endswith("by gender, against Girls") for chart in presented(result).charts)
     export_result(result, tmp_path, ExportSettings(figures=(), report=("html",)))
     assert "aged {midlife}" in (tmp_path / "report.html").read_text()
 
 
+def test_a_name_that_could_land_on_something_else_is_refused_and_a_misspelt_one_reported(ran):
+    with pytest.raises(InputError, match="Recode it"):
+        presented(edited(ran, {"1": "Men"}))
+    frame = pd.DataFrame({"covariate": ["smokes", "drinks"], "level": "Yes"})
+    table = Table("rows", "Rows", frame, tuple(Column(name, name, Kind.LABEL) for name in frame))
+    with pytest.raises(InputError, match="'drinks' and 'smokes'"):
+        presented(restyled(Result.of_tables([table]), {"names": {"Yes": "Smokers"}}))
+    (warning,) = unused_edits(edited(ran, {"Femal": "Women", "Male": "Men"}))
+    assert "'Femal'" in warning and "'Female'" in warning
+    assert presented(edited(ran, {"Female": "Women"})).headline.text == ran.headline.text
+
+
 def test_a_compound_label_takes_the_names_of_its_parts_and_a_level_with_a_comma_does_not():
     labels = ["White", "Male", "White, Male", "White, non-Hispanic", "2. White → H90 Deaf, in part (alternative)"]
     table = Table("rows", "Rows", pd.DataFrame({"label": labels}), (Column("label", "Label", Kind.LABEL),))
-    result = restyled(Result.of_tables([table]), {"names": {"White": "A", "2": "two"}})
+    result = restyled(Result.of_tables([table]), {"names": {"White": "A"}})
     assert presented(result).table("rows").in_words["label"].tolist() == [
         "A",
         "Male",

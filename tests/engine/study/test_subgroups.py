@@ -21,6 +21,13 @@ def test_each_level_has_what_its_own_study_would_give():
     assert len(result.plot("subgroups").axes) == 6
 
 
+def test_a_level_that_the_cases_lack_is_a_caution_and_the_methods_tell_of_the_levels():
+    result = small(WITHOUT_REGION | {"each": "region", "cases.drop": {"region": ["West"]}})
+    assert any("'West' cannot be analysed alone" in check.statement.text for check in result.checks)
+    (methods,) = (group for group in result.notes if group.heading == "Methods")
+    assert "each level of 'region'" in methods.statements[-1].text
+
+
 def test_a_column_that_nobody_has_is_refused():
     with pytest.raises(InputError, match="No input has the column 'site'"):
         small({"each": "site"})
@@ -43,6 +50,9 @@ def test_a_rare_level_is_not_named_and_cannot_be_had_by_subtraction(tmp_path):
     rates = pd.read_csv(tmp_path / "rates.csv")
     pd.concat(rates.assign(site=site) for site in ("Tonsil", "Tongue")).to_csv(tmp_path / "rates.csv", index=False)
     study = build_study(next(studies)[0] | {"each": "site"}, tmp_path).changed({"incidence.pool": ["site"]})
+    with pytest.raises(InputError, match="same prevalence") as asked:
+        run_study(study)
+    study = study.changed(asked.value.answers[0].changes)
     files = export_result(result := run_study(study), tmp_path / "out", random_studies.TABLES).files
     assert "Uvula" in repr(result.checks) and not any("Uvula" in file.read_text() for file in files)
     knowledge = Knowledge("cms")

@@ -11,7 +11,7 @@ from obverse.engine.analyses.risk.model.estimates import CONSTRAINED_ABOVE, Esti
 from obverse.engine.analyses.risk.model.units import risk_unit
 from obverse.engine.analyses.risk.stratification.lag import shifted_by_lag
 from obverse.engine.base.wording import counted, listed, quoted
-from obverse.engine.results.phrases import Label, Phrase, joined
+from obverse.engine.results.phrases import Label, Phrase, Word, joined
 from obverse.engine.results.result import Check, Notes
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.tables.ages import band_of, is_age
@@ -81,14 +81,14 @@ def described(prepared: Prepared, stratum: int, without: str = "") -> str:
     """Such as 'White men aged 55-64 in 2010-2014 (region North)'."""
     strata = prepared.strata
     levels = {one.name: one.levels[code] for one, code in zip(strata.by, strata.codes[stratum], strict=True)}
-    race, people, age, period, others = "", "people", "", "", []
+    race, sex, age, period, others = "", "", "", "", []
     for name, level in (levels | prepared.held).items():
         if name == without:
             continue
         if is_age(name) and not age:
             age = Phrase("aged ", Label(level))
         elif level_key(name) in ("sex", "gender") and level_key(level) in _SEXES:
-            people = _SEXES[level_key(level)]
+            sex = level
         elif (
             level_key(name) in ("race", "ethnicity")
             and level[:3].isalpha()
@@ -101,9 +101,17 @@ def described(prepared: Prepared, stratum: int, without: str = "") -> str:
         else:
             others.append(joined(" ", Label(name) if "_" not in name else name.replace("_", " "), Label(level)))
     youngest = band_of(levels[prepared.age.name] if age else prepared.age.levels[0]) if prepared.age else None
-    if people != "people" and (youngest is None or youngest.lower < ADULT):
+    people = _SEXES[level_key(sex)] if sex else "people"
+    if sex and (youngest is None or youngest.lower < ADULT):
         people = {"men": "males", "women": "females"}[people]
-    return joined(" ", race, people, age, period, Phrase("(", joined(", ", *others), ")") if others else "")
+    return joined(
+        " ",
+        race,
+        Word(people, sex) if sex else people,
+        age,
+        period,
+        Phrase("(", joined(", ", *others), ")") if others else "",
+    )
 
 
 def evidence_check(prepared: Prepared, estimates: Estimates) -> Check:

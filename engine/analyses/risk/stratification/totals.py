@@ -103,6 +103,9 @@ def _overlaps(levels: Sequence[str], counts: Floats, sizes: Floats) -> Iterator[
     for whole, parts in _totals(counts, sizes) if len(levels) > 2 else ():
         others = [level for level, is_part in zip(levels, parts, strict=True) if is_part]
         own, together = counts[whole].sum(), counts[parts].sum()
+        if not _NEAR[0] * together <= own <= _NEAR[1] * together:
+            yield levels[whole], others, f"has about as many people as {quoted(others)} together"
+            continue
         verb = "is" if own == together else "is about"
         yield levels[whole], others, f"{verb} the sum of {quoted(others)} ({own:,.0f} against {together:,.0f})"
     places = {level_key(level): place for place, level in enumerate(levels)}

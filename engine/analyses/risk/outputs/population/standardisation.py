@@ -22,8 +22,7 @@ from obverse.engine.analyses.risk.model.questions.sums import (
 )
 from obverse.engine.base.arrays import Codes, Floats, Mask
 from obverse.engine.base.errors import InputError
-from obverse.engine.base.wording import listed
-from obverse.engine.results.phrases import Label, Phrase
+from obverse.engine.results.phrases import Label, Phrase, joined
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import LIMITS, Part
 
@@ -223,7 +222,8 @@ def _finding(prepared: Prepared, totals: Estimates, reached: np.ndarray) -> list
     cases, age = totals[overall(names[0])], prepared.age
     if not np.isfinite(cases.limits[0]).all():
         return []
-    ages = "" if age is None else f" aged {listed(prepared.strata.frame[age.name][reached].unique(), 12)}"
+    bands = [] if age is None else [Label(band) for band in prepared.strata.frame[age.name][reached].unique()]
+    ages = Phrase(" aged ", joined(" and ", joined(", ", *bands[:-1]), bands[-1])) if bands else ""
     if cases.limits[0, 1] <= 0:
         names = (names[0], "attributable_fraction")
         text = (
@@ -243,7 +243,7 @@ def _finding(prepared: Prepared, totals: Estimates, reached: np.ndarray) -> list
     statement = Statement.of(
         text + "{note}",
         exposure=Phrase(prepared.settings.exposure, against if prepared.exposure.named else ""),
-        counted=f"the cases that the incidence table counts in the strata{ages}",
+        counted=Phrase("the cases that the incidence table counts in the strata", ages),
         number=Cell("totals", totals.row(0, overall(names[0])), LIMITS, "{:,.0f} ({:,.0f} to {:,.0f})".format),
         share=Cell("totals", totals.row(0, overall(names[1])), LIMITS, _in_percent),
         note=f" The total {cases.notes[0]}." if cases.notes[0] else "",
