@@ -76,7 +76,9 @@ def _table(document: Document, block: Mapping[str, Any]) -> None:
     ):
         column.width = Mm(width)
     for number, texts in enumerate([block["headings"], *block["rows"]]):
-        for cell, text, numeric in zip(table.add_row().cells, texts, block["numeric"], strict=True):
+        row = table.add_row()
+        row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))  # over two pages
+        for cell, text, numeric in zip(row.cells, texts, block["numeric"], strict=True):
             paragraph = cell.paragraphs[0]
             paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if numeric else None
             run = paragraph.add_run(_plain(text) or " ")  # an empty cell would take the height of the body's type
