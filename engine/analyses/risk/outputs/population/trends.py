@@ -151,7 +151,9 @@ def _finding(prepared: Prepared, change: Estimates, labels: pd.DataFrame, period
     if prepared.period and any(prepared.period.name in prepared.settings.lacking(key) for key in SECTIONS):
         template += " One source stands for every period, so this holds only if what it measures did not change."
     fields |= {"first": Label(periods[0]), "last": Label(periods[-1]), "whom": whom and Phrase(" of ", whom)}
-    return [Statement.of(template, (), None, **fields)]
+    marks = (mark for key in exposure.keys("standardised_risk") for mark in change[key].marks[0])
+    note = "; ".join(dict.fromkeys(mark.text for mark in marks if mark.text and not mark.counts))
+    return [Statement.of(template + "{note}", (), None, note=note and f" This {note}.", **fields)]
 
 
 def _in_percent(*limits: float) -> str:

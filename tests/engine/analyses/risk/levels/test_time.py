@@ -29,7 +29,9 @@ def test_a_steady_change_is_its_own_annual_change():
 
 def test_a_group_that_one_period_lacks_makes_no_trend():
     rates = table_of("incidence", TREND).query("not (age == '70-79' and sex == 'Male' and period == '2010-2014')")
-    whole, partial = changes_of(small((), TREND)), changes_of(small({"incidence.file": rates}, TREND))
+    result = small({"incidence.file": rates}, TREND)
+    whole, partial = changes_of(small((), TREND)), changes_of(result)
+    assert any("changed each year" in one.text and "leaves out" in one.text for one in result.findings)
     assert partial["note"].str.contains("leaves out").all()
     np.testing.assert_allclose(partial["median"], whole["median"], atol=0.012)
 
