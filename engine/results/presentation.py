@@ -5,20 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from obverse.engine.base.errors import InputError
 from obverse.engine.base.settings import validate
-from obverse.engine.base.wording import quoted, suggestion
+from obverse.engine.base.wording import suggestion
 from obverse.engine.results.chart import Axis, Chart, Look
 from obverse.engine.results.figure_settings import KEYS, FigureEdits, Presentation
+from obverse.engine.results.names import printed_names, unused_names
 from obverse.engine.results.phrases import renamed
-from obverse.engine.results.result import Kind, Result, Table, labels_in
-from obverse.engine.tables.levels import is_total
+from obverse.engine.results.result import Kind, Result, Table
 
 _UNIT = re.compile(r"per (1[\d,]*)|(?<=\()%(?=\))")
-_CODE = re.compile(r"-?\d{1,3}(\.\d+)?")
-_COVARIATE = ("covariate", "variable")
-"""The columns that say whose level a row is about."""
-_LINK = re.compile(r"(\d+\. |)(.+) → (.+?)( \(alternative\)|)")
 
 
 def restyled[R: Result](result: R, study: Mapping[str, Any]) -> R:
@@ -29,10 +24,8 @@ def restyled[R: Result](result: R, study: Mapping[str, Any]) -> R:
 
 def presented[R: Result](result: R) -> R:
     """With its study's edits made to its figures, tables and findings."""
-    wanted = validate(Presentation, _stated(result.provenance.settings))
-    names, frames = _with_compounds(result, wanted.names), {table.name: table.frame for table in result.tables}
-    _require_unambiguous(result, wanted.names)
-    _require_distinct(result, names)
+    wanted = _wanted(result)
+    names, frames = printed_names(result, wanted.names), {table.name: table.frame for table in result.tables}
     headline, *findings = (
         one.with_names(names).filled_from(frames) if names else one for one in (result.headline, *result.findings)
     )
@@ -46,7 +39,7 @@ def presented[R: Result](result: R) -> R:
 
 
 def names_of(result: Result) -> Mapping[str, str]:
-    return validate(Presentation, _stated(result.provenance.settings)).names
+    return _wanted(result).names
 
 
 def applies(key: str, chart: Chart) -> bool:
@@ -63,15 +56,9 @@ def applies(key: str, chart: Chart) -> bool:
 
 def unused_edits(result: Result) -> list[str]:
     """A sentence for each that is misspelt or cannot apply. It is for the screen, since it may quote any label."""
-    known = {label for table in result.tables for label in labels_in(table)}
-    known |= {word for table in result.tables for one in table.columns for word in (one.name, one.title)}
-    known |= {part for label in known if (link := _LINK.fullmatch(label)) for part in (link[2], link[3])}
-    sentences = [
-        f"There is no level or column '{label}' to name. {suggestion(label, sorted(known))}".strip()
-        for label in names_of(result)
-        if label not in known
-    ]
-    for name, edits in validate(Presentation, _stated(result.provenance.settings)).figure.items():
+    wanted = _wanted(result)
+    sentences = unused_names(result, wanted.names)
+    for name, edits in wanted.figure.items():
         if name not in result.figure_names:
             sentences.append(f"There is no figure '{name}' to edit. {suggestion(name, result.figure_names)}")
             continue
@@ -90,56 +77,8 @@ def unused_edits(result: Result) -> list[str]:
     return sentences
 
 
-def _with_compounds(result: Result, names: Mapping[str, str]) -> Mapping[str, str]:
-    """With names for the labels made of others: a stratum's levels, or the two ends of a link."""
-    labels = {label for table in result.tables for label in labels_in(table)} if names else set()
-    compounds = {}
-    for label in labels:
-        if link := _LINK.fullmatch(label):
-            compounds[label] = f"{link[1]}{names.get(link[2], link[2])} → {names.get(link[3], link[3])}{link[4]}"
-        elif labels.issuperset(parts := label.split(", ")):  # otherwise the comma is part of one level's name
-            compounds[label] = ", ".join(names.get(part, part) for part in parts)
-    return {label: name for label, name in compounds.items() if name != label} | dict(names)
-
-
-def _require_unambiguous(result: Result, names: Mapping[str, str]) -> None:
-    """A name holds wherever its label stands, so that label must mean one thing."""
-    for code in filter(_CODE.fullmatch, names):
-        problem = (
-            f"'{code}' may be a level of any column, or a number, so it cannot be given a name. Recode it instead."
-        )
-        raise InputError(problem, "names")
-    for table in result.tables if names else ():
-        frame, owners = table.frame, dict[str, set[str]]()
-        for column in (one.name for one in table.columns if one.kind == Kind.LABEL and one.name in _strata(result)):
-            for label in names.keys() & set(map(str, frame[column].unique())):
-                owners.setdefault(label, set()).add(column)
-        for column in _COVARIATE if "level" in frame else ():
-            own = frame[frame["level"].isin(list(names))]
-            for label, covariate in zip(own["level"], own.get(column, ()), strict=False):
-                owners.setdefault(label, set()).add(covariate)
-        for label, columns in owners.items():
-            if len(columns) > 1 and not is_total(label):
-                problem = f"'{label}' is a level of {quoted(sorted(columns))}. To rename it in one of them, recode it."
-                raise InputError(problem, "names")
-
-
-def _strata(result: Result) -> list[str]:
-    """The columns of the data by whose levels its results stand side by side."""
-    return [*result.provenance.settings.get("strata", ()), "subgroup"]
-
-
-def _require_distinct(result: Result, names: Mapping[str, str]) -> None:
-    """Two levels under one name would be drawn as one, with the values of either."""
-    for table in result.tables if names else ():
-        for column in (one for one in table.columns if one.kind == Kind.LABEL):
-            printed: dict[str, str] = {}
-            for label in map(str, table.frame[column.name].unique()):
-                other = printed.setdefault(name := names.get(label, column.words.get(label, label)), label)
-                if other != label and (label in names or other in names):
-                    raise InputError(
-                        f"'{other}' and '{label}' would both be called '{name}'. To gather them, recode them.", "names"
-                    )
+def _wanted(result: Result) -> Presentation:
+    return validate(Presentation, _stated(result.provenance.settings))
 
 
 def _stated(study: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from obverse.engine.base.task import Task
 from obverse.engine.results.result import Result
 from obverse.engine.study.result import StudyResult
 from obverse.engine.study.study import Study
-from obverse.engine.study.subgroups import with_subgroups
+from obverse.engine.study.subgroups import subgroups, with_subgroups
 from obverse.engine.study.work import WorkFolder, pack_json
 
 REVISED = "revision-2"
@@ -58,8 +58,9 @@ def result_of(study: Study, prepared: Any, work: WorkFolder, task: Task) -> Stud
     def analysed(own: Any) -> Result:
         return steps.summarise(own, steps.fit(own, work, task), task)
 
+    column, studies = study.settings.each or "", subgroups(study, task)  # before the fit, since it may refuse
     result = StudyResult.of(
-        with_subgroups(analysed(prepared), study, lambda own: analysed(steps.prepare(own, task)), task)
+        with_subgroups(analysed(prepared), column, studies, lambda own: analysed(steps.prepare(own, task)), task)
     )
     paths = tuple(path.resolve() for path in study.input_files())
     return replace(result, provenance=replace(result.provenance, folder=study.folder.resolve(), paths=paths))

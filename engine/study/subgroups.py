@@ -15,8 +15,7 @@ from obverse.engine.results.result import Check, Column, Kind, Result
 from obverse.engine.results.stacking import stacked_tables
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.study.study import Study
-from obverse.engine.tables.ages import is_unstated
-from obverse.engine.tables.levels import is_total, level_key
+from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.load import load_table
 from obverse.engine.tables.settings import Source
 
@@ -42,8 +41,8 @@ def subgroups(study: Study, task: Task) -> dict[str, Study]:
         )
         data.confirm(f"same in each {column}", InputError(problem, "each"), f"The {key} is the same in each: share it")
     naming = [having[key][1] for key in study.analysis.divided_together or [next(iter(having))]]
-    labels = {level_key(label): label for data in reversed(naming) for label in data.labels(column).categories}
-    levels = sorted((one for one in labels.values() if not (is_total(one) or is_unstated(one))), key=level_key)
+    by_key = {level_key(level): level for data in reversed(naming) for level in data.stated_levels(column)}
+    levels = sorted(by_key.values(), key=level_key)
     if not 1 < len(levels) <= MOST_SUBGROUPS:
         raise InputError(
             f"'{column}' has {counted(len(levels), 'level')}, where 2 to {MOST_SUBGROUPS} are needed.", "each"
@@ -74,18 +73,20 @@ def _sources(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Source
                 yield from _sources(own, f"{prefix}{key}.")
 
 
-def with_subgroups(whole: Result, study: Study, run: Callable[[Study], Result], task: Task) -> Result:
+def with_subgroups(
+    whole: Result, column: str, studies: Mapping[str, Study], run: Callable[[Study], Result], task: Task
+) -> Result:
     """A level that cannot be analysed is left out, with a caution."""
     parts, failures = {}, {}
-    for level, own in subgroups(study, task).items():
+    for level, own in studies.items():
         try:
             parts[level] = run(own)
         except InputError as problem:
             failures[level] = problem.message
     if failures and not parts:
         level, message = next(iter(failures.items()))
-        raise InputError(f"No level of '{study.settings.each}' can be analysed alone. For '{level}': {message}", "each")
-    return _joined(whole, study.settings.each or "", parts, failures, whole.ledger, task) if parts else whole
+        raise InputError(f"No level of '{column}' can be analysed alone. For '{level}': {message}", "each")
+    return _joined(whole, column, parts, failures, whole.ledger, task) if parts else whole
 
 
 def _joined(

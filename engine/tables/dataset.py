@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 from obverse.engine.base.checksums import checksum
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import listed, quoted, suggestion
-from obverse.engine.tables.ages import looks_like_date
+from obverse.engine.tables.ages import is_unstated, looks_like_date
 from obverse.engine.tables.cells import NO_NUMBERS, Kind
 from obverse.engine.tables.column import Column, Positions, row_numbers
-from obverse.engine.tables.levels import level_key
+from obverse.engine.tables.levels import is_total, level_key
 from obverse.engine.tables.reading import Level
 from obverse.engine.tables.sheet import Sheet
 
@@ -275,6 +275,11 @@ class Dataset:
 
     def accepts(self, name: str) -> bool:
         return level_key(name) in map(level_key, self.accepted)
+
+    def stated_levels(self, name: str) -> tuple[str, ...]:
+        """In order, without totals and without those that say that the value is not known."""
+        labels = self.labels(name).categories
+        return tuple(sorted((label for label in labels if not (is_total(label) or is_unstated(label))), key=level_key))
 
     def confirm(self, name: str, problem: InputError, going_on: str, remedies: Sequence[Answer] = ()) -> None:
         """Raise a question, unless `accept` lists its name. `going_on` is the title of the answer that lists it."""

@@ -12,7 +12,7 @@ from obverse.engine.tables.reading import Levels
 MOST_LEVELS = 8
 
 
-def _by_name(levels: Any) -> Any:
+def levels_by_name(levels: Any) -> Any:
     return {str(level): [level] for level in levels} if isinstance(levels, list | tuple) else levels
 
 
@@ -27,7 +27,7 @@ def _distinct(levels: dict[str, Any]) -> dict[str, Any]:
     return levels
 
 
-NamedLevels = Annotated[dict[str, Levels], BeforeValidator(_by_name), AfterValidator(_distinct)]
+NamedLevels = Annotated[dict[str, Levels], BeforeValidator(levels_by_name), AfterValidator(_distinct)]
 
 
 class Second(Settings):

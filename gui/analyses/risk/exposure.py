@@ -5,6 +5,7 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
+from obverse.engine.analyses.risk.exposure_settings import levels_by_name
 from obverse.engine.analyses.risk.inputs.roles import guess_levels, guess_named_levels, guess_weight
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted
@@ -60,9 +61,7 @@ class SecondExposureField(ColumnField):
 
 def _named_levels(document: Document, section: str) -> dict[str, list[Any]]:
     """A study may give them as a plain list."""
-    stated = document.get(f"{section}.levels")
-    if isinstance(stated, list):
-        return {str(value): [value] for value in stated}
+    stated = levels_by_name(document.get(f"{section}.levels"))
     return {name: as_list(values) for name, values in as_dict(stated).items()}
 
 

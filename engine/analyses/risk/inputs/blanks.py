@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.exposure import NOT_KNOWN, ExposureColumn, blank_exposures, exposure_columns
-from obverse.engine.analyses.risk.settings import Cases, ExposureSource
+from obverse.engine.analyses.risk.source_settings import Cases, ExposureSource
 from obverse.engine.analyses.risk.stratification.stratifier import is_banded, overlap
 from obverse.engine.base.arrays import Mask
 from obverse.engine.base.errors import InputError

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.exposure import exposure_columns
-from obverse.engine.analyses.risk.settings import ExposureSource
+from obverse.engine.analyses.risk.source_settings import ExposureSource
 from obverse.engine.analyses.risk.stratification.overlaps import group_numbers
 from obverse.engine.analyses.risk.stratification.periods import calendar_span
 from obverse.engine.analyses.risk.stratification.stratifier import is_banded, overlap, without_subtotals

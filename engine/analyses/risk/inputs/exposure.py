@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.settings import ExposureSource, RiskStudy
+from obverse.engine.analyses.risk.settings import RiskStudy
+from obverse.engine.analyses.risk.source_settings import ExposureSource
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted, suggestion
 from obverse.engine.tables.ages import is_unstated

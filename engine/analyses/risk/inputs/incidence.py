@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
-from obverse.engine.analyses.risk.settings import Incidence
+from obverse.engine.analyses.risk.source_settings import Incidence
 from obverse.engine.analyses.risk.stratification.grouped import (
     amounts,
     error_from_limits,

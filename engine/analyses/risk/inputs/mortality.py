@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from obverse.engine.analyses.risk.settings import Mortality
+from obverse.engine.analyses.risk.source_settings import Mortality
 from obverse.engine.analyses.risk.stratification.grouped import amounts, read_groups, require_plausible
 from obverse.engine.analyses.risk.stratification.strata import Strata
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from obverse.engine.analyses.risk.inputs.evidence import Evidence
 from obverse.engine.analyses.risk.inputs.exposure import EXPOSED, UNKNOWN
 from obverse.engine.analyses.risk.inputs.replicates import replicate_weights
-from obverse.engine.analyses.risk.settings import Design, Prevalence
+from obverse.engine.analyses.risk.source_settings import Design, Prevalence
 from obverse.engine.analyses.risk.stratification.grouped import amounts, error_from_limits, require_at_most
 from obverse.engine.analyses.risk.stratification.strata import Pooling, Strata, place
 from obverse.engine.analyses.risk.stratification.stratifier import common_bands, overlap, read_bands

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from obverse.engine.analyses.risk.settings import Design
+from obverse.engine.analyses.risk.source_settings import Design
 from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.tables.dataset import Dataset, Remark

@@ -11,7 +11,8 @@ from obverse.engine.analyses.risk.inputs.count_tables import without_totals
 from obverse.engine.analyses.risk.inputs.exposure import exposure_columns, exposure_of
 from obverse.engine.analyses.risk.inputs.replicates import require_replicates
 from obverse.engine.analyses.risk.inputs.weights import require_weight
-from obverse.engine.analyses.risk.settings import Cases, Design, Prevalence, RiskSource, RiskStudy
+from obverse.engine.analyses.risk.settings import RiskStudy
+from obverse.engine.analyses.risk.source_settings import Cases, Design, Prevalence, RiskSource
 from obverse.engine.analyses.risk.stratification.lacking import require_stratifier, with_one_level
 from obverse.engine.analyses.risk.stratification.lag import lagged
 from obverse.engine.analyses.risk.stratification.periods import in_shared_periods, with_open_top

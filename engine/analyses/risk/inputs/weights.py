@@ -4,7 +4,7 @@ import numpy as np
 
 from obverse.engine.analyses.risk.inputs.exposure import is_known
 from obverse.engine.analyses.risk.inputs.replicates import numbered_runs, own_weights
-from obverse.engine.analyses.risk.settings import Design, Prevalence
+from obverse.engine.analyses.risk.source_settings import Design, Prevalence
 from obverse.engine.base.arrays import Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted

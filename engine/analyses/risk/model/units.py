@@ -29,3 +29,7 @@ def risk_unit(incidence: Evidence) -> Unit:
     if not incidence.yearly and highest >= 0.005:
         return Unit(100, False)
     return Unit(10_000 if highest >= 1e-5 else 1_000_000, incidence.yearly)
+
+
+def percent_with_limits(*limits: float) -> str:
+    return "{}% ({} to {})".format(*(figure(100 * value, 2) for value in limits))

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from obverse.engine.analyses.risk.settings import RiskStudy
-from obverse.engine.analyses.risk.stratification.strata import stated_levels
 from obverse.engine.analyses.risk.stratification.stratifier import is_banded, overlap
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.ages import band_of, is_age
@@ -42,7 +41,7 @@ def with_one_level(settings: RiskStudy, tables: Mapping[str, Dataset], name: str
     lacking = [key for key in tables if name in settings.lacking(key)]
     if not lacking:
         return dict(tables)
-    levels = stated_levels(tables["cases" if "incidence" in lacking else "incidence"], name)
+    levels = tables["cases" if "incidence" in lacking else "incidence"].stated_levels(name)
     if not levels:
         raise InputError(f"No source has any level of '{name}'. Take it out of the strata.", "strata")
     bands = {level: band for level in levels if (band := band_of(level))}

@@ -6,7 +6,6 @@ import numpy as np
 
 from obverse.engine.analyses.risk.settings import RiskStudy
 from obverse.engine.analyses.risk.stratification.periods import calendar_periods, calendar_span
-from obverse.engine.analyses.risk.stratification.strata import stated_levels
 from obverse.engine.analyses.risk.stratification.stratifier import common_bands, overlap, without_subtotals
 from obverse.engine.base.errors import InputError
 from obverse.engine.tables.ages import OLDEST, Band, band_of, is_age
@@ -18,7 +17,7 @@ def shifted_by_lag(settings: RiskStudy, incidence: Dataset) -> list[str]:
     names = [
         name for name in settings.strata if name not in settings.lacking("prevalence") + settings.lacking("incidence")
     ]
-    return [name for name in names if is_age(name) or calendar_periods(name, stated_levels(incidence, name))]
+    return [name for name in names if is_age(name) or calendar_periods(name, incidence.stated_levels(name))]
 
 
 def lagged(settings: RiskStudy, survey: Dataset, incidence: Dataset) -> Dataset:
@@ -40,7 +39,7 @@ def _shifted(survey: Dataset, name: str, lag: int, incidence: Dataset) -> Datase
     if not any(bands):
         raise InputError(f"A lag needs {what} in '{name}' of {survey.name}. Recode its values as {what}.", "lag")
     moved = [band and _later(band, lag, what) for band in bands]
-    wanted = without_subtotals(list(filter(None, map(read, stated_levels(incidence, name)))))
+    wanted = without_subtotals(list(filter(None, map(read, incidence.stated_levels(name)))))
     before, after = (without_subtotals(list(filter(None, own))) for own in (bands, moved))
     _require_match(survey, name, what, lag, before, after, wanted)
     labels = [

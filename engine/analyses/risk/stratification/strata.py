@@ -15,9 +15,8 @@ from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, c
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted
-from obverse.engine.tables.ages import Band, is_unstated
+from obverse.engine.tables.ages import Band
 from obverse.engine.tables.dataset import Dataset
-from obverse.engine.tables.levels import is_total, level_key
 
 MOST_STRATA = 2_000
 
@@ -91,7 +90,7 @@ def find_strata(
 ) -> Strata:
     """The cases name the levels of the stratifiers that the incidence has `lacked`."""
     by = tuple(
-        Stratifier(name, stated_levels(cases, name))
+        Stratifier(name, cases.stated_levels(name))
         if name in lacked
         else _stratifier(name, incidence, [prevalence, cases])
         for name in names
@@ -132,11 +131,6 @@ def find_strata(
             "strata",
         )
     return Strata(by, np.column_stack(np.unravel_index(combinations, sizes)).astype(np.int64))
-
-
-def stated_levels(data: Dataset, name: str) -> tuple[str, ...]:
-    labels = data.labels(name).categories
-    return tuple(sorted((label for label in labels if not (is_total(label) or is_unstated(label))), key=level_key))
 
 
 def _stratifier(name: str, incidence: GroupedTable, others: Sequence[GroupedTable | Dataset]) -> Stratifier:

@@ -10,7 +10,8 @@ import numpy as np
 
 from obverse.engine.analyses.risk.inputs.comparison.filters import before_filters, filters_on, refiltered
 from obverse.engine.analyses.risk.inputs.exposure import NOT_KNOWN, ExposureColumn, exposure_columns, means_unknown
-from obverse.engine.analyses.risk.settings import ExposureSource, RiskStudy
+from obverse.engine.analyses.risk.settings import RiskStudy
+from obverse.engine.analyses.risk.source_settings import ExposureSource
 from obverse.engine.analyses.risk.stratification.nhanes import meaning
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import quoted

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from obverse.engine.analyses.risk.inputs.comparison.filters import before_filters, refiltered
-from obverse.engine.analyses.risk.settings import RiskSource, RiskStudy
+from obverse.engine.analyses.risk.settings import RiskStudy
+from obverse.engine.analyses.risk.source_settings import RiskSource
 from obverse.engine.analyses.risk.stratification.periods import calendar_span
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import listed

@@ -10,12 +10,13 @@ from obverse.engine.analyses.risk.inputs.mortality import death_rates
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.model.estimates import Estimate, Estimates, estimates_table, for_the_report
 from obverse.engine.analyses.risk.model.questions.sums import counts_of_sum, one_prior, thin_marks
+from obverse.engine.analyses.risk.model.units import percent_with_limits
 from obverse.engine.analyses.risk.outputs.charts import strata_chart
 from obverse.engine.analyses.risk.outputs.population.screening import screening_part
 from obverse.engine.analyses.risk.outputs.sentences import by_evidence, described
 from obverse.engine.base.arrays import Codes, Floats
 from obverse.engine.base.errors import InputError
-from obverse.engine.base.wording import figure, listed
+from obverse.engine.base.wording import listed
 from obverse.engine.results.chart import Axis
 from obverse.engine.results.ledger import Ledger, near
 from obverse.engine.results.phrases import Label
@@ -216,7 +217,7 @@ def cumulative_part(prepared: Prepared, estimates: Estimates, ledger: Ledger) ->
 def _finding(prepared: Prepared, stratum: int, found: Estimates, row: int, years: range, competing: str) -> Statement:
     exposure, fields = prepared.exposure, dict[str, Cell | str]()
     for key, (_, level) in exposure.keys("risk").items():
-        fields[f"risk_{level}"] = Cell("cumulative", found.row(row, key), LIMITS, _in_percent)
+        fields[f"risk_{level}"] = Cell("cumulative", found.row(row, key), LIMITS, percent_with_limits)
         fields[f"name_{level}"] = Label(exposure.levels[level])
     by_level = listed((f"{{risk_{level}}} for {{name_{level}}}" for level in range(len(exposure.levels))), 8)
     risks = by_level if exposure.named else "{risk_1} with lasting {exposure} and {risk_0} without it"
@@ -230,10 +231,6 @@ def _finding(prepared: Prepared, stratum: int, found: Estimates, row: int, years
         competing=competing,
         **fields,
     )
-
-
-def _in_percent(*limits: float) -> str:
-    return "{}% ({} to {})".format(*(figure(100 * value, 2) for value in limits))
 
 
 def _accumulate(prepared: Prepared, risk: Estimate, ages: CumulativeAges, lengths: list[int], level: float) -> Estimate:

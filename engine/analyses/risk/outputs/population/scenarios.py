@@ -12,7 +12,7 @@ from obverse.engine.analyses.risk.inputs.scenarios import PlacedMove, Projected,
 from obverse.engine.analyses.risk.model.estimates import Estimates, estimates_table, for_the_report
 from obverse.engine.analyses.risk.model.questions.scenarios import IMPACT, PREVENTED, Scenarios
 from obverse.engine.analyses.risk.model.questions.sums import Sum, derived, summarised
-from obverse.engine.base.wording import figure
+from obverse.engine.analyses.risk.model.units import percent_with_limits
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.phrases import Label
 from obverse.engine.results.result import Column, Kind, Table
@@ -56,12 +56,7 @@ def _finding(name: str, found: Estimates, start: int) -> list[Statement]:
         "the strata: {share}.{more}{note}",
         name=Label(name),
         number=Cell("scenarios", number, LIMITS, "{:,.0f} ({:,.0f} to {:,.0f})".format),
-        share=Cell(
-            "scenarios",
-            share,
-            LIMITS,
-            lambda *limits: "{}% ({} to {})".format(*(figure(100 * one, 2) for one in limits)),
-        ),
+        share=Cell("scenarios", share, LIMITS, percent_with_limits),
         more=" A negative number means more cases." if total.limits[-1, 1] < 0 else "",
         note=f" The total {total.notes[-1]}." if total.notes[-1] else "",
     )
