@@ -1,6 +1,7 @@
 """What a study says about a table: how to prepare its rows, and what a row is."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
@@ -105,6 +106,11 @@ class Source(Shaping):
     accept: Names = Field(
         (), title="Accepted", description="The questions about this table that were answered by going on as it is."
     )
+
+    def dropping(self, column: str, levels: Iterable[object]) -> dict[str, Any]:
+        """The change that leaves these levels out too."""
+        drop = self.stated("drop") or {}
+        return {"drop": {**drop, column: [*drop.get(column, []), *levels]}}
 
     @property
     def joins(self) -> dict[str, Join]:

@@ -33,7 +33,7 @@ def without_totals(data: Dataset, source: ExposureSource, strata: Sequence[str])
         total = labels.isin([label for label in labels.categories if is_total(label)])
         if name not in exposures and level_key(name) not in map(level_key, strata) and 0 < total.mean() < _NEARLY_HALF:
             problem = "this reads like a total, but counts fewer people than the other rows. Is it a level of its own?"
-            dropped = {"drop": {**(source.stated("drop") or {}), name: list(labels[total].unique())}}
+            dropped = source.dropping(name, labels[total].unique())
             question = data.error(name, total, problem, "drop")
             data.confirm(f"totals in {name}", question, "It is a level", [data.answer("It is a total", dropped)])
             continue

@@ -107,13 +107,12 @@ def in_shared_periods(
         gathered[key] = table.with_remark(Remark(f"The years in '{name}' were gathered into periods.", corrects=True))
     if partial:
         lost = data[first].labels(name)[np.isin(homes[first][columns[first].codes], list(partial))].dropna().unique()
-        drop = getattr(settings, first).stated("drop") or {}
-        drop = {**drop, name: [*drop.get(name, []), *lost]}
+        dropped = getattr(settings, first).dropping(name, lost)
         finding = f"{listed(partial.values(), 3)}{' (after the lag)' * bool(settings.lag)}."
         problem = InputError(
             f"{finding} If things changed within it, the risks and their trend would be wrong.", "strata"
         )
-        remedies = [data[first].answer("Leave out such periods", {"drop": drop})] * (len(partial) < len(periods))
+        remedies = [data[first].answer("Leave out such periods", dropped)] * (len(partial) < len(periods))
         data[first].confirm(f"parts of periods in {name}", problem, "They stand for the whole period", remedies)
         gathered[first] = gathered[first].with_remark(
             Remark(finding, "A source has only part of a period.", caution=True)

@@ -89,9 +89,8 @@ def confirm_sums(data: Dataset, source: Source, name: str, rows: Codes, group: C
 def _ask(
     data: Dataset, source: Source, name: str, rows: Mask | Codes, label: str, others: list[str], finding: str
 ) -> None:
-    drop = source.stated("drop") or {}
     remedies = [
-        data.answer(title, {"drop": {**drop, name: [*drop.get(name, []), *levels]}})
+        data.answer(title, source.dropping(name, levels))
         for title, levels in (("Leave out its parts", others), (f"Leave out {label}", [label]))
     ]
     error = data.error(name, rows, f"'{label}' {finding}, so adding them may count cases twice.", "keep")

@@ -124,6 +124,14 @@ def test_a_level_that_only_sounds_like_a_total_is_a_question():
     assert "a level of its own" in refusal({"cases.file": table, "cases.count": "n"})
 
 
+def test_dropping_a_total_keeps_out_what_was_already_dropped():
+    table = counted("cases")[1]
+    table["side"] = np.resize(["Left", "Right"] * 4 + ["Both", "Midline"], len(table))
+    with pytest.raises(InputError, match="a level of its own") as asked:
+        small({"cases.file": table, "cases.count": "n", "cases.drop": {"side": ["Midline"]}})
+    assert asked.value.answers[0].changes == {"cases.drop": {"side": ["Midline", "Both"]}}
+
+
 def test_a_dose_in_bands():
     values, changes = simulate("small", 1, SMALL)[0], {"scenario": []}
     for key in ("cases", "prevalence"):
