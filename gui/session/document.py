@@ -271,7 +271,11 @@ class Document(QObject):
         analysis, values, folder = self.analysis, copy.deepcopy(self.values), self.folder
 
         def prepare(task: Task) -> Any:
-            return analysis.steps.prepare(build_study(values, folder), task)
+            from obverse.engine.study.subgroups import subgroups
+
+            prepared = analysis.steps.prepare(study := build_study(values, folder), task)
+            subgroups(study, task)  # for its questions, which are answered before a run like any other
+            return prepared
 
         self._worker.start(prepare, self._accept, self._refuse)
         if sources != self.sources:
