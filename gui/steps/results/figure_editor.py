@@ -16,7 +16,7 @@ from obverse.gui.session.document import Document
 from obverse.gui.session.sources import as_dict
 from obverse.gui.widgets.basic import clear_layout, label, link_button
 from obverse.gui.widgets.form import ChecklistField, Field, FlagField, ListField, NumberField, TextField, row_of
-from obverse.gui.widgets.grid_field import NumbersField
+from obverse.gui.widgets.grid_field import GridField, NumbersField
 
 SIZES = {"One column": (85, 85), "Two columns": (180, 120)}
 
@@ -29,6 +29,15 @@ class _TitleField(TextField):
         self.line.setPlaceholderText("(none)" if value == "" else "Its own")
 
 
+def _name_rows(names: Any) -> list[list[Any]]:
+    return [list(pair) for pair in as_dict(names).items()]
+
+
+def _names_in(rows: list[list[str]]) -> dict[str, str] | None:
+    """Until a label is given its name, it keeps its own."""
+    return {label: name or label for label, name in rows if label} or None
+
+
 class FigureEditor(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -39,6 +48,8 @@ class FigureEditor(QWidget):
         layout = QVBoxLayout(self)
         layout.addLayout(self._fields)
         layout.addLayout(self._series)
+        self.other_names = GridField(document, "names", ["Level or column", "Print as"], _name_rows, _names_in)
+        layout.addWidget(self.other_names)
         layout.addStretch()
 
     def show_chart(self, plain: Chart, edited: Chart, result: Result) -> None:

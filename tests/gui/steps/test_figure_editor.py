@@ -30,7 +30,9 @@ def test_what_is_edited_on_screen_is_what_is_saved(user, study, tmp_path):
     user.settle()
     drawing = (tmp_path / "figure-risk/risk.svg").read_text()
     assert ">Men<" in drawing and "Yearly risk" in drawing and "Female" not in drawing and "Risk of" not in drawing
-    user.document.set("names", {"40-59": "40 to 59"})
+    for column, text in enumerate(["40-59", "40 to 59"]):
+        page.editor.other_names.table.item(1, column).setText(text)
+    assert user.document.get("names") == {"Male": "Men", "40-59": "40 to 59"}
     assert "aged 40 to 59" in page.headline.text()
     user.type("figure.risk.y_limits", "5, 1")
     assert "below the second" in page.edit_problem.text()
