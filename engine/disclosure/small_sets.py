@@ -16,8 +16,9 @@ from obverse.engine.base.task import Task
 from obverse.engine.disclosure.algebra import Gram, one_hot
 
 TRIALS, AT_ONCE = 64, 16
-SURELY_BELOW = 0.4
-"""Of a leverage, its estimate from so many random trials falls below this share once in 100,000 times."""
+SURELY_BELOW, SURELY_ABOVE = 0.4, 1.5
+"""An estimate from so many random trials is under the first share of its leverage once in 100,000 times, and over the
+second once in 200."""
 HEAVIEST_COUNT = 1e8
 """With heavier ones, a single person would be lost in the rounding error."""
 SLACK = 0.02
@@ -46,8 +47,10 @@ class _Suspects:
                 continue
             _, first, kind = np.unique(fitted[kept].round(2) + 0, axis=0, return_index=True, return_inverse=True)
             sets, classes = (self._parts @ own[:, first]).tocsc(), np.bincount(kind, size) <= self._largest
-            exact = [(part * found).sum(axis=0) for part, found in _solved(gram, sets[:, classes], task)]
-            classes[classes] = np.concatenate([[], *exact]) >= (1 - SLACK) / self._largest
+            # To keep a suspect is always safe, so only those that may well be cleared are worked out exactly.
+            doubtful = classes & (leverage[kept][first] < SURELY_ABOVE / self._largest)
+            exact = [(part * found).sum(axis=0) for part, found in _solved(gram, sets[:, doubtful], task)]
+            classes[doubtful] = np.concatenate([[], *exact]) >= (1 - SLACK) / self._largest
             self.atoms, sets = self.atoms[classes[kind]], sets[:, classes]
             kind = (np.cumsum(classes) - 1)[kind[classes[kind]]]
             if not len(self.atoms) or (kept.all() and classes.all()):
@@ -123,6 +126,7 @@ def _in_small_sets(hat: Floats, people: Floats, found: Mask, largest: int, task:
                 people @ basis,
                 constraints=optimize.LinearConstraint(basis, least, 1 + SLACK),
                 bounds=optimize.Bounds(-np.inf, np.inf),
+                options={"presolve": False},
             )
             if best.success and people @ (basis @ best.x).clip(0) < largest + 0.5:
                 found |= basis @ best.x > 0.5

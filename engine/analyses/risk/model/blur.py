@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from obverse.engine.base.arrays import Codes, Floats
 
@@ -62,7 +62,8 @@ class Blur:
 
 
 def _centred_logits(draws: Floats) -> tuple[Floats, Floats]:
-    logits = logit(draws.clip(_EDGE, 1 - _EDGE))
+    shares = draws.clip(_EDGE, 1 - _EDGE)
+    logits = np.log(shares / (1 - shares))  # several times as fast as SciPy's `logit`
     centre = logits.mean(axis=1, keepdims=True)
     return centre, logits - centre
 

@@ -46,7 +46,7 @@ def summarised(rows: Sequence[dict[Key, Sum]], level: float) -> Estimates:
     """Every row has the same quantities. The draws are not kept."""
     quantities = {}
     for key in rows[0]:
-        limits = np.vstack([central_interval(row[key].draws[None], level) for row in rows])
+        limits = central_interval(np.array([row[key].draws for row in rows]), level)
         quantities[key] = Estimate(
             np.zeros((0, 0)), limits, [row[key].counts for row in rows], [row[key].marks for row in rows]
         )
@@ -74,7 +74,7 @@ def one_prior(prepared: Prepared, rows: Codes, parts: Floats) -> float:
     if prepared.settings.smooth or not prepared.settings.pooled or not parts.sum() > 0:
         return 1.0
     cases = (incidence.estimate * incidence.effective_size)[rows]
-    kept = np.nan_to_num((cases + 0.5 / len(set(rows))) / (cases + 0.5), nan=1)
+    kept = np.fmin((cases + 0.5 / len(set(rows.tolist()))) / (cases + 0.5), 1)  # 1 where the cases are not known
     return float(kept @ parts / parts.sum())
 
 
