@@ -29,6 +29,10 @@ ANALYSES = (
         "Late effects",
         "Which treatments lead to which later diagnoses?",
         review_key="review",
+        further_manual_pages={"late-effects-data": "Late effects: tables and codes"},
+        format_1_method={"revision": 1},
+        format_1_fault="The study was searched before codes were checked against their system, and before links were "
+        "adjusted for the first cancer and the period of diagnosis. Some of its links may be false.",
     ),
     Analysis(
         "obverse.engine.analyses.imaging",

@@ -28,6 +28,14 @@ WORKS = {
     "doi:10.1038/s43856-022-00081-z",
     "Benjamini and Hochberg 1995": "Benjamini Y, Hochberg Y. Controlling the false discovery rate: a practical and "
     "powerful approach to multiple testing. J R Stat Soc B 1995;57:289-300. doi:10.1111/j.2517-6161.1995.tb02031.x",
+    "Greenland and Robins 1985": "Greenland S, Robins JM. Estimation of a common effect parameter from sparse "
+    "follow-up data. Biometrics 1985;41:55-68.",
+    "Silcocks 1994": "Silcocks P. Estimating confidence limits on a standardised mortality ratio when the expected "
+    "number is not error free. J Epidemiol Community Health 1994;48:313-317.",
+    "Dong et al. 2015": "Dong H, et al. Estimating the burden of recurrent events in the presence of competing risks: "
+    "the method of mean cumulative count. Am J Epidemiol 2015;181:532-540.",
+    "Ghosh and Lin 2000": "Ghosh D, Lin DY. Nonparametric analysis of recurrent events and death. Biometrics "
+    "2000;56:554-562.",
     "İnce et al. 2023": "İnce O, et al. Prediction of carcinogenic human papillomavirus types in cervical cancer from "
     "multiparametric magnetic resonance images with machine learning-based radiomics models. "
     "Diagn Interv Radiol 2023;29:460-468. doi:10.4274/dir.2022.221335",

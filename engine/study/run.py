@@ -97,6 +97,9 @@ def as_it_was_run(study: Study, task: Task, earlier: bool) -> Iterator[tuple[Any
         prepared = analysis.steps.prepare(study, task)
     except InputError as problem:
         assumed = [answer for answer in problem.answers if answer.assumed_before]
+        if earlier and not assumed and analysis.format_1_method:
+            yield analysis.steps.prepare(study.changed(analysis.format_1_method), task), [analysis.format_1_fault]
+            return
         if not (earlier and assumed):
             raise
         for answer in assumed:

@@ -14,7 +14,7 @@ from obverse.gui.widgets.form import Field, field_for, row_of, titled_card
 from obverse.gui.widgets.grid_field import GridField
 from obverse.gui.widgets.problems import StrayProblem, place_problem, scroll_to
 
-NOT_IN_FORM = ("format", "analysis", "export", "figure", "names", "unconfirmed")
+NOT_IN_FORM = ("format", "analysis", "export", "figure", "names", "unconfirmed", "revision")
 
 
 class SettingsPage(QWidget):

@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from obverse.engine import Task, run_study
 from obverse.engine.analyses.late_effects.inputs.prepare import prepare
-from obverse.engine.analyses.late_effects.model.person_time import Outcome, PersonTime
+from obverse.engine.analyses.late_effects.model.person_time import FollowUp, Outcome
 from obverse.engine.analyses.late_effects.model.search import search
 from support.simulated_registry import registry
 
@@ -42,7 +42,7 @@ def searched(prepared):
 
 def regressed(prepared):
     """The score test of each pair in a Poisson regression on the same strata, for outcomes with 20 cases; then BH."""
-    person_time, pairs, scores = PersonTime.of(prepared, True), [], []
+    person_time, pairs, scores = FollowUp.of(prepared, True).by(range(len(prepared.exposed.names))), [], []
     for code, name in enumerate(prepared.records.codes):
         events, days = Outcome(person_time, code).tally()
         if events[:, 0].sum() >= 20:
@@ -85,7 +85,8 @@ def peer(python):
     prepared = prepare(registry(7).study(FOLDER), Task())
     causes = len(prepared.exposed.names)
     table = np.zeros((len(prepared.people), causes + len(prepared.records.codes)), int)
-    table[prepared.exposed.person, prepared.exposed.cause] = 1
+    for cause in range(causes):
+        table[prepared.exposed.who(cause), cause] = 1
     for code in range(len(prepared.records.codes)):
         table[prepared.cases(code)[0], causes + code] = 1
     np.save(FOLDER / "table.npy", table[:, table.sum(axis=0) >= 3])

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from obverse.engine.analyses.late_effects.inputs.prepare import Prepared, prepare
+from obverse.engine.analyses.late_effects.inputs.prepare import OF_PEOPLE, Prepared, prepare
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts, rows_part
-from obverse.engine.analyses.late_effects.model.search import Link, Rejected, SearchResult, search
+from obverse.engine.analyses.late_effects.model.search import SearchResult, search
+from obverse.engine.analyses.late_effects.model.selection import Link, Rejected
 from obverse.engine.analyses.late_effects.outputs import sentences
-from obverse.engine.analyses.late_effects.outputs.cohort import Resampled, care_part, cohort_part, resampled_visits
+from obverse.engine.analyses.late_effects.outputs.cohort.burden import Burden, burden, burden_part
+from obverse.engine.analyses.late_effects.outputs.cohort.care import Resampled, care_part, resampled_visits
+from obverse.engine.analyses.late_effects.outputs.cohort.description import cohort_part
+from obverse.engine.analyses.late_effects.outputs.cohort.standardised import Compared, compare, standardised_part
 from obverse.engine.analyses.late_effects.outputs.link_tables import links_part
 from obverse.engine.analyses.late_effects.outputs.links import Links
 from obverse.engine.analyses.late_effects.outputs.review import annotate
@@ -27,10 +31,13 @@ __all__ = ["annotate", "fit", "is_fitted", "prepare", "summarise"]
 
 def _name(prepared: Prepared) -> str:
     people, exposed, records, settings = prepared.people, prepared.exposed, prepared.records, prepared.settings
+    person, since = (np.concatenate([getattr(own, name) for own in exposed.members]) for name in ("who", "since"))
+    cause = np.repeat(np.arange(len(exposed.members)), [len(own.who) for own in exposed.members])
+    later = (since, prepared.registers.recoded, exposed.factor_of, *(factor.level for factor in exposed.factors))
     return "search-" + checksum(
         *(settings.method, settings.search, settings.landmark_years),
         *(people.survivors, np.asarray(people.sex.codes), tuple(people.sex.categories), people.birth, people.index),
-        *(people.entry, people.exit, exposed.person, exposed.cause, prepared.registers.start, prepared.registers.end),
+        *(people.entry, people.exit, person, cause, prepared.registers.start, prepared.registers.end),
         *(
             prepared.registers.outpatient,
             records.only_in,
@@ -40,6 +47,7 @@ def _name(prepared: Prepared) -> str:
             records.outpatient,
         ),
         *(part for item in records.had_first.items() for part in item),
+        *(later if settings.revision > 1 else ()),
     )
 
 
@@ -79,7 +87,7 @@ def fit(prepared: Prepared, work: WorkFolder, task: Task) -> SearchResult:
 
 
 def summarise(prepared: Prepared, found: SearchResult, task: Task) -> Result:
-    """Estimate each link's size, and compare survivors with controls in mortality and use of health care.
+    """Estimate each link's size, and compare the survivors as a whole with controls or a population.
 
     Parameters
     ----------
@@ -98,17 +106,20 @@ def summarise(prepared: Prepared, found: SearchResult, task: Task) -> Result:
     task.report("Measuring the links")
     ledger = Ledger()
     resampled = resampled_visits(prepared, RegistryCounts(prepared, ledger), task)
-    return annotate(_summarised(Links(prepared, found), resampled, ledger, task), prepared.settings)
+    measured = Links(prepared, found), resampled, compare(prepared, task), burden(prepared)
+    return annotate(_summarised(*measured, ledger, task), prepared.settings)
 
 
-def _summarised(every: Links, resampled: Resampled, ledger: Ledger, task: Task) -> Result:
+def _summarised(
+    every: Links, resampled: Resampled, compared: list[Compared], counted: Burden | None, ledger: Ledger, task: Task
+) -> Result:
     registry_counts = RegistryCounts(every.prepared, ledger)
     links = every.for_release(registry_counts) if ledger.stand_ins else every
     own = links_part(links, registry_counts)
     task.check()
     prepared, settings, frame = links.prepared, links.prepared.settings, own.tables[0].frame
     about = {
-        "exposures": len(prepared.exposed.names),
+        "exposures": prepared.exposed.exposures,
         "outcomes": links.found.outcomes,
         "links": len(links.found.links),
         "method": settings.method,
@@ -118,9 +129,14 @@ def _summarised(every: Links, resampled: Resampled, ledger: Ledger, task: Task) 
         **{name: (value, Kind.PUBLIC, PUBLIC) for name, value in about.items()},
     )
     checked = replace(own, checks=sentences.checks(links, frame))
-    compared = cohort_part(prepared, registry_counts), care_part(prepared, registry_counts, resampled)
-    whole = Part.join([checked, *compared, rows_part(prepared, registry_counts), summary])
-    simulated = any(source.simulated for source in (settings.persons, settings.exposures, settings.events))
+    cohort = (
+        cohort_part(prepared, registry_counts),
+        standardised_part(prepared, compared, registry_counts),
+        burden_part(prepared, counted, registry_counts),
+        care_part(prepared, registry_counts, resampled),
+    )
+    whole = Part.join([checked, *cohort, rows_part(prepared, registry_counts), summary])
+    simulated = any(source.simulated for key in (*OF_PEOPLE, "population") if (source := getattr(settings, key)))
     return whole.as_result(
         title=settings.title or "Late effects",
         headline=sentences.headline(links, frame),
@@ -131,5 +147,5 @@ def _summarised(every: Links, resampled: Resampled, ledger: Ledger, task: Task) 
         simulated="Simulated registry: these are not findings about real people." if simulated else "",
         calculator=links,
         people=(registry_counts.survivors,),
-        again=partial(_summarised, every, resampled),
+        again=partial(_summarised, every, resampled, compared, counted),
     )

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from obverse.engine.base.settings import Settings, choices
 from obverse.engine.study.settings import StudySettings
-from obverse.engine.tables.reading import Levels, Names
+from obverse.engine.tables.reading import Levels, Names, several
 from obverse.engine.tables.settings import Credit, People, Source
 
 GRADES = {
@@ -19,6 +19,13 @@ GRADES = {
     "C3": "Data quality",
     "C4": "Treatment era",
 }
+SYSTEMS = {
+    "icd10": ("ICD-10", "Cut to three characters."),
+    "icd9": ("ICD-9", "Mapped to ICD-10."),
+    "both": ("ICD-9 and ICD-10", "Told apart by their form."),
+    "other": ("Another", "Never cut."),
+}
+System = Literal["icd10", "icd9", "both", "other"]
 
 
 def _day_of(month_and_day: str) -> BeforeValidator:
@@ -45,8 +52,12 @@ class Persons(People):
     id: str = Field(title="Person", description="The column of identifiers.")
     sex: str = Field(title="Sex", description="The column of sexes. Recode numbers as Female and Male.")
     birth: str = Field(title="Birth", description="The column of dates, or years, of birth.")
-    index: str = Field(title="Index date", description="The column of dates of the first cancer diagnosis.")
-    end: str = Field(title="End", description="The column of dates on which follow-up ended.")
+    index: str | None = Field(
+        None, title="Index date", description="The column of dates of the first cancer. Or add a table of diagnoses."
+    )
+    end: str | None = Field(
+        None, title="End", description="The column of dates on which follow-up ended. Or add observation periods."
+    )
     death: Death | None = Field(None, title="Death", description="Who died. Without it, there is no mortality curve.")
     group: str | None = Field(None, title="Group", description="The column that tells survivors from controls.")
     controls: Levels = Field((), title="Controls", description="The group's values that mean a control.")
@@ -54,7 +65,12 @@ class Persons(People):
         None, title="Matched to", description="The column that names the survivor whose index date a control takes."
     )
     primary: str | None = Field(
-        None, title="First cancer", description="The column of its codes. Later records of that code are relapses."
+        None,
+        title="First cancer",
+        description="The column of its codes. Each is a candidate cause, and its later records are relapses.",
+    )
+    covariates: Names = Field(
+        (), title="Covariates", description="Other candidate causes, such as stage or centre. Numbers go in bands."
     )
     credit: Credit = ""
 
@@ -72,6 +88,15 @@ class Exposures(Source):
         (), title="Exposures", description="Instead, a column for each exposure: yes or no, a dose, or a date."
     )
     date: str | None = Field(None, title="Date", description="The column of dates. An undated exposure counts.")
+    dose: str | None = Field(None, title="Dose", description="The column of doses, which add up over a person's rows.")
+    after_entry: Literal["count", "ignore"] = Field(
+        "count",
+        title="Exposures after entry",
+        description="What to do with an exposure that is dated after its survivor entered.",
+        json_schema_extra=choices(
+            {"count": ("Count them", "From their date plus the landmark."), "ignore": ("Ignore them", "")}
+        ),
+    )
     blank: Literal["no", "unknown"] | None = Field(
         None, title="A blank means", description="In an exposure's column that also says no, or 0, for other people."
     )
@@ -88,23 +113,86 @@ class Exposures(Source):
     def _has_one_layout(self) -> Self:
         if (self.name is None) != bool(self.each):
             raise ValueError("give either 'name', the column of exposures, or 'each', a list of columns.")
+        if self.dose and self.each:
+            raise ValueError("'dose' goes with 'name'. Where each exposure has a column, that column holds its doses.")
         return self
 
 
-class Events(Source):
+class SystemRule(Settings):
+    system: System = Field(title="Code system", description="Of these rows.", json_schema_extra=choices(SYSTEMS))
+    source: str | None = Field(None, title="Register", description="Left out, every register.")
+    start: FirstDay | None = Field(None, title="From", description="A year or a date.")
+    end: LastDay | None = Field(None, title="To", description="A year or a date.")
+
+
+class Coded(Source):
     id: str = Field(title="Person", description="The column of identifiers.")
     date: str = Field(title="Date", description="The column of dates.")
     code: Names = Field(min_length=1, title="Codes", description="The column or columns of diagnoses.")
     source: str | None = Field(None, title="Register", description="The column that says which register a row is from.")
+    code_system: System = Field(
+        "icd10",
+        title="Code system",
+        description="Codes are checked against it. Those that are not in it are never cut to fit.",
+        json_schema_extra=choices(SYSTEMS),
+    )
+    systems: tuple[SystemRule, ...] = Field(
+        (), title="Other systems", description="For some registers or years. A row takes the first that fits it."
+    )
+    version: str | None = Field(None, title="ICD version", description="A column that says 9 or 10 for each row.")
+
+
+class Events(Coded):
     outpatient: Levels = Field(
         ("outpatient",), title="Outpatient", description="The registers that the third validation check leaves out."
     )
-    code_system: Literal["icd10", "other"] = Field(
-        "icd10",
-        title="Code system",
-        description="ICD-10 codes are cut to three characters. Others are never cut.",
-        json_schema_extra=choices({"icd10": ("ICD-10", ""), "other": ("Another", "")}),
+
+
+class Diagnoses(Coded):
+    cancers: Levels | None = Field(
+        None, title="Cancers", description="Codes and ranges. Normally C00-C43, C45-C76 and C80-C97."
     )
+
+
+class Deaths(Source):
+    id: str = Field(title="Person", description="The column of identifiers.")
+    date: str = Field(title="Date", description="The column of dates of death.")
+
+
+class Observation(Source):
+    id: str = Field(title="Person", description="The column of identifiers.")
+    start: str = Field(title="From", description="The column of dates on which periods of observation begin.")
+    end: str = Field(title="To", description="The column of dates on which they end.")
+
+
+class Mapping(Source):
+    code: str = Field(title="Code", description="The column of codes as your registers write them.")
+    to: str = Field(title="Means", description="The column of ICD-10 codes, or of your own names for outcomes.")
+
+
+class Population(Source):
+    age: str = Field(title="Age", description="The column of age bands, or of the ages at which they start.")
+    sex: str | None = Field(None, title="Sex", description="The column of sexes. Recode numbers as Female and Male.")
+    period: str | None = Field(None, title="Period", description="The column of years, or of ranges of years.")
+    code: str | None = Field(None, title="Outcome", description="The column that names each row's outcome.")
+    value: str | None = Field(
+        None, title="Rate or count", description="The column of rates, or of counts. Without outcomes, of deaths."
+    )
+    each: Names = Field((), title="Outcomes", description="Instead, a column for each outcome, named after it.")
+    person_years: str | None = Field(None, title="Person-years", description="The column that counts arose from.")
+    per: float | None = Field(None, gt=0, title="Rates are per", description="So many person-years, such as 100000.")
+    death: str = Field(
+        "death", title="All deaths", description="The outcome that is death from any cause.", coerce_numbers_to_str=True
+    )
+    credit: Credit = ""
+
+    @model_validator(mode="after")
+    def _has_one_layout(self) -> Self:
+        if (self.value is None) != bool(self.each) or (self.each and self.code):
+            raise ValueError("give either 'value', with any 'code', or 'each', a list of columns.")
+        if (self.per is None) == (self.person_years is None):
+            raise ValueError("give either 'per', for rates, or 'person_years', for counts.")
+        return self
 
 
 class Titles(Source):
@@ -121,6 +209,17 @@ class Codes(Settings):
     )
     male: Levels | None = Field(
         None, title="Men only", description="Codes and ranges. Normally those of ICD-10, such as N40-N53."
+    )
+    level: Literal["category", "block", "chapter"] = Field(
+        "category",
+        title="Outcomes are",
+        description="How widely ICD-10 codes are gathered. A person counts once in each.",
+        json_schema_extra=choices(
+            {"category": ("Categories", "I42"), "block": ("Blocks", "I30-I52"), "chapter": ("Chapters", "I00-I99")}
+        ),
+    )
+    groups: dict[str, Levels] = Field(
+        default_factory=dict, title="Own outcomes", description="Each name, with the codes and ranges that it gathers."
     )
 
 
@@ -167,6 +266,17 @@ class LateEffectsStudy(StudySettings):
     exposures: Exposures = Field(title="Exposures", description="Treatments, first diagnoses and predispositions.")
     events: Events = Field(title="Events", description="Dated diagnoses from hospital and death registers.")
     titles: Titles | None = Field(None, title="Titles", description="Your own list of what codes mean.")
+    mapping: Mapping | None = Field(None, title="Mapping", description="Your own translation of codes into ICD-10.")
+    diagnoses: Diagnoses | None = Field(
+        None, title="Diagnoses", description="Dated diagnoses, of which each person's first cancer is the index."
+    )
+    deaths: Deaths | None = Field(None, title="Deaths", description="A row for each person who died.")
+    observation: Observation | None = Field(
+        None, title="Observation", description="Periods of observation. People are followed in that of their index."
+    )
+    population: Population | None = Field(
+        None, title="Population", description="Rates by age, sex and period, to compare the survivors with."
+    )
     method: Literal["stratified", "published"] = Field(
         "stratified",
         title="Test",
@@ -191,8 +301,18 @@ class LateEffectsStudy(StudySettings):
         default_factory=dict, title="Coverage", description="For a register, the years or dates that it covers."
     )
     codes: Codes = Field(Codes(), title="Codes", description="Which codes are outcomes, and in whom.")
+    dose_bands: dict[str, Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(several)]] = Field(
+        default_factory=dict,
+        title="Dose bands",
+        description="For an exposure, the doses at which its higher bands start. Normally round thirds of the exposed.",
+    )
     search: Search = Field(Search(), title="Search", description="Thresholds and strata.")
     review: tuple[Review, ...] = Field((), title="Review", description="Grades and notes, kept across runs.")
+    revision: Literal[1, 2] = Field(
+        2,
+        title="Revision",
+        description="1 opens results of Obverse 0.1.0, which checked no codes and adjusted for no first cancer.",
+    )
 
 
 STUDY = LateEffectsStudy

@@ -1,8 +1,9 @@
-"""How large a link is: the Mantel-Haenszel rate difference, and the published posterior."""
+"""How large a link is: the Mantel-Haenszel rate difference and ratio, and the published posterior."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import optimize, special
 
 from obverse.engine.base.arrays import Floats
 from obverse.engine.stats.rate_tests import kernels
@@ -59,6 +60,64 @@ class Strata:
         weight = weight / weight.sum()
         variance = weight**2 @ (self.n1 / self.t1**2 + self.n0 / self.t0**2)
         return float(weight @ (self.n1 / self.t1 - self.n0 / self.t0)), float(np.sqrt(variance))
+
+    def rate_ratio(self) -> "RateRatio":
+        """Estimate the common rate ratio with Mantel-Haenszel weights (Greenland and Robins 1985).
+
+        Returns
+        -------
+        RateRatio
+            Exposed over unexposed.
+        """
+        share, events = self.t1 / (self.t1 + self.t0), self.n1 + self.n0
+        exposed, unexposed = float(self.n1 @ (1 - share)), float(self.n0 @ share)
+        return RateRatio(exposed, unexposed, float(events @ (share * (1 - share))), events, share)
+
+
+@dataclass(frozen=True)
+class RateRatio:
+    """A Mantel-Haenszel rate ratio, as its two weighted sums of events.
+
+    Attributes
+    ----------
+    exposed, unexposed : float
+        The ratio's numerator and denominator.
+    spread : float
+        The variance of its logarithm, times both of those.
+    events, share : ndarray, shape (strata,)
+        All events in each stratum, and the exposed share of its person-time.
+    """
+
+    exposed: float
+    unexposed: float
+    spread: float
+    events: Floats
+    share: Floats
+
+    def with_limits(self, level: float) -> tuple[float, float, float]:
+        """Give the ratio, and its confidence limits on the log scale.
+
+        Parameters
+        ----------
+        level : float
+            The two-sided coverage.
+
+        Returns
+        -------
+        ratio, lower, upper : float
+            Where one group has all the events, the ratio is 0 or infinite, and its other limit is the exact
+            conditional one. All are NaN without events.
+        """
+        tail = (1 - level) / 2
+        if self.exposed > 0 and self.unexposed > 0:
+            ratio = self.exposed / self.unexposed
+            factor = np.exp(-special.ndtri(tail) * np.sqrt(self.spread / (self.exposed * self.unexposed)))
+            return float(ratio), float(ratio / factor), float(ratio * factor)
+        if self.exposed == self.unexposed:
+            return np.nan, np.nan, np.nan
+        odds = special.logit(self.share) * (1 if self.exposed else -1)
+        limit = optimize.brentq(lambda log: self.events @ special.log_expit(odds + log) - np.log(tail), -100, 100)
+        return (np.inf, float(np.exp(limit)), np.inf) if self.exposed else (0.0, 0.0, float(np.exp(-limit)))
 
 
 class RateDifferencePosterior:

@@ -97,7 +97,7 @@ class Curve:
         return self.at(np.array(kept, float))
 
 
-def _at_risk(times: Floats, exit_time: Floats, entry: Floats | None = None) -> Floats:
+def at_risk(times: Floats, exit_time: Floats, entry: Floats | None = None) -> Floats:
     """Someone who enters late is at risk only after that."""
     waiting = 0 if entry is None else len(entry) - np.searchsorted(np.sort(entry), times)
     return (len(exit_time) - np.searchsorted(np.sort(exit_time), times) - waiting).astype(float)
@@ -137,14 +137,14 @@ def kaplan_meier(time: Floats, event: Mask, entry: Floats | None = None) -> Curv
     [1.0, 0.75, 0.375]
     """
     times, events = np.unique(time[event], return_counts=True)
-    people = _at_risk(times, time, entry)
+    people = at_risk(times, time, entry)
     survival = np.cumprod(1 - events / people)
     with np.errstate(divide="ignore", invalid="ignore"):
         variance = survival**2 * np.cumsum(events / (people * (people - events)))
     return _curve(times, survival, variance, events, 1.0, float(time.max(initial=0)))
 
 
-def cumulative_incidence(time: Floats, event: Mask, competing: Mask) -> Curve:
+def cumulative_incidence(time: Floats, event: Mask, competing: Mask, entry: Floats | None = None) -> Curve:
     """Estimate cumulative incidence under competing risks (Aalen and Johansen 1978), with delta-method errors.
 
     One minus Kaplan-Meier would overstate it.
@@ -157,6 +157,8 @@ def cumulative_incidence(time: Floats, event: Mask, competing: Mask) -> Curve:
         Whether follow-up ended in the event of interest.
     competing : ndarray of bool, shape (people,)
         Whether it ended in a competing event instead.
+    entry : ndarray, shape (people,), optional
+        Times of delayed entry.
 
     Returns
     -------
@@ -164,7 +166,7 @@ def cumulative_incidence(time: Floats, event: Mask, competing: Mask) -> Curve:
         From 0 at time 0, with a step at each event of interest.
     """
     times, either = np.unique(time[event | competing], return_counts=True)
-    people, events = _at_risk(times, time), _counted(times, time[event])
+    people, events = at_risk(times, time, entry), _counted(times, time[event])
     free = np.append(1, np.cumprod(1 - either / people))[:-1]
     risk = np.cumsum(free * events / people)
     step = np.divide(either, people * (people - either), np.zeros(len(times)), where=people > either)
@@ -214,9 +216,9 @@ def log_rank(time: Floats, event: Mask, group: NDArray[np.integer]) -> LogRank:
     """
     times, events = np.unique(time[event], return_counts=True)
     members = [group == code for code in np.unique(group)]
-    at_risk = np.array([_at_risk(times, time[own]) for own in members])
-    people = at_risk.sum(axis=0)
-    share, observed = at_risk / people, np.array([event[own].sum() for own in members], float)
+    followed = np.array([at_risk(times, time[own]) for own in members])
+    people = followed.sum(axis=0)
+    share, observed = followed / people, np.array([event[own].sum() for own in members], float)
     spread = events * (people - events) / np.maximum(people - 1, 1)
     covariance = np.diag(share @ spread) - (share * spread) @ share.T
     excess, degrees_of_freedom = observed - share @ events, np.linalg.matrix_rank(covariance)

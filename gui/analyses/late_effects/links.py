@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from obverse.engine.analyses.late_effects.outputs.detail import detail
 from obverse.engine.analyses.late_effects.outputs.links import RETESTS, Links
 from obverse.engine.analyses.late_effects.outputs.review import link_key
 from obverse.engine.analyses.late_effects.settings import GRADES
@@ -41,6 +42,8 @@ class LinksTab(QWidget):
         self.views.addTab(self.posterior, "Crude posterior")
         self.views.addTab(column_of(self.rates, self.retests), "Rates and checks")
         self.views.addTab(self.explained, "Explained away")
+        self.doses = ChartView()
+        self.views.addTab(self.doses, "Doses")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         for widget, name in ((self.search, "Search"), (self.list, "Links"), (self.grade, "Grade"), (self.note, "Note")):
             widget.setAccessibleName(name)
@@ -98,11 +101,14 @@ class LinksTab(QWidget):
         if result is None or row < 0 or not self.isVisible() or self._shown == (id(result), row):
             return
         self._shown, links, link = (id(result), row), result.calculator, result["links"].iloc[row]
-        detail = links.detail(row)
+        own = detail(links, row)
         self.about.setText(links.in_words(row))
         for view, name in ((self.incidence, "incidence"), (self.posterior, "posterior")):
-            view.show_chart(detail.chart(name), detail)
-        rates, explained = detail.table("rates"), result.table("explained_away")
+            view.show_chart(own.chart(name), own)
+        if dosed := "doses" in own:
+            self.doses.show_chart(own.chart("doses"), own)
+        self.views.setTabVisible(self.views.indexOf(self.doses), dosed)
+        rates, explained = own.table("rates"), result.table("explained_away")
         self.rates.show_table(replace(rates, columns=rates.columns[1:]))
         self.retests.setText("\n".join(f"{title}: {link[name]}" for name, title in RETESTS.items()))
         self.explained.show_table(replace(explained, frame=explained.frame[explained.frame["code"] == link["code"]]))

@@ -34,9 +34,8 @@ def test_a_format_1_study_reopens_on_its_results(tmp_path, name):
     assert reopened(path).outdated == load_study(path).analysis.format_1_fault
     assert ("before the prevalence was pooled" in reopened(path).outdated) == (name == "risk")
     found = next(table for table in reopened(path).tables if len(table.frame)).frame.to_csv(index=False)
-    pd.testing.assert_frame_equal(
-        pd.read_csv(io.StringIO(found)), pd.read_csv(path.with_name("expected.csv")), rtol=1e-6
-    )
+    expected = pd.read_csv(path.with_name("expected.csv"))
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(found))[expected.columns], expected, rtol=1e-6)
 
 
 @pytest.mark.slow

@@ -1,4 +1,6 @@
-"""What a cell says of an exposure by the day of entry: 1 for had it, 0 for had not, and NaN for unknown."""
+"""What a cell says of an exposure: whether a person had it, from when, and how much."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,9 +21,21 @@ _NO = rf"(?i)^(0(\.0+)?|{NO})$"
 _BLANK = r"(?i)^([-–—]+|not applicable)$"
 
 
-def by_entry(first: Floats, last: Floats, entry: Floats) -> Floats:
-    """From the first and last day that each date can mean."""
-    return np.select([first > entry, last <= entry], [0.0, 1.0], np.nan)
+@dataclass(frozen=True)
+class Answers:
+    """Each has a place for each row."""
+
+    had: Floats
+    """1 for had it, 0 for had not, and NaN where that, or whether it was by entry, is unknown."""
+    after_entry: Floats
+    """The last day that it can have been given, if that is surely after entry; or else minus infinity."""
+    dose: Floats | None = None
+
+    @classmethod
+    def dated(cls, first: Floats, last: Floats, entry: Floats, said: Mask) -> "Answers":
+        """From the first and last day that each date can mean. Where none is `said`, it was had in time."""
+        had = np.where(~said | (first > entry) | (last <= entry), 1.0, np.nan)
+        return cls(had, np.where(said & (first > entry), last, -np.inf))
 
 
 def said_unknown(data: Dataset, column: str) -> Mask:
@@ -30,7 +44,7 @@ def said_unknown(data: Dataset, column: str) -> Mask:
     return np.asarray(found.cells.are(Kind.UNSTATED) | fits(found.cells.text, _UNKNOWN_CODE))[found.codes]
 
 
-def read_answers(data: Dataset, column: str, source: Exposures, earliest: Floats, entry: Floats, used: Mask) -> Floats:
+def read_answers(data: Dataset, column: str, source: Exposures, earliest: Floats, entry: Floats, used: Mask) -> Answers:
     """From a column of yes and no, of dates or years, or of doses."""
     found = data.column(column, "each")
     no = fits(found.cells.text, _NO)[found.codes]
@@ -45,14 +59,14 @@ def read_answers(data: Dataset, column: str, source: Exposures, earliest: Floats
         if (early := (last < earliest) & stated & used).any():
             raise data.error(column, early, "this date is before birth. If it stands for never, blank it.", "each")
         # Beside dates, a blank is how never is written.
-        return np.select([no | blank, unknown], [0, np.nan], by_entry(first, last, entry))
-    numbers = np.unique(found.cells.number[np.isfinite(found.cells.number)])
+        dated = Answers.dated(first, last, entry, stated)
+        return Answers(np.select([no | blank, unknown], [0, np.nan], dated.had), dated.after_entry)
+    numbers, dose = np.unique(found.cells.number[np.isfinite(found.cells.number)]), None
     if len(numbers) >= (1 if _is_dose(column) and found.is_number else FEWEST_DOSES):
         if not _is_dose(column) and (serial := (amounts > 15_000) & (amounts < 60_000))[amounts > 0].all():
             problem = "these look like a spreadsheet's day numbers. Save them as dates, or put 'dose' in the heading."
             raise data.error(column, serial, problem, "each")
-        # 99 is a code only where no true dose comes so high.
-        had = np.where((amounts == 99) & ~(amounts > 99).any(), np.nan, np.sign(data.numbers(column, "each")))
+        had = np.sign(dose := read_doses(data, column, "each"))
     else:
         had = yes_or_no(data, column, "each")
         blank &= np.isnan(had)  # beside a plus, a dash has been read as no
@@ -60,7 +74,14 @@ def read_answers(data: Dataset, column: str, source: Exposures, earliest: Floats
     if (blank := blank & used).any() and (had == 0).any() and source.blank is None:
         problem = "it is blank, though other cells say no. Set 'blank' to say whether that means no, or unknown."
         raise data.error(column, blank, problem, "blank")
-    return np.where(blank & (source.blank != "unknown" or not (had == 0).any()), 0, had)
+    had = np.where(blank & (source.blank != "unknown" or not (had == 0).any()), 0, had)
+    return Answers(had, np.full(len(had), -np.inf), dose)
+
+
+def read_doses(data: Dataset, column: str, role: str) -> Floats:
+    """NaN where unknown. 99 is a code only where no true dose comes so high."""
+    doses = np.where(said_unknown(data, column), np.nan, data.numbers(column, role))
+    return np.where((doses == 99) & ~(doses > 99).any(), np.nan, doses)
 
 
 def _is_dose(column: str) -> bool:

@@ -1,27 +1,32 @@
 """Dated diagnoses and visits."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.late_effects.inputs import codes as code_lists
+from obverse.engine.analyses.late_effects.inputs.codes import icd10
+from obverse.engine.analyses.late_effects.inputs.codes.lists import among, outcomes_of
+from obverse.engine.analyses.late_effects.inputs.codes.strays import STRAY
+from obverse.engine.analyses.late_effects.inputs.codes.systems import Reader, expanded, read_codes
 from obverse.engine.analyses.late_effects.inputs.persons import FEMALE, MALE, UNKNOWN, People
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR, RowFlow, day_of, read_days
 from obverse.engine.analyses.late_effects.settings import Coverage, LateEffectsStudy
 from obverse.engine.base.arrays import Floats, Ints, Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted, suggestion
+from obverse.engine.tables.checking.losses import review_losses
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import level_key
 
-MOST_CODES, MOST_REGISTERS = 50_000, 12
+MOST_REGISTERS = 12
 NOT_STATED = "Not stated"
 LONGEST_GAP = 31
 NO_CODE, EXCLUDED, RELAPSE = "No code", "An excluded code", "The person's own first cancer"
 ONLY_FOR = {sex: f"A code for {sex.lower()}s only" for sex in (FEMALE, MALE)}
-STILL_VISITS = {NO_CODE, EXCLUDED, RELAPSE, *ONLY_FOR.values()}
+STILL_VISITS = {NO_CODE, STRAY, EXCLUDED, RELAPSE, *ONLY_FOR.values()}
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Registers:
     start: Floats
     end: Floats
     outpatient: Mask
+    recoded: Floats
+    """The days after which the code system changes."""
 
     @property
     def covered(self) -> tuple[float, float]:
@@ -41,9 +48,11 @@ class Registers:
 
 @dataclass(frozen=True)
 class Records:
-    """One for each code of each usable row, from before entry too, in order of code, person and day."""
+    """One for each outcome of each usable row, from before entry too, in order of outcome, person and day."""
 
     codes: tuple[str, ...]
+    """The outcomes: codes, or groups of them."""
+    systems: frozenset[str]
     only_in: tuple[str, ...]
     """For each code, the sex that can have it, if only one can."""
     had_first: dict[int, Ints]
@@ -61,6 +70,13 @@ class Records:
 
     def of(self, code: int) -> slice:
         return slice(self.first[code], self.first[code + 1])
+
+    def first_after(self, entry: Floats) -> tuple[Ints, Floats]:
+        """The person and day of each first record of an outcome during follow-up."""
+        later = np.flatnonzero(self.day > entry[self.person])
+        pairs = np.searchsorted(self.first, later, "right") * len(entry) + self.person[later]
+        first = later[np.diff(pairs, prepend=-1) != 0]
+        return self.person[first], self.day[first]
 
 
 def read_registers(data: Dataset, settings: LateEffectsStudy) -> Registers:
@@ -94,7 +110,8 @@ def read_registers(data: Dataset, settings: LateEffectsStudy) -> Registers:
     outpatient = np.array([re.sub(r"\W", "", key) in wanted for key in keys])
     if "outpatient" in source.model_fields_set and wanted and not outpatient.any():
         raise InputError(f"No event is from {quoted(source.outpatient, last='or')}.", "events.outpatient")
-    return Registers(tuple(names), of_row, start, end, outpatient)
+    recoded = [day for rule in source.systems for day in (day_of(rule.start, -np.inf) - 1, day_of(rule.end, np.inf))]
+    return Registers(tuple(names), of_row, start, end, outpatient, np.array(recoded))
 
 
 def _require_no_gap(start: Floats, end: Floats) -> None:
@@ -109,7 +126,9 @@ def _require_no_gap(start: Floats, end: Floats) -> None:
         raise InputError(problem, "coverage")
 
 
-def read_events(data: Dataset, settings: LateEffectsStudy, people: People, registers: Registers) -> Records:
+def read_events(
+    data: Dataset, settings: LateEffectsStudy, people: People, registers: Registers, reader: Reader
+) -> Records:
     source, row_flow, register = settings.events, RowFlow(data, settings.events.restricted), registers.of_row
     person, (day, unreadable) = people.of_rows(source.id, row_flow), read_days(data, source.date, "date")
     row_flow.set_aside(unreadable, "Unreadable date", column=source.date)
@@ -123,7 +142,10 @@ def read_events(data: Dataset, settings: LateEffectsStudy, people: People, regis
     seen = pd.DataFrame({"cell": person * len(registers.names) + register, "day": day})[row_flow.used & ~early]
     visits = np.bincount(seen.drop_duplicates()["cell"], minlength=len(people) * len(registers.names))
 
-    codes, row, code = _coded(data, settings)
+    mentions = read_codes(data, source, day, row_flow.used, reader)
+    codes, row, code, systems = mentions.codes, mentions.row, mentions.code, mentions.systems
+    row_flow.losses += mentions.strays.losses(data, source, day, row_flow.used.copy())
+    row_flow.set_aside(mentions.strays.rows & (np.bincount(row, minlength=len(data)) == 0), STRAY)
 
     def keep(wanted: Mask, reason: str, fault: bool) -> None:
         """A row is set aside once it has no code left."""
@@ -131,36 +153,33 @@ def read_events(data: Dataset, settings: LateEffectsStudy, people: People, regis
         row, code = row[wanted], code[wanted]
         row_flow.set_aside(np.bincount(row, minlength=len(data)) == 0, reason, fault)
 
-    icd10, lists = source.code_system == "icd10", settings.codes
     keep(row_flow.used[row], NO_CODE, fault=False)
-    keep(~code_lists.among(codes, lists.excluded, icd10, "codes.excluded")[code], EXCLUDED, fault=False)
-    had_first: dict[int, Ints] = {}
-    if settings.persons.primary:
-        own = pd.Index([level_key(name) for name in codes]).get_indexer(pd.Index(people.primary))
-        keep(own[person[row]] != code, RELAPSE, fault=False)
-        had_first = {int(first): np.flatnonzero(own == first) for first in np.unique(own[own >= 0])}
-    only_in, sex_unread = np.full(len(codes), "", object), False
-    known = set(people.sex.categories)
-    for sex, other, stated, usual in (
-        (FEMALE, MALE, lists.female, code_lists.FEMALE),
-        (MALE, FEMALE, lists.male, code_lists.MALE),
-    ):
-        default = usual if icd10 else ()
-        chosen = code_lists.among(codes, default if stated is None else stated, icd10, f"codes.{sex.lower()}")
-        if sex in known or known - {UNKNOWN} == {other}:
-            only_in[chosen] = sex
-            keep(~chosen[code] | np.asarray(people.sex == sex)[person[row]], ONLY_FOR[sex], True)
-        else:
-            sex_unread |= bool(chosen.any())
+    keep(~among(codes, settings.codes.excluded, systems, "codes.excluded")[code], EXCLUDED, fault=False)
+    keep(_places(people.primary, codes)[person[row]] != code, RELAPSE, fault=False)
+    only_in, sex_unread = _sexes_of(codes, systems, settings, people)
+    for sex, reason in ONLY_FOR.items():
+        keep((only_in != sex)[code] | np.asarray(people.sex == sex)[person[row]], reason, fault=True)
     row_flow.set_aside(early, "Before entry, so used only in the validation checks", fault=False)
+    if not row_flow.used.any():
+        review_losses(data, row_flow.losses)  # a question says more than the error would
     row_flow.require_some("a diagnosis during anyone's follow-up")
+
+    gathered = outcomes_of(codes, settings.codes, systems)
+    outcomes = tuple(sorted({name for own in gathered for name in own}, key=level_key))
+    place = {name: number for number, name in enumerate(outcomes)}
+    mention, code = expanded(code, [[place[name] for name in own] for own in gathered])
+    row, sexes = row[mention], dict[str, set[str]]()
+    for own, sex in zip(gathered, only_in, strict=True):
+        for name in own:
+            sexes.setdefault(name, set()).add(sex)
     order = np.argsort((code * len(people) + person[row]) * 2**18 + (day[row] - day[row].min()).astype(np.int64))
-    row = row[order]
+    row, first = row[order], _places(people.primary, outcomes)
     return Records(
-        codes,
-        tuple(only_in),
-        had_first,
-        np.searchsorted(code[order], np.arange(len(codes) + 1)),
+        outcomes,
+        systems,
+        tuple(min(sexes[name]) if len(sexes[name]) == 1 else "" for name in outcomes),
+        {int(own): np.flatnonzero(first == own) for own in np.unique(first[first >= 0])},
+        np.searchsorted(code[order], np.arange(len(outcomes) + 1)),
         person[row],
         day[row],
         registers.outpatient[register[row]],
@@ -170,20 +189,27 @@ def read_events(data: Dataset, settings: LateEffectsStudy, people: People, regis
     )
 
 
-def _coded(data: Dataset, settings: LateEffectsStudy) -> tuple[tuple[str, ...], Ints, Ints]:
-    """The codes in alphabetical order, and the row and code of each mention."""
-    source = settings.events
-    columns = [code_lists.codes_in(data, name, "code", source.code_system == "icd10") for name in source.code]
-    spelt = {level_key(code): code for _, cells in columns for cell in cells for code in cell}
-    if len(spelt) > MOST_CODES:
-        raise InputError(f"The events have {len(spelt):,} different codes; the limit is {MOST_CODES:,}.", "events.code")
-    place = {key: number for number, key in enumerate(sorted(spelt))}
-    rows, codes = [], []
-    for cell_of_row, cells in columns:
-        sizes = np.array([len(cell) for cell in cells])
-        listed = np.array([place[level_key(code)] for cell in cells for code in cell], np.int64)
-        mentions = sizes[cell_of_row]
-        row = np.repeat(np.arange(len(data)), mentions)
-        rows.append(row)
-        codes.append(listed[(np.cumsum(sizes)[cell_of_row] - np.cumsum(mentions))[row] + np.arange(len(row))])
-    return tuple(spelt[key] for key in place), np.concatenate(rows), np.concatenate(codes)
+def _places(cancers: pd.Categorical, codes: Sequence[str]) -> Ints:
+    """Of each person's first cancer among some codes, or -1."""
+    place = {level_key(code): number for number, code in enumerate(codes)}
+    return np.take([*(place.get(level_key(name), -1) for name in cancers.categories), -1], cancers.codes)
+
+
+def _sexes_of(
+    codes: Sequence[str], systems: frozenset[str], settings: LateEffectsStudy, people: People
+) -> tuple[np.ndarray, bool]:
+    """The one sex that can have each code, if any; and whether the persons' file hides which of its values that is."""
+    only_in, unread, known = np.full(len(codes), "", object), False, set(people.sex.categories)
+    for sex, other, stated, usual in (
+        (FEMALE, MALE, settings.codes.female, icd10.FEMALE),
+        (MALE, FEMALE, settings.codes.male, icd10.MALE),
+    ):
+        default = () if systems == {"other"} else usual
+        chosen = among(codes, default if stated is None else stated, systems, f"codes.{sex.lower()}")
+        if settings.revision == 1 and stated is None:
+            chosen &= ~np.isin(codes, icd10.ADDED_IN_REVISION_2)
+        if sex in known or known - {UNKNOWN} == {other}:
+            only_in[chosen] = sex
+        else:
+            unread |= bool(chosen.any())
+    return only_in, unread

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.late_effects.inputs.codes import codes_in
+from obverse.engine.analyses.late_effects.inputs.histories import Histories
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR, RowFlow, day_of, read_days
 from obverse.engine.analyses.late_effects.settings import LateEffectsStudy, Persons
 from obverse.engine.base.arrays import Floats, Mask
@@ -23,7 +23,8 @@ from obverse.engine.tables.levels import level_key
 
 FEMALE, MALE, UNKNOWN = "Female", "Male", "Unknown"
 UNSURE = "An exposure, or its timing, is unknown"
-_SEXES = {FEMALE: r"f|females?|wom[ae]n|w|girls?", MALE: r"m|males?|m[ae]n|boys?"}
+_SEXES = {FEMALE: r"f|females?|wom[ae]n|w|girls?|8532", MALE: r"m|males?|m[ae]n|boys?|8507"}
+"""The numbers are OMOP's concepts."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class People:
         Birth, the index date, and the ends of follow-up, in days since 1970. Time at risk is (entry, exit].
     died : ndarray of bool, shape (people,), or None
         Whether follow-up ended in death, where deaths are recorded.
-    primary : ndarray of str, shape (people,)
-        The `level_key` of the first cancer's code, or empty.
+    primary : Categorical, shape (people,)
+        The first cancer's code or name, where there is one.
     row_flow : RowFlow
         What became of each row of the table.
     known : pyarrow.Array
@@ -60,7 +61,7 @@ class People:
     entry: Floats
     exit: Floats
     died: Mask | None
-    primary: NDArray[np.str_]
+    primary: pd.Categorical
     row_flow: RowFlow
     known: pa.Array
     place: NDArray[np.int64]
@@ -87,37 +88,48 @@ class People:
 
 
 def read_people(
-    data: Dataset, settings: LateEffectsStudy, covered: tuple[float, float], unsure: NDArray[np.int64] | None = None
+    data: Dataset,
+    settings: LateEffectsStudy,
+    histories: Histories,
+    covered: tuple[float, float],
+    unsure: NDArray[np.int64] | None = None,
 ) -> People:
     """The rows in `unsure` are left out."""
     source, row_flow = settings.persons, RowFlow(data, settings.persons.restricted)
-    ids, sex, control = identifiers(data, source.id, "id"), _sexes(data, source.sex), _controls(data, source, row_flow)
-    read = {role: read_days(data, getattr(source, role), role) for role in ("birth", "index", "end")}
-    birth, index, end = (days for days, _ in read.values())
-    died, end = _deaths(data, source, end, row_flow)
-    end = np.where(np.isnan(end) & (True if died is None else ~died), day_of(settings.study_end, np.nan), end)
+    ids, sex, control = (
+        identifiers(data, source.id, "id"),
+        read_sexes(data, source.sex),
+        _controls(data, source, row_flow),
+    )
+    columns = {role: name for role in ("birth", "index", "end") if (name := getattr(source, role))}
+    read = {role: read_days(data, name, role) for role, name in columns.items()}
+    birth, index = read["birth"][0], read["index"][0] if source.index else histories.index
     row_flow.set_aside(np.asarray(ids.is_null()), "No identifier", column=source.id)
     for role, (_, unreadable) in read.items():
-        row_flow.set_aside(unreadable, f"Unreadable {role} date", column=getattr(source, role))
-    primary = np.full(len(data), "")
-    if source.primary:
-        cell, codes = codes_in(data, source.primary, "primary", settings.events.code_system == "icd10")
-        primary = np.array([level_key(own[0]) if own else "" for own in codes])[cell]
+        row_flow.set_aside(unreadable, f"Unreadable {role} date", column=columns[role])
     partners = identifiers(data, source.matched_to, "matched_to") if source.matched_to else None
     if partners is not None:
         rows = np.flatnonzero(row_flow.used & ~control)
         partner = look_up(partners, ids.take(rows))
         index = np.where(control & (partner >= 0), np.append(index[rows], np.nan)[partner], index)
+    if not source.index:
+        row_flow.set_aside(np.isnan(index) & ~control, "No cancer among the diagnoses", fault=False)
+    opens, end = histories.observed(index)
+    end = np.fmin(end, read["end"][0]) if source.end else end
+    died, end = histories.deaths(end) if settings.deaths else _deaths(data, source, end, row_flow)
+    if settings.observation:
+        row_flow.set_aside(np.isnan(opens) & ~np.isnan(index), "Not observed on the index date", column=source.id)
+    end = np.where(np.isnan(end) & (True if died is None else ~died), day_of(settings.study_end, np.nan), end)
     for role, days in (("birth", birth), ("index", index), ("end", end)):
-        row_flow.set_aside(np.isnan(days), f"No {role} date", column=getattr(source, role))
+        row_flow.set_aside(np.isnan(days), f"No {role} date", column=columns.get(role, source.id))
     # A year of birth stands for its middle, and a control can be a little younger than the survivor.
     slack = YEAR / 2 * (data.is_number(source.birth) | control)
-    row_flow.set_aside(index < birth - slack, "Index date before birth", column=source.index)
-    row_flow.set_aside((end < index) & ~control, "End before the index date", column=source.end)
+    row_flow.set_aside(index < birth - slack, "Index date before birth", column=source.index or source.birth)
+    row_flow.set_aside((end < index) & ~control, "End before the index date", column=source.end or source.id)
     birth = np.fmin(birth, index)
     entry = np.maximum(index + round(settings.landmark_years * YEAR * 4) / 4, covered[0])
     leaves = np.minimum(end, covered[1])
-    row_flow.set_aside(leaves - birth > OLDEST * YEAR, f"Followed beyond age {OLDEST}", column=source.end)
+    row_flow.set_aside(leaves - birth > OLDEST * YEAR, f"Followed beyond age {OLDEST}", column=source.end or source.id)
     row_flow.set_aside(leaves <= entry, "No follow-up after entry", fault=False)
     if unsure is not None:
         row_flow.set_aside(np.isin(np.arange(len(data)), unsure), UNSURE)
@@ -140,7 +152,7 @@ def read_people(
         sex[rows].remove_unused_categories(),
         *(birth[rows], index[rows], entry[rows], leaves[rows]),
         None if died is None else (died & (end <= leaves))[rows],
-        primary[rows],
+        histories.primary[rows].remove_unused_categories(),
         row_flow,
         known,
         np.append(np.arange(len(rows)), np.full(len(everyone), -1)),
@@ -162,10 +174,12 @@ def _unsure_loss(data: Dataset, column: str, rows: NDArray[np.int64], answered: 
     )
 
 
-def _sexes(data: Dataset, column: str) -> pd.Categorical:
+def read_sexes(data: Dataset, column: str) -> pd.Categorical:
     labels = data.labels(column, "sex")
     if len(labels.categories) > 6:
-        raise InputError(f"'{column}' holds {quoted(labels.categories, 4)}, too many values for sex.", "persons.sex")
+        raise InputError(
+            f"'{column}' holds {quoted(labels.categories, 4)}, too many values for sex.", data.field("sex")
+        )
     names = [
         next(
             (sex for sex, words in _SEXES.items() if re.fullmatch(words, level_key(label))),

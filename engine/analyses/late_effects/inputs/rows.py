@@ -13,6 +13,7 @@ from obverse.engine.base.errors import InputError
 from obverse.engine.tables.cells import Kind
 from obverse.engine.tables.column import Positions, row_numbers
 from obverse.engine.tables.dataset import Dataset, Loss
+from obverse.engine.tables.guessing.names import is_named
 from obverse.engine.tables.levels import level_key
 
 YEAR = 365.25
@@ -117,3 +118,15 @@ def _period(text: str) -> tuple[float, float]:
             period = pd.Period("-".join(f"{part:0>2}" for part in (found["year"], month, day) if part))
             return day_of(period.start_time.date(), np.nan), day_of(period.end_time.date(), np.nan)
     return -np.inf, np.inf
+
+
+def named_in(data: Dataset, column: str, role: str, with_zero: bool = False) -> pd.Categorical:
+    """A column's codes or names, as text. OMOP's concept 0 means that none was found."""
+    labels = data.column(column, role).as_type("text").labels()
+    unmapped = not with_zero and is_named(r".*concept id", data.column(column).heading) and "0" in labels.categories
+    return labels.remove_categories("0") if unmapped else labels
+
+
+def year_ends(years: np.ndarray) -> Floats:
+    """The last day before each of these years."""
+    return np.asarray((years.astype(np.int64) - 1970).astype("datetime64[Y]").astype("datetime64[D]").astype(float) - 1)

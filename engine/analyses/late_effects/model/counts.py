@@ -51,7 +51,9 @@ class RegistryCounts:
         self.exposed, self.cases, self.pair = cache(self._exposed), cache(self._cases), cache(self._pair)
 
     def _exposed(self, cause: int) -> int:
-        self.tallied["Exposures"].append(entry := self.followed.count(self._prepared.exposed.who(cause)))
+        entry = self.followed.count(self._prepared.exposed.who(cause))
+        if cause not in self._prepared.exposed.factor_of:
+            self.tallied["Exposures"].append(entry)
         return entry
 
     def _cases(self, code: int) -> int:
@@ -62,9 +64,9 @@ class RegistryCounts:
         return entries[0]
 
     def _pair(self, cause: int, code: int) -> PairCounts:
-        cases = self._prepared.cases(code)[0]
-        cases = cases[cases < self._prepared.people.survivors]
-        unexposed = ~np.isin(cases, self._prepared.exposed.who(cause))
+        cases, days = self._prepared.cases(code)
+        survivor = cases < self._prepared.people.survivors
+        cases, unexposed = cases[survivor], (days <= self._prepared.exposed.members[cause].since_of(cases))[survivor]
         split = self.followed.take(cases).tally(unexposed.astype(np.int64), 2)
         return PairCounts(self.exposed(cause), self.cases(code), *split)
 

@@ -1,130 +1,150 @@
-"""Survivors' follow-up cut into strata, and one outcome's events and person-time within them."""
+"""Follow-up tallied by stratum and exposure, and one outcome's events and person-time within it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from obverse.engine.analyses.late_effects.inputs.causes import Members
+from obverse.engine.analyses.late_effects.inputs.lexis import NO_CUTS, lexis_split
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
-from obverse.engine.analyses.late_effects.inputs.rows import YEAR
+from obverse.engine.analyses.late_effects.inputs.rows import YEAR, year_ends
 from obverse.engine.base.arrays import Floats, Ints
 from obverse.engine.base.errors import InputError
-from obverse.engine.stats.rate_tests import kernels
-from obverse.engine.stats.rate_tests.kernels import Lists, Pieces
+from obverse.engine.stats.rate_tests import kernels, tallies
+from obverse.engine.stats.rate_tests.tallies import Columns, Lists, Pieces, Spells
+from obverse.engine.tables.ages import OLDEST
 
-SINCE_ENTRY = np.array([YEAR, 5 * YEAR, np.inf])
+SINCE_ENTRY = np.array([YEAR, 5 * YEAR])
 MOST_CELLS = 50_000_000
+MOST_KEPT = 16
 NOBODY = np.zeros(0, np.int64)
 
 
-def _lists(matrix: sparse.csr_array | sparse.csc_array) -> Lists:
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+def study_strata(prepared: Prepared, count: int, lags: Floats = NO_CUTS) -> Pieces:
+    """The follow-up of the first `count` people, by sex and by the study's bands of age and period."""
+    search, registers = prepared.settings.search, prepared.registers
+    # Diagnoses jump when a register opens or changes its codes, so that starts a new era.
+    eras = [year_ends(np.arange(0, 9999, search.calendar_band)), registers.start, registers.end, registers.recoded]
+    ages = np.arange(1, OLDEST // search.age_band + 2, dtype=np.float64) * search.age_band * YEAR
+    return lexis_split(prepared.people, count, ages, np.unique(np.concatenate(eras)), lags)[0]
 
 
 @dataclass(frozen=True)
-class PersonTime:
-    """All survivors' person-time, by stratum and exposure, before any outcome stops a clock.
-
-    A tally's first column is everyone, and column ``cause + 1`` is those with that exposure.
-
-    Attributes
-    ----------
-    prepared : Prepared
-        The study.
-    pieces : Pieces
-        Each survivor's follow-up, split by stratum, in days since 1970.
-    exposed : sparse array of bool, shape (survivors, 1 + causes)
-        Who counts in each column.
-    columns : Lists
-        The same, as a list of columns for each survivor.
-    time : ndarray, shape (strata, 1 + causes)
-        The tally of all follow-up, in person-days.
-    """
+class FollowUp:
+    """The survivors' follow-up in the strata of the tests, which factors can divide further."""
 
     prepared: Prepared
     pieces: Pieces
-    exposed: sparse.csc_array
-    columns: Lists
-    time: Floats
+    _within: dict[tuple[int, ...], Pieces] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, prepared: Prepared, stratified: bool) -> "PersonTime":
-        """Split survivors' follow-up into strata, and tally it by exposure.
+    def of(cls, prepared: Prepared, stratified: bool) -> "FollowUp":
+        """Unless `stratified`, there is one stratum."""
+        people, count = prepared.people, prepared.people.survivors
+        if stratified:
+            return cls(prepared, study_strata(prepared, count, SINCE_ENTRY))
+        return cls(
+            prepared, (np.arange(count + 1), np.zeros(count, np.int64), people.entry[:count], people.exit[:count])
+        )
 
-        Parameters
-        ----------
-        prepared : Prepared
-            The study.
-        stratified : bool
-            Whether to split by sex, attained age, calendar period and time since entry. Otherwise there is one stratum.
-
-        Returns
-        -------
-        PersonTime
-            With a column for every exposure.
-        """
-        survivors, own = prepared.people.survivors, prepared.exposed
-        everyone, pieces = np.arange(survivors), _lexis_split(prepared, stratified)
-        where = np.append(everyone, own.person), np.append(np.zeros(survivors, np.int64), own.cause + 1)
-        exposed = sparse.csc_array((np.ones(len(where[0]), bool), where))
-        strata = int(pieces[1].max()) + 1
-        if strata * exposed.shape[1] > MOST_CELLS:
-            raise InputError("There are too many strata for so many exposures. Widen the bands.", "search.age_band")
-        columns, time = _lists(exposed.tocsr()), np.zeros((strata, exposed.shape[1]))
-        kernels.add_person_time(pieces, columns, everyone, prepared.people.entry, 1.0, np.arange(strata), time)
-        return cls(prepared, pieces, exposed, columns, time)
-
-    def only(self, causes: Sequence[int]) -> "PersonTime":
-        """Narrow the tally to some exposures.
+    def by(self, causes: Sequence[int], held: Sequence[int] = (), also: Sequence[Members] = ()) -> "PersonTime":
+        """Tally it by some causes.
 
         Parameters
         ----------
         causes : sequence of int
-            The exposures to keep.
+            They are numbered from 0 in the tally, in this order.
+        held : sequence of int
+            The factors whose levels divide the strata.
+        also : sequence of Members
+            Other groups, which are numbered after the causes.
 
         Returns
         -------
         PersonTime
-            In which those causes are numbered from 0, in the order given.
         """
-        wanted = [0, *(cause + 1 for cause in causes)]
-        exposed = self.exposed[:, wanted]
-        return replace(self, exposed=exposed, columns=_lists(exposed.tocsr()), time=self.time[:, wanted].copy())
+        members = [*(self.prepared.exposed.members[cause] for cause in causes), *also]
+        return PersonTime(self.prepared, self._divided(tuple(sorted(held))), members)
+
+    def _divided(self, held: tuple[int, ...]) -> Pieces:
+        if not held:
+            return self.pieces
+        if (pieces := self._within.get(held)) is None:
+            first, stratum, start, stop = self._divided(held[:-1])
+            level = self.prepared.exposed.factors[held[-1]].level
+            stratum = pd.factorize(stratum * (level.max() + 1) + np.repeat(level, np.diff(first)))[0]
+            pieces = first, stratum.astype(np.int64), start, stop
+            if len(self._within) < MOST_KEPT:
+                self._within[held] = pieces
+        return pieces
 
 
-def _lexis_split(prepared: Prepared, stratified: bool) -> Pieces:
-    """Cut each survivor's follow-up wherever the band of age, calendar period or time since entry changes."""
-    people, search, count = prepared.people, prepared.settings.search, prepared.people.survivors
-    if not stratified:
-        return np.arange(count + 1), np.zeros(count, np.int64), people.entry[:count], people.exit[:count]
-    years = np.arange(0, 9999, search.calendar_band) - 1970
-    # Diagnoses jump when a register opens, so that starts a new era.
-    cuts = [years.astype("datetime64[Y]").astype("datetime64[D]").astype(float) - 1, [np.inf]]
-    eras = np.unique(np.concatenate([*cuts, prepared.registers.start, prepared.registers.end]))
-    band, person, now, rounds = search.age_band * YEAR, np.arange(count), people.entry[:count], []
-    while len(person):
-        birth, entry, leaves = people.birth[person], people.entry[person], people.exit[person]
-        age, era = (now - birth) // band, np.searchsorted(eras, now, "right")
-        lag = np.searchsorted(SINCE_ENTRY, now - entry, "right")
-        stop = np.minimum.reduce([leaves, birth + (age + 1) * band, eras[era], entry + SINCE_ENTRY[lag]])
-        rounds.append((person, ((age * len(eras) + era) * 3 + lag) * 8 + people.sex.codes[person], now, stop))
-        person, now = person[stop < leaves], stop[stop < leaves]
-    person, stratum, start, stop = (np.concatenate(own) for own in zip(*rounds, strict=True))
-    order = np.argsort(person, kind="stable")
-    strata = np.unique(stratum, return_inverse=True)[1]
-    return np.searchsorted(person[order], np.arange(count + 1)), strata[order], start[order], stop[order]
+class PersonTime:
+    """Person-time by stratum and group, before any outcome stops a clock.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        The study.
+    pieces : Pieces
+        The follow-up of its first so many people, split by stratum, in days since 1970.
+    groups : sequence of Members
+        Such as those with each exposure.
+
+    Attributes
+    ----------
+    time : ndarray, shape (strata, 1 + groups)
+        In person-days. The first column is everyone.
+    """
+
+    def __init__(self, prepared: Prepared, pieces: Pieces, groups: Sequence[Members]) -> None:
+        self.prepared, self.pieces, self.people = prepared, pieces, len(pieces[0]) - 1
+        everyone, strata = np.arange(self.people), int(pieces[1].max()) + 1
+        self._groups = [Members.throughout(everyone), *groups]
+        if strata * len(self._groups) > MOST_CELLS:
+            raise InputError("There are too many strata for so many exposures. Widen the bands.", "search.age_band")
+        self._members = _lists([own.who for own in self._groups])
+        since = np.concatenate([own.since for own in self._groups])
+        by_person = sparse.csc_array(
+            (since, self._members[1], self._members[0]), (self.people, len(groups) + 1)
+        ).tocsr()
+        self.columns: Columns = by_person.indptr.astype(np.int64), by_person.indices.astype(np.int64), by_person.data
+        self.time = np.zeros((strata, len(self._groups)))
+        tallies.add_person_time(
+            pieces, self.columns, everyone, prepared.people.entry, 1.0, np.arange(strata), self.time
+        )
+
+    @cached_property
+    def spells(self) -> tuple[Spells, Lists]:
+        """Follow-up cut wherever a person joins a group, and the spells in each group."""
+        later = np.flatnonzero(np.isfinite(self.columns[2]))
+        owner = np.append(np.arange(self.people), np.searchsorted(self.columns[0], later, "right") - 1)
+        begins = np.append(np.full(self.people, -np.inf), self.columns[2][later])
+        if not len(later):
+            return (owner, begins, -begins), self._members
+        order = np.lexsort((begins, owner))
+        owner, begins = owner[order], begins[order]
+        ends = np.where(np.append(np.diff(owner) == 0, False), np.roll(begins, -1), np.inf)
+        return (owner, begins, ends), _lists([np.flatnonzero(own.since_of(owner) <= begins) for own in self._groups])
+
+
+def _lists(lists: Sequence[Ints]) -> Lists:
+    return np.cumsum([0, *map(len, lists)]), np.concatenate(lists).astype(np.int64)
 
 
 class Outcome:
-    """One code's events and person-time at risk, among survivors. A case's clock stops at the event.
+    """One code's events and person-time at risk. A case's clock stops at the event.
 
     Parameters
     ----------
     time : PersonTime
-        All follow-up. The methods number causes as it does.
+        All follow-up. The methods number causes as it numbers its groups, from 0.
     code : int
-        The outcome's place in ``records.codes``.
+        The outcome's place in ``records.codes``, or `DEATH`.
     every : bool
         Keep strata without events, as a rate difference needs. They are always kept if there is just one stratum.
     without : ndarray of int
@@ -134,8 +154,8 @@ class Outcome:
 
     Attributes
     ----------
-    cases, days : ndarray, shape (cases,)
-        Who had the event, and when, in days since 1970.
+    cases, days, rows : ndarray, shape (cases,)
+        Who had the event; when, in days since 1970; and in which row of the tallies.
     events, time : ndarray, shape (kept strata, 1 + causes)
         The tallies of events and person-days.
     """
@@ -143,25 +163,35 @@ class Outcome:
     def __init__(
         self, time: PersonTime, code: int, every: bool = False, without: Ints = NOBODY, outpatient: bool = True
     ) -> None:
-        prepared, survivors = time.prepared, time.prepared.people.survivors
+        prepared = time.prepared
         cases, days = prepared.cases(code, outpatient)
-        kept = cases < survivors
+        kept = cases < time.people
         without = np.append(without, prepared.not_at_risk(code))
         if len(without):
-            without = np.unique(without[without < survivors])
+            without = np.unique(without[without < time.people])
             kept &= ~np.isin(cases, without)
         self.cases, self.days, self._time, self._without = cases[kept], days[kept], time, without
         self._every = every or len(time.time) == 1
-        of_case = kernels.strata_at(time.pieces, self.cases, self.days)
+        of_case = tallies.strata_at(time.pieces, self.cases, self.days)
         strata = np.arange(len(time.time)) if self._every else np.flatnonzero(np.bincount(of_case))
         self._row_of = np.full(len(time.time), -1)
         self._row_of[strata] = np.arange(len(strata))
-        self._case_rows, self.time = self._row_of[of_case], time.time[strata]
+        self.rows, self.time = self._row_of[of_case], time.time[strata]
         self.events = np.zeros(self.time.shape)
-        kernels.count_events(time.columns, self.cases, self._case_rows, self.events)
+        tallies.count_events(time.columns, self.cases, self.days, self.rows, self.events)
         for who, since in ((self.cases, self.days), (without, prepared.people.entry[without])):
-            kernels.add_person_time(time.pieces, time.columns, who, since, -1.0, self._row_of, self.time)
-        self._crossing: tuple[Lists, Floats] | None = None
+            tallies.add_person_time(time.pieces, time.columns, who, since, -1.0, self._row_of, self.time)
+
+    @cached_property
+    def _at_risk(self) -> tuple[Spells, Ints]:
+        """The spells, stopped at the events, and the one in which each event falls."""
+        (owner, begins, ends), _ = self._time.spells
+        until = np.full(self._time.people, np.inf)
+        until[self.cases], until[self._without] = self.days, -np.inf
+        until = until[owner]
+        return (owner, begins, np.minimum(ends, until)), np.flatnonzero(
+            (begins < until) & (until <= ends) & (until < np.inf)
+        )
 
     def tally(self, given: Sequence[int] = ()) -> tuple[Floats, Floats]:
         """Tally events and person-time, within strata and each combination of some exposures.
@@ -178,14 +208,9 @@ class Outcome:
         """
         if not given:
             return self.events, self.time
-        time = self._time
-        if self._crossing is None:
-            until = np.full(time.exposed.shape[0], np.inf)
-            until[self.cases], until[self._without] = self.days, -np.inf
-            self._crossing = _lists(time.exposed), until
-        members, until = self._crossing
-        own = self.cases, self._case_rows, self._row_of, self.time
-        return kernels.cross_classify(time.pieces, time.columns, members, np.array(given) + 1, until, *own, self._every)
+        time, (spells, cases) = self._time, self._at_risk
+        own = cases, self.days, self.rows, self._row_of, self.time, self._every
+        return tallies.cross_classify(time.pieces, time.columns, spells, time.spells[1], np.array(given) + 1, *own)
 
     def log_p(
         self,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
-from obverse.engine.analyses.late_effects.model.search import Link
+from obverse.engine.analyses.late_effects.model.selection import Link
 from obverse.engine.analyses.late_effects.outputs.links import Links, shortened
 from obverse.engine.figures.diagram import COLUMNS
 from obverse.engine.results.chart import Axis, Chart

@@ -6,8 +6,19 @@ from dataclasses import replace
 import pandas as pd
 
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
+from obverse.engine.analyses.late_effects.outputs.doses import doses_part
 from obverse.engine.analyses.late_effects.outputs.graph import graph_part
-from obverse.engine.analyses.late_effects.outputs.links import DIFFERENCE, PER, RETESTS, Links, p_bound, p_value
+from obverse.engine.analyses.late_effects.outputs.link_curves import curves_part, rates_table
+from obverse.engine.analyses.late_effects.outputs.links import (
+    DIFFERENCE,
+    PER,
+    RATIO,
+    RETESTS,
+    Links,
+    on_a_log_axis,
+    p_bound,
+    p_value,
+)
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.ledger import PUBLIC, near
 from obverse.engine.results.result import Column, Kind, Table
@@ -30,6 +41,9 @@ def links_part(links: Links, registry_counts: RegistryCounts) -> Part:
     def estimate(name: str, title: str, bounds: list[float] | None = None) -> Column:
         return Column(name, title, Kind.POOLED, strength, bounds, limits=("lower", "upper"))
 
+    def ratio(name: str, title: str, bounds: list[float] | None = None) -> Column:
+        return Column(name, title, Kind.POOLED, strength, bounds, limits=RATIO[1:])
+
     def p_column(name: str) -> Column:
         return Column(name, name, Kind.DERIVED, split, [p_bound(p) for p in frame.get(name, ())])
 
@@ -45,6 +59,9 @@ def links_part(links: Links, registry_counts: RegistryCounts) -> Part:
         Column("status", "Status", Kind.LABEL),
         Column("observed", "Exposed cases", Kind.COUNT, [(pair.exposed_cases,) for pair in pairs]),
         Column("expected", "Expected", Kind.RATIO, [(pair.cases,) for pair in pairs]),
+        ratio(RATIO[0], "Rate ratio"),
+        ratio(RATIO[1], f"Ratio's lower {level * 100:g}%", [_rounded_down(limit) for limit in frame.get(RATIO[1], ())]),
+        ratio(RATIO[2], f"Ratio's upper {level * 100:g}%"),
         estimate("rate_difference", "Extra cases per person-year"),
         estimate("lower", f"Lower {level * 100:g}%", [_rounded_down(limit) for limit in frame.get("lower", ())]),
         estimate("upper", f"Upper {level * 100:g}%"),
@@ -54,6 +71,7 @@ def links_part(links: Links, registry_counts: RegistryCounts) -> Part:
         Column("exposed_years", "Exposed person-years", Kind.AVERAGE, [(one.exposed, *one.split) for one in pairs]),
         naming("alternatives", "Or else"),
         naming("given", "Tested given"),
+        Column("kind", "Kind of cause", Kind.PUBLIC),
         Column("search", "Search", Kind.PUBLIC),
         *(Column(name, title, Kind.PUBLIC) for name, title in RETESTS.items()),
         Column("grade", "Grade", Kind.PUBLIC),
@@ -63,7 +81,7 @@ def links_part(links: Links, registry_counts: RegistryCounts) -> Part:
     frame = pd.DataFrame(frame, columns=[column.name for column in columns])
     table = Table("links", "Links", frame, columns)
     if not links.all:
-        return Part([table])
+        return Part([table, *([_explained(links, registry_counts)] if links.found.rejected else [])])
     # A curve's panel is named after its link, so it must be a link whose name can leave.
     least = FEWEST_EVENTS if links.prepared.restricted else 0
     sizes = registry_counts.ledger.true
@@ -78,13 +96,14 @@ def links_part(links: Links, registry_counts: RegistryCounts) -> Part:
                 [
                     table,
                     _in_brief(links, table),
-                    links.rates(links.all, registry_counts),
+                    rates_table(links, links.all, registry_counts),
                     _explained(links, registry_counts),
                 ]
             ),
             graph_part(links, registry_counts),
             _forests(links, table),
-            links.figures(sorted(drawn[:WITH_CURVES], key=links.all.index), registry_counts) if drawn else Part(),
+            doses_part(links, links.all, registry_counts),
+            curves_part(links, sorted(drawn[:WITH_CURVES], key=links.all.index), registry_counts) if drawn else Part(),
         ]
     )
 
@@ -116,14 +135,17 @@ def _in_brief(links: Links, table: Table) -> Table:
     )
     shown = (
         replace(columns["exposure"], name="link", title="Link"),
-        *(columns[name] for name in ("observed", "expected")),
+        *(columns[name] for name in ("observed", "rate_ratio")),
+        replace(columns[RATIO[1]], title="From"),
+        replace(columns[RATIO[2]], title="To"),
         replace(columns["rate_difference"], title=f"Extra per {PER:,}"),
-        replace(columns["lower"], instead=[_rounded_down(limit) for limit in frame["lower"]]),
-        *(columns[name] for name in ("upper", "p")),
+        replace(columns["lower"], title="From", instead=[_rounded_down(limit) for limit in frame["lower"]]),
+        replace(columns["upper"], title="To"),
+        columns["p"],
         Column("checks", "Checks held", Kind.PUBLIC),
         columns["grade"],
     )
-    caption = f"Rate differences are per {PER:,} person-years."
+    caption = f"Rate differences are per {PER:,} person-years. Limits are at {links.prepared.settings.level * 100:g}%."
     frame = frame[[column.name for column in shown]]
     return Table("links_in_brief", "Links, in brief", frame, shown, in_report=True, caption=caption)
 
@@ -144,7 +166,7 @@ def _explained(links: Links, registry_counts: RegistryCounts) -> Table:
         (
             prepared.cause_name(one.cause),
             prepared.records.codes[one.code],
-            links.causes(one.explained_by),
+            links.conditions(one.explained_by, one),
             *map(p_value, (one.log_p, one.log_p_given)),
         )
         for one in rejected
@@ -164,33 +186,38 @@ def _forests(links: Links, table: Table) -> Part:
     frame = table.frame.head(len(shown)).assign(link=links.names(shown, 120), page=pages)
     frame = in_order(frame.assign(alternative=frame["status"] == "alternative"), "link")
     kept = [replace(columns["exposure"], name="link", title="Link"), Column("page", "Page", Kind.LABEL)]
-    kept += [columns[name] for name in ("rate_difference", "lower", "upper", "observed", "expected", "p")]
+    kept += [columns[name] for name in (*RATIO, "rate_difference", "lower", "upper", "observed", "expected", "p")]
     kept = [
         replace(one, counts=one.counts and one.counts[: len(shown)], instead=one.instead and one.instead[: len(shown)])
         for one in kept
     ]
-    kind = "credible" if links.prepared.published else "confidence"
+    level, kind = links.prepared.settings.level, "credible" if links.prepared.published else "confidence"
+    measures = (
+        ("forest", "Rate ratios", Axis("rate_ratio", "Rate ratio", log=True), RATIO[1:], "confidence"),
+        ("differences", "Rate differences", Axis("rate_difference", DIFFERENCE, PER), ("lower", "upper"), kind),
+    )
     charts = [
         Chart(
-            "forest" if page == "1" else f"forest_{page}",
-            "Rate differences" if pages[-1] == "1" else f"Rate differences, page {page}",
+            name if page == "1" else f"{name}_{page}",
+            title if pages[-1] == "1" else f"{title}, page {page}",
             "forest",
             Axis("link", ""),
-            Axis("rate_difference", DIFFERENCE, PER),
+            axis,
             "interval",
-            lower="lower",
-            upper="upper",
+            lower=limits[0],
+            upper=limits[1],
             where={"page": (page,)},
             horizontal=True,
             marked="alternative",
             marked_as="Has an alternative explanation",
-            details=("observed", "expected", "p"),
-            reference=0,
-            caption=f"Exposed against unexposed survivors, with {links.prepared.settings.level * 100:g}% {kind} "
-            "intervals. Links were chosen for being extreme, so the weaker ones are overstated.",
+            details=("observed", "p"),
+            reference=int(axis.log),
+            caption=f"Exposed against unexposed survivors, with {level * 100:g}% {kind} intervals. Links were chosen "
+            "for being extreme, so the weaker ones are overstated.",
         )
+        for name, title, axis, limits, kind in measures
         for page in dict.fromkeys(pages)
     ]
-    frame = frame.assign(row=range(len(frame)))
+    frame = on_a_log_axis(frame, RATIO).assign(row=range(len(frame)))
     kept.append(Column("alternative", "Alternative", Kind.LABEL))
-    return Part([Table("forest", "Rate differences", frame, tuple(kept), plot_only=True)], charts)
+    return Part([Table("forest", "The links' sizes", frame, tuple(kept), plot_only=True)], charts)

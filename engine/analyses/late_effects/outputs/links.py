@@ -1,10 +1,10 @@
-"""The links that were found, each with its size, its rates and its curves."""
+"""The links that were found, each with its name and its size."""
 
 import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,29 +14,23 @@ from scipy import special
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
-from obverse.engine.analyses.late_effects.model.person_time import Outcome, PersonTime
-from obverse.engine.analyses.late_effects.model.search import Link, SearchResult
-from obverse.engine.base.arrays import Floats, Mask
+from obverse.engine.analyses.late_effects.model.person_time import FollowUp, Outcome
+from obverse.engine.analyses.late_effects.model.search import SearchResult
+from obverse.engine.analyses.late_effects.model.selection import Link, Rejected
+from obverse.engine.base.arrays import Floats
 from obverse.engine.base.wording import SMALLEST_P, figure, listed
-from obverse.engine.results.chart import Axis, Chart
-from obverse.engine.results.ledger import Counts, Ledger
-from obverse.engine.results.result import Column, Kind, Result, Table
-from obverse.engine.results.summaries import Part, in_order
-from obverse.engine.results.survival_curves import Observed, observed_curves
-from obverse.engine.stats.rate_tests.estimates import RateDifferencePosterior, Strata
-from obverse.engine.stats.survival.curves import FEWEST_EVENTS, cumulative_incidence, poisson_limits
+from obverse.engine.stats.rate_tests.estimates import RateDifferencePosterior, RateRatio, Strata
 
 PER = 10_000
 RETEST_LIMIT = 0.001
 TOO_WEAK = f"never below {RETEST_LIMIT:g}"
-FEWEST_AT_RISK = 10
 RETESTS = {
     "without_earlier": "Without those who had it before their cancer",
     "without_soon_after": "Without those who had it 0.5-5 years after",
     "without_outpatient": "Without outpatient records",
 }
 P_LIMITS = (1e-96, 1e-48, 1e-24, 1e-12, 1e-6, 1e-3, 0.05, 1.0)
-GROUPS = ("Exposed survivors", "Unexposed survivors", "Controls")
+RATIO = ("rate_ratio", "rate_ratio_lower", "rate_ratio_upper")
 DIFFERENCE = f"Extra cases per {PER:,} person-years"
 
 
@@ -47,6 +41,13 @@ def p_value(log_p: float) -> float:
 def p_bound(p: float) -> float:
     """The next of a few limits above it, too far apart to tell a count."""
     return next((limit for limit in P_LIMITS if p <= limit), math.nan)
+
+
+def ratio_with_limits(ratio: float, lower: float, upper: float) -> str:
+    """Where only the exposed have cases, there is only a lower limit."""
+    return (
+        f"{figure(ratio)} ({figure(lower)} to {figure(upper)})" if math.isfinite(ratio) else f"at least {figure(lower)}"
+    )
 
 
 def _verdict(retested: float, at_first: float) -> str:
@@ -62,6 +63,8 @@ class Links:
 
     def __init__(self, prepared: Prepared, found: SearchResult) -> None:
         self.prepared, self.found, self.all = prepared, found, found.links
+        self._crude, self.adjusted = FollowUp.of(prepared, False), FollowUp.of(prepared, not prepared.published)
+        self.row = cache(self._row)
 
     def for_release(self, registry_counts: RegistryCounts) -> "Links":
         """Only those that can be named, in an order that tells no more than their released p-values do."""
@@ -77,13 +80,14 @@ class Links:
         some.all = tuple(sorted(nameable, key=rank))
         return some
 
-    @cached_property
-    def _crude(self) -> PersonTime:
-        return PersonTime.of(self.prepared, stratified=False)
+    def _tally(self, link: Link, follow_up: FollowUp, held: Sequence[int] = ()) -> tuple[Floats, Floats]:
+        events, days = Outcome(follow_up.by([link.cause], held), link.code, every=True).tally()
+        return events, days / YEAR
 
-    @cached_property
-    def _adjusted(self) -> PersonTime:
-        return self._crude if self.prepared.published else PersonTime.of(self.prepared, stratified=True)
+    def ratio(self, link: Link) -> RateRatio:
+        """The Mantel-Haenszel rate ratio, within the strata of its test and given the outcome's other causes."""
+        outcome = Outcome(self.adjusted.by([link.cause, *link.given], link.held), link.code)
+        return Strata.of(*outcome.tally(range(1, len(link.given) + 1))).rate_ratio()
 
     def name(self, link: Link, most: int = 200) -> str:
         cause, outcome = self.prepared.cause_name(link.cause), self.prepared.outcome_name(link.code)
@@ -96,6 +100,11 @@ class Links:
 
     def causes(self, causes: Sequence[int], last: str = "and") -> str:
         return listed(map(self.prepared.cause_name, causes), 12, last) if causes else ""
+
+    def conditions(self, given: Sequence[int], of: Link | Rejected) -> str:
+        """Some causes, and the factors within which it was tested."""
+        names = [*map(self.prepared.cause_name, given), *(self.prepared.exposed.factors[one].name for one in of.held)]
+        return listed(names, 12) if names else ""
 
     def posterior(self, link: Link) -> RateDifferencePosterior:
         """Compute the posterior of a link's crude rate difference (Holst et al. 2022).
@@ -110,11 +119,10 @@ class Links:
         RateDifferencePosterior
             Exposed less unexposed survivors, in events per person-year, adjusted for nothing.
         """
-        events, days = Outcome(self._crude, link.code).tally()
-        return RateDifferencePosterior(Strata.of(events[:, [0, link.cause + 1]], days[:, [0, link.cause + 1]] / YEAR))
+        return RateDifferencePosterior(Strata.of(*self._tally(link, self._crude)))
 
-    def row(self, link: Link) -> dict[str, Any]:
-        """Estimate a link's size, without conditioning on other exposures.
+    def _row(self, link: Link) -> dict[str, Any]:
+        """Estimate a link's size. Only its rate ratio is conditioned on other exposures.
 
         Parameters
         ----------
@@ -129,30 +137,31 @@ class Links:
             each stratum's cases between exposed and unexposed by their person-time.
         """
         prepared, tail = self.prepared, (1 - self.prepared.settings.level) / 2
-        tally = Outcome(self._adjusted, link.code, every=True).tally()
-        events, days = (own[:, [0, link.cause + 1]] for own in tally)
+        events, years = self._tally(link, self.adjusted, link.held)
         if prepared.published:
             difference, lower, upper = self.posterior(link).quantiles([0.5, tail, 1 - tail])
         else:
-            difference, error = Strata.of(events, days / YEAR).mantel_haenszel()
+            difference, error = Strata.of(events, years).mantel_haenszel()
             lower, upper = difference + error * special.ndtri(tail), difference - error * special.ndtri(tail)
         pair = prepared.exposed.names[link.cause], prepared.records.codes[link.code]
         return {
             "exposure": pair[0],
             "code": pair[1],
-            "title": prepared.title(link.code),
+            "title": prepared.title(pair[1]),
             "status": "alternative" if link.alternatives else "direct",
             "observed": int(events[:, 1].sum()),
-            "expected": float(events[:, 0] @ (days[:, 1] / np.maximum(days[:, 0], 0.25))),
+            "expected": float(events[:, 0] @ (years[:, 1] / np.maximum(years[:, 0], 0.25 / YEAR))),
             "rate_difference": difference,
             "lower": lower,
             "upper": upper,
             "p": p_value(link.log_p),
             "q": math.nan if prepared.published else p_value(link.log_q),
             "cases": int(events[:, 0].sum()),
-            "exposed_years": days[:, 1].sum() / YEAR,
+            "exposed_years": years[:, 1].sum(),
             "alternatives": self.causes(link.alternatives, "or"),
-            "given": self.causes(link.given),
+            "given": self.conditions(link.given, link),
+            "kind": prepared.exposed.kind(link.cause),
+            **dict(zip(RATIO, self.ratio(link).with_limits(prepared.settings.level), strict=True)),
             "search": "approximate" if link.approximate else "exact",
             **{name: _verdict(log_p, link.log_p) for name, log_p in zip(RETESTS, link.retests, strict=True)},
             "grade": "",
@@ -164,146 +173,48 @@ class Links:
         row, ledger, pair = self.row(link), registry_counts.ledger, registry_counts.pair(link.cause, link.code)
         if ledger.stand_ins is None or ledger.are_exact(pair.split):
             return row
-        days = Outcome(self._crude, link.code).tally()[1].sum(axis=0)
-        years = np.maximum([days[link.cause + 1], days[0] - days[link.cause + 1]], 1) / YEAR
+        everyone, exposed = self._tally(link, self._crude)[1].sum(axis=0)
+        years = np.maximum([exposed, everyone - exposed], 1 / YEAR)
         cases, standing = np.take(ledger.true, pair.split), np.take(ledger.values, pair.split)
         noise = ledger.are_withheld(pair.split) * ledger.stand_ins.noise**2
         middle = row["rate_difference"] + (standing - cases) / years @ [1, -1]
         widening = np.sqrt((standing + noise) @ years**-2 / (cases @ years**-2))
         moved = {end: middle + widening * (row[end] - row["rate_difference"]) for end in ("lower", "upper")}
+        if cases[1] or standing[1]:
+            ratio = self.ratio(link)
+            # Without unexposed cases, their stand-ins weigh as the exposed ones' strata would have them.
+            each = ratio.unexposed / cases[1] if ratio.unexposed else ratio.events @ ratio.share / ratio.events.sum()
+            sums = ratio.exposed * standing[0] / cases[0], each * standing[1]
+            plain = ratio.spread / (ratio.exposed * ratio.unexposed * (1 / cases).sum()) if ratio.unexposed else 1
+            spread = plain * ((standing + noise) / standing.clip(1) ** 2).sum() * sums[0] * sums[1]
+            moved_ratio = replace(ratio, exposed=sums[0], unexposed=sums[1], spread=spread)
+            moved |= dict(zip(RATIO, moved_ratio.with_limits(self.prepared.settings.level), strict=True))
+        else:
+            moved["rate_ratio_lower"] = row["rate_ratio_lower"] * standing[0] / cases[0]
         return row | moved | {"rate_difference": middle, "expected": row["expected"] * ledger.ratio(pair.cases)}
-
-    def _followed(self, link: Link) -> dict[str, tuple[Mask, Floats, Mask, Mask]]:
-        """For each group: who is in it, their years from entry, who got the code, and who died without it."""
-        people, (cases, days) = self.prepared.people, self.prepared.cases(link.code)
-        until, event = people.exit.copy(), np.zeros(len(people), bool)
-        until[cases], event[cases] = days, True
-        group = np.where(np.arange(len(people)) < people.survivors, 1, 2)
-        group[self.prepared.exposed.who(link.cause)], group[self.prepared.not_at_risk(link.code)] = 0, -1
-        died = ~event & (False if people.died is None else people.died)
-        return {
-            name: (own, (until - people.entry)[own] / YEAR, event[own], died[own])
-            for place, name in enumerate(GROUPS)
-            if (own := group == place).any()
-        }
-
-    def rates(self, links: Sequence[Link], registry_counts: RegistryCounts) -> Table:
-        """Compute crude incidence rates in exposed survivors, unexposed survivors and controls.
-
-        Parameters
-        ----------
-        links : sequence of Link
-            Some of `all`.
-        registry_counts : RegistryCounts
-            Where the counts behind each row are entered, for disclosure control.
-
-        Returns
-        -------
-        Table
-            For each link and group: cases, person-years, and the rate per 10,000 with exact Poisson limits.
-        """
-        rows, counts, labels, level = [], list[Counts](), list[Counts](), self.prepared.settings.level
-        for link, name in zip(links, self.names(links, 200), strict=True):
-            pair = registry_counts.pair(link.cause, link.code)
-            for group, (members, years, event, _) in self._followed(link).items():
-                people = registry_counts.followed.take(members)
-                counts.append((people.count(event), people.count()))
-                cases = registry_counts.ledger.values[counts[-1][0]]
-                rates = PER * np.array([cases, *poisson_limits(cases, level)]) / years.sum()
-                rows.append((name, group, cases, years.sum(), *rates))
-                labels.append(pair.label)
-        columns = (
-            Column("link", "Link", Kind.LABEL, labels),
-            Column("group", "Group", Kind.LABEL),
-            Column("cases", "Cases", Kind.COUNT, [own[:1] for own in counts]),
-            Column("years", "Person-years", Kind.AVERAGE, counts),
-            Column("rate", f"Rate per {PER:,}", Kind.RATIO, counts),
-            Column("lower", f"Lower {level * 100:g}%", Kind.RATIO, counts),
-            Column("upper", f"Upper {level * 100:g}%", Kind.RATIO, counts),
-        )
-        frame = pd.DataFrame(rows, columns=[column.name for column in columns])
-        return Table("rates", "Rates in each group", frame, columns, caption="Crude rates, with exact limits.")
-
-    def figures(self, links: Sequence[Link], registry_counts: RegistryCounts) -> Part:
-        """Cumulative incidence, and the posterior of the rate difference, in a panel for each link."""
-        curves, densities, labels, split = [], [], list[Counts](), list[Counts]()
-        for link, name in zip(links, self.names(links, 200), strict=True):
-            pair = registry_counts.pair(link.cause, link.code)
-            for group, (members, followed, event, died) in self._followed(link).items():
-                # With a handful left at risk, one event would make the curve leap.
-                end = np.sort(followed)[-min(FEWEST_AT_RISK, (len(followed) + 1) // 2)]
-                curve = cumulative_incidence(
-                    followed.clip(max=end), event & (followed <= end), died & (followed <= end)
-                )
-                people, times = registry_counts.followed.take(members), np.where(event, followed, np.nan)
-                curves.append(Observed({"link": name, "group": group}, curve, people, times, (people.count(event),)))
-            differences, density = self.posterior(link).curve(120)
-            densities.append(pd.DataFrame({"link": name, "difference": differences, "density": density / PER}))
-            labels += [pair.label] * len(differences)
-            split += [pair.split] * len(differences)
-        by = Column("link", "Link", Kind.LABEL), Column("group", "Group", Kind.LABEL)
-        years, level = Column("years", "Years since entry", Kind.LABEL), self.prepared.settings.level
-        grid = np.arange(5.0, 125, 5)
-        shown = observed_curves("incidence", "Cumulative incidence", curves, by, years, grid, level)
-        caption = f"Unadjusted, with any recorded deaths as a competing event, while {FEWEST_AT_RISK} remain at risk."
-        if self.prepared.restricted:
-            caption += f" Exported points lie at least {FEWEST_EVENTS} events apart, so a group with fewer has none."
-        incidence = Chart(
-            "incidence",
-            "Cumulative incidence",
-            "",
-            Axis("years", years.title, limits=(0, 5 * math.ceil(max(one.curve.end for one in curves) / 5))),
-            Axis("median", "Have had the diagnosis (%)", 100),
-            "step",
-            lower="lower",
-            upper="upper",
-            series="group",
-            panels=("link",),
-            own_axes=True,
-            caption=caption,
-        )
-        columns = (
-            Column("link", "Link", Kind.LABEL, labels),
-            # No rounding would leave a curve, so there is nothing in its place.
-            Column("difference", "Rate difference", Kind.DERIVED, split, [math.nan] * len(split)),
-            Column("density", "Density", Kind.DERIVED, split, [math.nan] * len(split)),
-        )
-        frame = in_order(pd.concat(densities, ignore_index=True), "link")
-        posterior = Chart(
-            "posterior",
-            "Posterior of the crude rate difference",
-            "posterior",
-            Axis("difference", DIFFERENCE, PER),
-            Axis("density", "Density"),
-            "line",
-            panels=("link",),
-            own_axes=True,
-            caption="The published posterior, which adjusts for nothing and credits each group with one more event.",
-        )
-        table = Table("posterior", posterior.title, frame, columns, plot_only=True)
-        return Part([*shown.tables, table], [shown.chart(incidence), posterior])
 
     def in_words(self, row: int) -> str:
         link, own = self.all[row], self.row(self.all[row])
         difference, lower, upper = (figure(PER * own[name]) for name in ("rate_difference", "lower", "upper"))
+        adjusted = (
+            "Neither is adjusted." if self.prepared.published else "Both allow for sex, age, era and time since entry."
+        )
         text = (
-            f"{self.name(link)}. {own['observed']:,} of {own['cases']:,} cases were exposed, against "
-            f"{figure(own['expected'])} expected: {difference} extra per {PER:,} person-years ({lower} to {upper}), "
-            + ("unadjusted." if self.prepared.published else "adjusted for sex, age, era and time since entry.")
+            f"{self.name(link)}. {own['observed']:,} of {own['cases']:,} cases were exposed. The rate ratio is "
+            f"{ratio_with_limits(*(own[name] for name in RATIO))}, with {difference} extra cases per {PER:,} "
+            f"person-years ({lower} to {upper}). {adjusted}"
         )
         if link.alternatives:
             text += f" It could instead be {own['alternatives']}."
-        if link.given:
-            text += f" It stands beside {own['given']}."
+        if own["given"]:
+            text += f" The ratio also allows for {own['given']}."
         return text
-
-    def detail(self, row: int) -> Result:
-        """One link's rates and figures, whole: for the screen, and not for export."""
-        registry_counts, links = RegistryCounts(self.prepared, Ledger()), [self.all[row]]
-        part = self.figures(links, registry_counts)
-        charts = [replace(chart.layers[-1], panels=(), own_axes=False, overlays=()) for chart in part.charts]
-        return Result.of_tables([*part.tables, self.rates(links, registry_counts)], charts)
 
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1].rstrip(' ,')}…"
+
+
+def on_a_log_axis(frame: pd.DataFrame, ratios: Sequence[str]) -> pd.DataFrame:
+    """A ratio of 0 or infinity leaves only its other limit, which is drawn as a bound."""
+    return frame.assign(**{name: frame[name].replace([0, np.inf], np.nan) for name in ratios})

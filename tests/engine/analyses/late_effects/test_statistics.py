@@ -7,7 +7,7 @@ from scipy import stats
 
 from obverse.engine import Task
 from obverse.engine.analyses.late_effects.inputs.prepare import prepare
-from obverse.engine.analyses.late_effects.model.person_time import Outcome, PersonTime
+from obverse.engine.analyses.late_effects.model.person_time import FollowUp, Outcome
 from obverse.engine.analyses.late_effects.model.search import benjamini_hochberg
 from obverse.engine.stats.rate_tests import kernels
 from obverse.engine.stats.rate_tests.cause_selection import select_causes
@@ -79,28 +79,36 @@ def test_q_values_are_benjamini_and_hochbergs():
 
 
 @pytest.mark.parametrize("given", [(), (1,), (0, 3, 7)])
-def test_tallies_equal_counting_quarter_day_by_quarter_day(tmp_path, given):
-    prepared = prepare(registry(3, 50, plan=example_plan).study(tmp_path), Task())
-    people, code = prepared.people, int(np.diff(prepared.records.first).argmax())
+@pytest.mark.parametrize("held", [(), (0,)])
+def test_tallies_equal_counting_quarter_day_by_quarter_day(tmp_path, given, held):
+    made = registry(3, 50, plan=example_plan)
+    index = made.exposures.merge(made.persons)["diagnosed"]
+    made.exposures["date"] = index + pd.to_timedelta(np.random.default_rng(0).integers(0, 4000, len(index)), "D")
+    prepared = prepare(made.study(tmp_path, exposures={"date": "date"}), Task())
+    people, code, members = prepared.people, int(np.diff(prepared.records.first).argmax()), prepared.exposed.members
     stops, days = dict(zip(*prepared.cases(code), strict=True)), []
     for person in range(1, len(people)):
         day = np.arange(people.entry[person], stops.get(person, people.exit[person]), 0.25)
-        has = prepared.exposed.cause[prepared.exposed.person == person]
+        has = [day >= dict(zip(own.who, own.since, strict=True)).get(person, np.inf) for own in members]
         own = {
             "age": (day - people.birth[person]) // 3652.5,
             "era": ((day + 1) // 1).astype("datetime64[D]").astype("datetime64[Y]").astype(int) // 10,
             "lag": np.digitize(day - people.entry[person], [365.25, 1826.25]),
             "event": (day == day[-1]) * (person in stops),
+            "given": sum(has[cause] * 2**cause for cause in given),
+            "group": hash((people.sex[person], held and people.index[person] // 1826.25)),
         }
-        days.append(pd.DataFrame(own).assign(group=hash((people.sex[person], *np.isin(given, has))), exposed=5 in has))
+        days.append(pd.DataFrame(own).assign(exposed=has[5]))
     days = pd.concat(days).eval("n1 = event * exposed\nt1 = exposed / 4\nt = 0.25")
-    wanted = days.groupby(["group", "age", "era", "lag"])[["event", "n1", "t", "t1"]].sum()
-    outcome = Outcome(PersonTime.of(prepared, True), code, every=True, without=np.array([0]))
+    wanted = days.groupby(["group", "given", "age", "era", "lag"])[["event", "n1", "t", "t1"]].sum()
+    time = FollowUp.of(prepared, True).by(range(len(members)), held)
+    outcome = Outcome(time, code, every=True, without=np.array([0]))
     found = np.hstack([own[:, [0, 6]] for own in outcome.tally(given)])
-    assert wanted["event"].sum() > 3
+    assert wanted["event"].sum() > 3 and np.isfinite(members[5].since).any()
     assert sorted(found[found[:, 2] > 0].tolist()) == sorted(wanted.to_numpy(float).tolist())
-    sparing = Outcome(PersonTime.of(prepared, True), code, without=np.array([0]))
-    assert sparing.log_p([5, 6], given) == pytest.approx(outcome.log_p([5, 6], given))
+    assert Outcome(time, code, without=np.array([0])).log_p([5, 6], given) == pytest.approx(
+        outcome.log_p([5, 6], given)
+    )
 
 
 def scripted(matters):

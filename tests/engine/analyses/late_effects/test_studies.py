@@ -6,7 +6,6 @@ from scipy import stats
 from obverse.engine import InputError, WorkFolder, export_result, load_study, run_study
 from obverse.engine.analyses.catalogue import find_analysis
 from obverse.engine.analyses.examples import example_study
-from obverse.engine.analyses.late_effects.inputs.codes import among, icd10_categories
 from obverse.engine.disclosure.release import release
 from support.questions import answered
 from support.simulated_registry import EXAMPLE_LINKS, example_plan, registry
@@ -135,20 +134,6 @@ def test_a_person_of_no_group_is_not_a_survivor(tmp_path):
     result = run_study(made.study(tmp_path))
     assert result["summary"]["survivors"][0] == before
     assert (result["set_aside"]["problem"] == "Not stated to be a survivor or a control").sum() == 21
-
-
-def test_codes_are_cut_split_and_listed():
-    cells = {"c50.9": "C50", "DI219": "I21", "D50": "D50", "I10; E119": "I10 E11", "1749": "1749", "D51 Low B12": "D51"}
-    cells |= dict.fromkeys(["E11+I10", "E11 & I10", "E11 and I10", "E11.9 Diabetes; I10 Hypertension"], "E11 I10")
-    cells |= dict.fromkeys(["(E11)", "E11_9", "ICD10:E11", "ICD-10 E11.9", "E11 B12 low, B12 given", "E11;"], "E11")
-    cells |= dict.fromkeys(["A39.0+G01*", "A39.0† G01* Meningitis", "A39.0 Infection, G01.0 Meningitis"], "A39 G01")
-    listed = ["J45, I50, NA", "J45, I50 Heart failure", "J45 Asthma, I50 Heart failure", "J45 - Asthma / I50 - HF"]
-    cells |= dict.fromkeys(listed, "J45 I50") | dict.fromkeys(
-        ["S22 T12 fracture", "S22.0, T12 fracture", "S22.0 Vertebra, T12 level", "S22 Fracture of T11, T12"], "S22"
-    )
-    assert {cell: " ".join(icd10_categories(cell)) for cell in cells} == cells
-    assert among(["C76", "C77", "C79", "Z85"], ["c77-79, Z85"], True, "").tolist() == [False, True, True, True]
-    assert among(["196.1", "1961", "relapse"], ["196-198", "Relapse"], False, "").tolist() == [True, False, True]
 
 
 def test_relapses_late_exposures_and_codes_of_one_sex(tmp_path, small):

@@ -1,0 +1,1 @@
+"""The survivors as a whole, beside their controls or a population."""
