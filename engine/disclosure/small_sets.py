@@ -1,14 +1,14 @@
 """The few people whom adding and subtracting counts could isolate, however many counts that takes.
 
 Regress anything on membership of the counts. If they can isolate a set of n people, each of those has a leverage of at
-least 1/n. So people of less leverage are cleared, which leaves fewer combinations and clears more. Linear programming
-settles the rest.
+least 1/n. So people of less leverage are cleared, which leaves fewer combinations and clears more. So are those whom no
+n people's weights could bring to a fitted value of 1. Linear programming settles the rest.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import optimize, sparse
 from scipy.sparse.csgraph import connected_components
 
 from obverse.engine.base.arrays import Codes, Floats, Ints, Mask
@@ -118,20 +118,34 @@ def _in_small_sets(hat: Floats, people: Floats, found: Mask, largest: int, task:
     basis, found, cleared = vectors[:, values > 1 - 2 * SLACK] / root[:, None], found.copy(), np.zeros_like(found)
     while (open_ := np.flatnonzero(~found & ~cleared)).size and basis.size:
         task.check()
-        leverage = (basis**2).sum(axis=1)
-        one = open_[leverage[open_].argmin()]
-        if leverage[one] >= (1 - SLACK) / largest:
-            least = np.where(np.arange(len(people)) == one, 1.0, 0.0) - SLACK / len(people) - 1e-3
-            best = optimize.milp(
-                people @ basis,
-                constraints=optimize.LinearConstraint(basis, least, 1 + SLACK),
-                bounds=optimize.Bounds(-np.inf, np.inf),
-                options={"presolve": False},
-            )
-            if best.success and people @ (basis @ best.x).clip(0) < largest + 0.5:
-                found |= basis @ best.x > 0.5
-                continue
-        cleared[one] = True
-        if leverage[one] > 1e-4:
-            basis = basis @ linalg.null_space(basis[[one]])
+        if (hopeless := open_[_reach(basis, people, open_, ~cleared, largest) < 1 - 2 * SLACK]).size:
+            cleared[hopeless] = True
+            basis = _without(basis, hopeless)
+            continue
+        one = open_[(basis[open_] ** 2).sum(axis=1).argmin()]
+        least = np.where(np.arange(len(people)) == one, 1.0, 0.0) - SLACK / len(people) - 1e-3
+        best = optimize.milp(
+            people @ basis,
+            constraints=optimize.LinearConstraint(basis, least, 1 + SLACK),
+            bounds=optimize.Bounds(-np.inf, np.inf),
+            options={"presolve": False},
+        )
+        if best.success and people @ (basis @ best.x).clip(0) < largest + 0.5:
+            found |= basis @ best.x > 0.5
+        else:
+            cleared[one] = True
+            basis = _without(basis, np.array([one]))
     return found
+
+
+def _reach(basis: Floats, people: Floats, classes: Ints, among: Mask, largest: int) -> Floats:
+    """The most that `largest` people add to each class's fitted value. In a set that can be isolated, they add 1."""
+    hat = (basis[classes] @ basis[among].T).clip(0)
+    each = np.repeat(hat, np.minimum(people[among], largest).astype(np.int64), axis=1)
+    return np.asarray(np.sort(each, axis=1)[:, -largest:].sum(axis=1))
+
+
+def _without(basis: Floats, classes: Ints) -> Floats:
+    """Of the combinations that hold nobody from these classes. What is left of them by rounding is ignored."""
+    values, vectors = np.linalg.eigh(basis[classes].T @ basis[classes])
+    return np.asarray(basis @ vectors[:, values < 1e-4])

@@ -118,6 +118,15 @@ def parse_band(label: object) -> Band | None:
     return Band(float(ends[0]), float(ends[1])) if ends and ends[0] < ends[1] else None
 
 
+def calendar_span(label: str) -> Band | None:
+    """Such as 2012, 2010-2014 or 2010-14."""
+    found = re.fullmatch(r"((?:18|19|20)\d\d)(?:(?:-| to )((?:18|19|20)?\d\d))?", level_key(label))
+    if found is None:
+        return None
+    first, last = int(found[1]), found[2] or found[1]
+    return Band(first, (int(last) if len(last) == 4 else first + (int(last) - first) % 100) + 1)
+
+
 def _bare(key: str) -> str:
     return _UNITS.sub("", key).removesuffix("()").strip("_")
 

@@ -21,7 +21,8 @@ from obverse.engine import Task, run_study
 from obverse.engine.analyses.late_effects.inputs.prepare import prepare
 from obverse.engine.analyses.late_effects.model.person_time import FollowUp, Outcome
 from obverse.engine.analyses.late_effects.model.search import search
-from support.simulated_registry import registry
+from support.late_effects.confounded_registry import ROLES, confounded
+from support.late_effects.simulated_registry import registry
 
 PEER_LIMIT = 90
 PC = "import sys, numpy; from causallearn.search.ConstraintBased.PC import pc; "
@@ -71,6 +72,28 @@ def accuracy(runs):
             print(f"{links} links, {name}, {len(own)} runs: false, precision, recall {np.mean(own, axis=0).round(3)}")
 
 
+def confounding(runs):
+    """On seeds that the thresholds were not chosen on."""
+    designs = {
+        "confounded": ({}, {"persons": ROLES}, 10 * runs),
+        "confounded, unadjusted": ({}, {"revision": 1}, runs),
+        "100 links, second design": (
+            {"survivors": 2315, "treatments": 100, "codes": 900, "links": 100, "each": 0, "events": (5, 50)},
+            {},
+            runs,
+        ),
+    }
+    for name, (design, changes, count) in designs.items():
+        scores = []
+        for seed in range(5000, 5000 + count):
+            own, background = confounded(seed, **design)
+            pairs = searched(prepare(own.study(FOLDER, **changes), Task()))
+            true = len(set(pairs) & (own.planted | background))
+            scores.append((*own.score([pair for pair in pairs if pair[0].startswith("treatment")]), true / len(pairs)))
+        means = np.mean(scores, axis=0).round(3)
+        print(f"{name}, {count} runs: treatments' false, precision and recall; all links' precision {means}")
+
+
 def speed():
     for survivors in (2315, 2315, 23150):
         study = registry(7, survivors).study(FOLDER)
@@ -99,6 +122,7 @@ def peer(python):
 
 if __name__ == "__main__":
     speed()
-    accuracy(int(sys.argv[1]) if sys.argv[1:] else 10)
+    for measure in (accuracy, confounding):
+        measure(int(sys.argv[1]) if sys.argv[1:] else 10)
     if sys.argv[2:]:
         peer(sys.argv[2])

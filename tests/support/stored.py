@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from obverse.engine import build_study, run_study
 from obverse.engine.study.study import work_folder
-from support.simulated_registry import example_plan, registry
+from support.late_effects.simulated_registry import example_plan, registry
 from support.simulated_surveillance import patients
 from support.small_risk import SmallStudy
 

@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
 from obverse.engine import load_study, run_study
-from support.simulated_registry import example_plan, registry
+from support.late_effects.simulated_registry import example_plan, registry
 
 pytestmark = pytest.mark.slow
 

@@ -10,7 +10,7 @@ import pandas as pd
 from obverse.engine import ExportSettings, build_study, export_result, run_study
 from obverse.engine.study.work import WorkFolder
 from support.disclosure import outsider
-from support.simulated_registry import STUDY as LATE_EFFECTS
+from support.late_effects.simulated_registry import STUDY as LATE_EFFECTS
 from support.simulated_surveillance import patients
 
 TABLES = ExportSettings(figures=(), tables=("csv",), report=())

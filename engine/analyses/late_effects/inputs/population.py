@@ -15,7 +15,7 @@ from obverse.engine.base.arrays import Floats, Ints, Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import quoted
 from obverse.engine.stats.rate_tests.tallies import Pieces
-from obverse.engine.tables.ages import Band, band_of, is_unstated
+from obverse.engine.tables.ages import Band, band_of, calendar_span, is_unstated
 from obverse.engine.tables.dataset import Dataset, Remark
 from obverse.engine.tables.levels import is_total, level_key
 
@@ -86,15 +86,16 @@ def _doubted(data: Dataset, share: float, where: str, fate: str) -> Dataset:
 
 def _bands(data: Dataset, column: str, role: str) -> tuple[Ints, Floats]:
     """Each row's band, or -1 for a total; and the bands' edges. Numbers that are spaced apart start their bands."""
-    labels = data.labels(column, role)
-    read = [None if is_total(label) or is_unstated(label) else band_of(label) for label in labels.categories]
+    labels, parse = data.labels(column, role), band_of if role == "age" else calendar_span
+    read = [None if is_total(label) or is_unstated(label) else parse(label) for label in labels.categories]
     odd = [
         one
         for one, band in zip(labels.categories, read, strict=True)
         if not (band or is_total(one) or is_unstated(one))
     ]
     if odd or not any(read):
-        problem = f"{quoted(odd or labels.categories, 4)} cannot be read as a number or a range, such as 55-59."
+        example = "55-59" if role == "age" else "1995-1999"
+        problem = f"{quoted(odd or labels.categories, 4)} cannot be read as a number or a range, such as {example}."
         raise data.error(column, labels.isin(odd or labels.categories), problem, role)
     bands: list[Band] = sorted(set(filter(None, read)), key=lambda band: (band.lower, band.upper))
     starts, single = [band.lower for band in bands], all(band.upper == band.lower + 1 for band in bands)

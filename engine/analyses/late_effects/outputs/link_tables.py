@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
@@ -152,10 +153,14 @@ def _in_brief(links: Links, table: Table) -> Table:
 
 def _explained(links: Links, registry_counts: RegistryCounts) -> Table:
     prepared, rejected = links.prepared, sorted(links.found.rejected, key=lambda one: (one.code, one.cause))
-    pairs = [registry_counts.pair(one.cause, one.code) for one in rejected]
+    at_least, survivors = registry_counts.followed.at_least, prepared.people.survivors
+    cases = {code: np.count_nonzero(prepared.cases(code)[0] < survivors) for code in {one.code for one in rejected}}
     named = [
-        (*pair.label, *map(registry_counts.exposed, one.explained_by))
-        for pair, one in zip(pairs, rejected, strict=True)
+        (
+            at_least(cases[one.code]),
+            *(at_least(len(prepared.exposed.who(own))) for own in (one.cause, *one.explained_by)),
+        )
+        for one in rejected
     ]
     columns = (
         Column("exposure", "Exposure", Kind.LABEL, named),
@@ -172,7 +177,8 @@ def _explained(links: Links, registry_counts: RegistryCounts) -> Table:
         for one in rejected
     ]
     caption = "A rejected exposure may only overlap another, so this does not show that it is safe."
-    titles, split = {"p_alone": "p alone", "p_given": "p given those"}, [pair.split for pair in pairs]
+    # Dozens of splits of one outcome's cases would single people out, so restricted p-values leave only as bounds.
+    titles, split = {"p_alone": "p alone", "p_given": "p given those"}, [(at_least(1),)] * len(rejected)
     frame = pd.DataFrame(rows, columns=[*(column.name for column in columns), *titles])
     tests = (
         Column(name, title, Kind.DERIVED, split, list(map(p_bound, frame[name]))) for name, title in titles.items()

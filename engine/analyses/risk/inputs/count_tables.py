@@ -9,12 +9,11 @@ import pandas as pd
 from obverse.engine.analyses.risk.inputs.exposure import exposure_columns
 from obverse.engine.analyses.risk.source_settings import ExposureSource
 from obverse.engine.analyses.risk.stratification.overlaps import group_numbers
-from obverse.engine.analyses.risk.stratification.periods import calendar_span
 from obverse.engine.analyses.risk.stratification.stratifier import is_banded, overlap, without_subtotals
 from obverse.engine.analyses.risk.stratification.totals import confirm_sums
 from obverse.engine.base.arrays import Mask
 from obverse.engine.base.errors import InputError
-from obverse.engine.tables.ages import band_of
+from obverse.engine.tables.ages import band_of, calendar_span
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.guessing.names import is_named
 from obverse.engine.tables.levels import is_total, level_key

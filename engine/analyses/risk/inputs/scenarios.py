@@ -9,12 +9,11 @@ import numpy as np
 from obverse.engine.analyses.risk.inputs.prepared import Prepared
 from obverse.engine.analyses.risk.options import Move
 from obverse.engine.analyses.risk.stratification.grouped import amounts, read_groups
-from obverse.engine.analyses.risk.stratification.periods import calendar_span
 from obverse.engine.analyses.risk.stratification.stratifier import Stratifier, overlap
 from obverse.engine.base.arrays import Codes, Floats, Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import listed, suggestion
-from obverse.engine.tables.ages import OLDEST, Band, band_of
+from obverse.engine.tables.ages import OLDEST, Band, band_of, calendar_span
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.reading import Level
 

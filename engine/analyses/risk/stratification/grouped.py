@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from obverse.engine.analyses.risk.stratification.periods import calendar_span
 from obverse.engine.analyses.risk.stratification.stratifier import overlap, read_bands, without_subtotals
 from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import listed, quoted
-from obverse.engine.tables.ages import Band, band_of, is_unstated
+from obverse.engine.tables.ages import Band, band_of, calendar_span, is_unstated
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.levels import is_total
 

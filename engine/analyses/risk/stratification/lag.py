@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 
 from obverse.engine.analyses.risk.settings import RiskStudy
-from obverse.engine.analyses.risk.stratification.periods import calendar_periods, calendar_span
+from obverse.engine.analyses.risk.stratification.periods import calendar_periods
 from obverse.engine.analyses.risk.stratification.stratifier import common_bands, overlap, without_subtotals
 from obverse.engine.base.errors import InputError
-from obverse.engine.tables.ages import OLDEST, Band, band_of, is_age
+from obverse.engine.tables.ages import OLDEST, Band, band_of, calendar_span, is_age
 from obverse.engine.tables.dataset import Dataset
 
 

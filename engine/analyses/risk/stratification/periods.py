@@ -10,7 +10,7 @@ from obverse.engine.analyses.risk.settings import RiskStudy
 from obverse.engine.analyses.risk.stratification.stratifier import common_bands, without_subtotals
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.wording import listed
-from obverse.engine.tables.ages import Band, band_of
+from obverse.engine.tables.ages import Band, band_of, calendar_span
 from obverse.engine.tables.column import Column
 from obverse.engine.tables.dataset import Dataset, Remark
 from obverse.engine.tables.guessing.names import is_named
@@ -51,15 +51,6 @@ def with_open_top(data: Dataset, name: str, incidence: Dataset) -> Dataset:
     text = f"In {data.name}, '{name}' is top-coded, so its highest value was taken as {label}."
     harmless = f"In {data.name}, '{name}' is top-coded, so its highest value was taken as an open band."
     return data.with_column(name, current.regroup(home, [label])).with_remark(Remark(text, harmless, corrects=merges))
-
-
-def calendar_span(label: str) -> Band | None:
-    """Such as 2012, 2010-2014 or 2010-14."""
-    found = re.fullmatch(r"((?:19|20)\d\d)(?:(?:-| to )((?:19|20)?\d\d))?", level_key(label))
-    if found is None:
-        return None
-    first, last = int(found[1]), found[2] or found[1]
-    return Band(first, (int(last) if len(last) == 4 else first + (int(last) - first) % 100) + 1)
 
 
 def calendar_periods(name: str, labels: Iterable[str]) -> list[Band] | None:

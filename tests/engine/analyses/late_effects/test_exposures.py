@@ -1,51 +1,23 @@
-"""Who counts as exposed and at risk, on a simulated cohort whose cases can be counted by hand."""
+"""Who counts as exposed and at risk."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from obverse.engine import InputError, build_study, run_study
+from obverse.engine import InputError
 from obverse.engine.disclosure.release import release
-
-PEOPLE = 900
-RANDOM = np.random.default_rng(1)
-TREATED = RANDOM.random(PEOPLE) < 0.4
-IDS = np.arange(1, PEOPLE + 1)
-PERSONS = pd.DataFrame({"id": IDS, "sex": RANDOM.choice(["F", "M"], PEOPLE)}).assign(
-    born="1975-06-01", dx="1985-03-10", end="2010-03-10"
+from support.late_effects.small_cohort import (
+    EVENTS,
+    IDS,
+    LONG,
+    PEOPLE,
+    PERSONS,
+    TREATED,
+    counted,
+    diagnoses,
+    links,
+    run,
 )
-
-
-def diagnoses(chance, code):
-    random = np.random.default_rng(2)
-    days = pd.Timestamp("1992-01-01") + pd.to_timedelta(random.integers(0, 6000, PEOPLE), "D")
-    return pd.DataFrame({"id": IDS, "date": days, "code": code})[random.random(PEOPLE) < chance]
-
-
-EVENTS = diagnoses(np.where(TREATED, 0.3, 0.06), "I50")
-LONG = pd.DataFrame({"id": IDS[TREATED], "name": "RT"})
-
-
-def run(folder, exposures=LONG, persons=PERSONS, events=EVENTS, **changes):
-    for name, table in (("persons", persons), ("exposures", exposures), ("events", events)):
-        table.to_csv(folder / f"{name}.csv", index=False)
-    layout = {"name": "name"} if "name" in exposures else {"each": list(exposures.columns[1:])}
-    values = {
-        "analysis": "late_effects",
-        "persons": {"file": "persons.csv", "id": "id", "sex": "sex", "birth": "born", "index": "dx", "end": "end"},
-        "exposures": {"file": "exposures.csv", "id": "id", **layout},
-        "events": {"file": "events.csv", "id": "id", "date": "date", "code": "code"},
-    }
-    return run_study(build_study(values, folder).changed({key.replace("__", "."): own for key, own in changes.items()}))
-
-
-def links(result):
-    return result["links"][["exposure", "code", "observed", "cases"]].to_numpy().tolist()
-
-
-def counted(among=True, treated=TREATED):
-    case = np.isin(IDS, EVENTS["id"]) & among
-    return [["RT", "I50", np.sum(case & treated), case.sum()]]
 
 
 @pytest.mark.slow
@@ -201,3 +173,22 @@ def test_a_survival_curve_goes_with_the_size_of_its_group(tmp_path):
 def test_a_doubtful_column_of_exposures_is_refused(tmp_path, cells, cause):
     with pytest.raises(InputError, match=cause):
         run(tmp_path, pd.DataFrame({"id": IDS, "RT": cells}))
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_a_later_exposure_counts_from_its_date_plus_the_landmark(tmp_path, wide):
+    dates = pd.DataFrame({"id": IDS, "RT date": np.where(TREATED, "1995-01-01", "")})
+    exposures, changes = (dates, {}) if wide else (LONG.assign(date="1995-01-01"), {"exposures__date": "date"})
+    events = pd.concat([diagnoses(0.1, "I50"), LONG[["id"]][::3].assign(date=pd.Timestamp("2009-01-01"), code="I50")])
+    (link,) = run(tmp_path, exposures, events=events, **changes)["links"].itertuples()
+    stop = events.groupby("id")["date"].min().reindex(IDS, fill_value=pd.Timestamp("2010-03-10"))
+    years = ((stop - pd.Timestamp("1995-01-01")).dt.days / 365.25 - 5).clip(0) * TREATED
+    assert link.observed == ((years > 0) & np.isin(IDS, events["id"])).sum()
+    assert link.exposed_years == pytest.approx(years.sum())
+
+
+def test_waiting_for_an_exposure_makes_no_link(tmp_path):
+    """Those who are ill by then are treated, which counting them as exposed from entry would take for an effect."""
+    ill = diagnoses(0.3, "I50")
+    exposures = pd.concat([LONG.assign(date="1985-06-01"), ill[["id", "date"]].assign(name="Diuretic")])
+    assert links(run(tmp_path, exposures, events=ill, exposures__date="date", landmark_years=0)) == []

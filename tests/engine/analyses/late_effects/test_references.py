@@ -42,7 +42,7 @@ def test_gibleed():
         "analysis": "late_effects",
         "landmark_years": 0,
         "persons": {"file": "persons.csv", "id": "person_id", "sex": "sex", "birth": "birth_date"},
-        "exposures": {"file": ["conditions.csv", "drugs.csv"], **dated, "name": "code"},
+        "exposures": {"file": ["conditions.csv", "drugs.csv"], **dated, "name": "code", "after_entry": "ignore"},
         "events": {"file": "conditions.csv", **dated, "code": "code", "code_system": "other"},
         "titles": {"file": "codes.csv", "code": "code", "title": "title"},
     }
@@ -60,7 +60,8 @@ def test_gibleed():
         "peptic": ("Gastrointestinal hemorrhage", "direct"),
         "coronary": ("Myocardial infarction", "alternative"),
         "nitroglycerin": ("Myocardial infarction", "alternative"),
-        "poliovirus": ("Osteoporosis", "direct"),
     }
+    # Within 10-year bands of attained age, only the young have had it.
+    assert "diagnosis" in result["explained_away"].query("exposure.str.contains('polio')")["explained_by"].item()
     assert [(rows[name].observed, rows[name].cases) for name in ("peptic", "coronary")] == [(266, 479), (19, 62)]
     assert rows["peptic"].p == pytest.approx(4e-46, rel=0.5, abs=0)

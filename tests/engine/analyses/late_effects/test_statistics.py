@@ -12,8 +12,8 @@ from obverse.engine.analyses.late_effects.model.search import benjamini_hochberg
 from obverse.engine.stats.rate_tests import kernels
 from obverse.engine.stats.rate_tests.cause_selection import select_causes
 from obverse.engine.stats.rate_tests.estimates import RateDifferencePosterior, Strata
+from support.late_effects.simulated_registry import example_plan, registry
 from support.shared import shared_file
-from support.simulated_registry import example_plan, registry
 
 
 def log_p(strata, published, quick=False, enough=-np.inf):

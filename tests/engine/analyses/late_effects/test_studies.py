@@ -7,8 +7,8 @@ from obverse.engine import InputError, WorkFolder, export_result, load_study, ru
 from obverse.engine.analyses.catalogue import find_analysis
 from obverse.engine.analyses.examples import example_study
 from obverse.engine.disclosure.release import release
+from support.late_effects.simulated_registry import EXAMPLE_LINKS, example_plan, registry
 from support.questions import answered
-from support.simulated_registry import EXAMPLE_LINKS, example_plan, registry
 
 
 @pytest.fixture

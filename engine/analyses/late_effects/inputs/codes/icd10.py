@@ -24,18 +24,17 @@ def category(word: str, national: bool = False) -> str | None:
 
     Categories are not looked up, since editions differ. With `national`, neither are subdivisions.
     """
-    if (found := ICD10_LIKE.fullmatch(word)) is None or _DRUG.fullmatch(word):
+    if (found := ICD10_LIKE.fullmatch(word)) is None:
         return None
     first, rest = found[1], re.sub(r"[._*!-]", "", found[2])
-    if not _SUBDIVISION.fullmatch(rest) or (re.match(r"\d+\.", found[2]) and first[0] == "E"):
+    if re.match(r"E\d{3}\.", word):  # ICD-9's injuries have their point a place later
         return None
-    if len(rest) != 2 or not rest.isdecimal() or not word.startswith(first):
-        return first
-    # A letter and four digits may be an ICD-9 injury or visit, or an American code for a drug or a supply.
-    dotted = "." in found[2]
-    if (first[0] in "EV" and icd9.without_dot(word)) or not (dotted or national or _is_in_who(first + rest[0])):
-        return first if first + rest in _clinical_modification() else None
-    return first
+    doubtful = bool(_DRUG.fullmatch(word)) or not _SUBDIVISION.fullmatch(rest)
+    if len(rest) == 2 and rest.isdecimal() and word.startswith(first):
+        # A letter and four digits may be an ICD-9 injury or visit, or an American code for a drug or a supply.
+        doubtful = first[0] in "EV" and icd9.without_dot(word) is not None
+        doubtful |= not ("." in word or national or _is_in_who(first + rest[0]))
+    return first if not doubtful or first + rest in _clinical_modification() else None
 
 
 def _is_in_who(code: str) -> bool:
@@ -46,8 +45,9 @@ def _is_in_who(code: str) -> bool:
 
 @cache
 def _clinical_modification() -> frozenset[str]:
-    """The first five characters of ICD-10-CM's codes."""
-    return frozenset(line[:5] for line in icd9.packaged("ICD_10_CM_2024_release/icd10cm-codes-2024.txt"))
+    """ICD-10-CM's codes, and their first five characters."""
+    codes = [line.split()[0] for line in icd9.packaged("ICD_10_CM_2024_release/icd10cm-codes-2024.txt")]
+    return frozenset([*codes, *(code[:5] for code in codes)])
 
 
 def title(code: str) -> str:

@@ -11,10 +11,9 @@ import numpy as np
 from obverse.engine.analyses.risk.inputs.comparison.filters import before_filters, refiltered
 from obverse.engine.analyses.risk.settings import RiskStudy
 from obverse.engine.analyses.risk.source_settings import RiskSource
-from obverse.engine.analyses.risk.stratification.periods import calendar_span
 from obverse.engine.base.errors import Answer, InputError
 from obverse.engine.base.wording import listed
-from obverse.engine.tables.ages import is_unstated
+from obverse.engine.tables.ages import calendar_span, is_unstated
 from obverse.engine.tables.dataset import Dataset
 from obverse.engine.tables.guessing.names import is_named
 from obverse.engine.tables.levels import is_total, level_key

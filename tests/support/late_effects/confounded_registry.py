@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from support.simulated_registry import Registry, as_dates
+from support.late_effects.simulated_registry import Registry, as_dates
 
 CANCERS = ("C22", "C40", "C49", "C62", "C64", "C69", "C71", "C74", "C81", "C83", "C91", "C92")
 STAGES = ("I", "II", "III", "IV")

@@ -165,5 +165,20 @@ def example_plan(random, index):
     return names, exposed, labels, {(names.index(a), labels.index(b)): rate for (a, b), rate in EXAMPLE_LINKS.items()}
 
 
+def example():
+    """With the first cancer beside each person, and doses of anthracyclines to which cardiomyopathy is proportional."""
+    made = registry(1, 2000, controls=2000, plan=example_plan)
+    is_cancer = made.exposures["exposure"].isin(REGIMENS)
+    made.persons["first_cancer"] = made.persons["id"].map(made.exposures[is_cancer].set_index("id")["exposure"])
+    given = made.exposures[~is_cancer]
+    # Weighting a gamma distribution by its value adds 1 to its shape.
+    shape = 2 + given["id"].isin(made.events.query("code == 'I42'")["id"])
+    doses = 10 * np.ceil(np.random.default_rng(1).gamma(shape, 11)).astype(int)
+    made.exposures = given.assign(
+        dose=pd.Series(doses, given.index, "Int64").where(given["exposure"] == "Anthracyclines")
+    )
+    return made
+
+
 if __name__ == "__main__":
-    registry(1, 2000, controls=2000, plan=example_plan).write(Path(sys.argv[1]), "simulated_")
+    example().write(Path(sys.argv[1]), "simulated_")
