@@ -53,6 +53,8 @@ class Document(QObject):
     datasets_changed = Signal()
     checked = Signal()
     """`prepared` and `problem` describe the present values."""
+    assessed = Signal()
+    """Follows `checked`, once every page has taken it in."""
     guesses_changed = Signal()
     saved = Signal()
 
@@ -286,10 +288,12 @@ class Document(QObject):
     def _accept(self, prepared: Any) -> None:
         self.prepared, self.problem = prepared, None
         self.checked.emit()
+        self.assessed.emit()
 
     def _refuse(self, problem: InputError) -> None:
         self.prepared, self.problem = None, problem
         self.checked.emit()
+        self.assessed.emit()
 
 
 def affects_results(key: str) -> bool:

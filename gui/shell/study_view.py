@@ -119,7 +119,7 @@ class StudyView(QWidget):
     def _connect(self) -> None:
         document, runner = self.document, self.runner
         document.changed.connect(self._edited)
-        document.checked.connect(self._show_readiness)
+        document.assessed.connect(self._show_readiness)
         document.checked.connect(self._show_moved)
         runner.noticed.connect(lambda text: self.notice.show_message(text, "caution"))
         document.guesses_changed.connect(self._guesses_changed)

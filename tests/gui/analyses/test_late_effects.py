@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
 from obverse.engine import load_study, run_study
-from support.late_effects.simulated_registry import example_plan, registry
+from support.late_effects.simulated_registry import example, example_plan, registry
 
 pytestmark = pytest.mark.slow
 
@@ -52,3 +52,43 @@ def test_from_files_to_a_graded_link(user, tmp_path):
     user.run()
     user.tab("Review links")
     assert tab.note.text() == "As expected"
+
+
+def test_further_tables_groups_and_doses(user, tmp_path):
+    made = example()
+    early = made.events["date"] < "1997"
+    made.events.loc[early & (made.events["code"] == "I42"), "code"] = "4254"
+    made.persons.query("died == 1").rename(columns={"exit": "death_date"})[["id", "death_date"]].to_csv(
+        tmp_path / "deaths.csv", index=False
+    )
+    made.persons = made.persons.drop(columns="died")
+    made.write(tmp_path)
+    pd.DataFrame({"age": ["0-39", "40+"], "rate": [100, 300]}).to_csv(tmp_path / "population.csv", index=False)
+    user.click("New late effects study")
+    user.settle()
+    for section in ("persons", "exposures", "events", "deaths", "population"):
+        user.click(f"Add {section}") if section in ("deaths", "population") else user.tab(section.title())
+        user.choose_files("Choose file…", tmp_path / f"{section}.csv")
+    user.type("population.per", "100000")
+    user.settle()
+    assert user.readiness("Data").kind == "caution"
+    user.tab("Events")
+    user.field("events.systems").table.item(0, 0).setText("ICD-9 and ICD-10")
+    user.field("events.systems").table.item(0, 3).setText("1996")
+    assert user.document.get("events.systems") == [{"system": "both", "end": "1996"}]
+    user.click("Settings")
+    for key, cells in (("codes.groups", ("Heart", "I42, I50")), ("dose_bands", ("Anthracyclines", "200"))):
+        for place, text in enumerate(cells):
+            user.field(key).table.item(0, place).setText(text)
+    result = user.run()
+    assert result["links"].set_index("code")["observed"]["Heart"] == 65
+    assert result["doses"]["dose"].tolist() == ["Unexposed", "under 200", "200 or more"]
+    assert result["smr"].query("sex == 'All'")[["against", "observed"]].to_numpy().tolist() == [
+        ["Controls", 276],
+        ["Population", 276],
+    ]
+    user.tab("Review links")
+    (tab,) = user.view.results.own_tabs
+    assert not tab.views.isTabVisible(tab.views.indexOf(tab.doses))
+    tab.list.setCurrentRow(result["links"]["code"].tolist().index("Heart"))
+    assert tab.views.isTabVisible(tab.views.indexOf(tab.doses)) and "The rate ratio is 14.3" in tab.about.text()

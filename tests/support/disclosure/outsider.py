@@ -179,6 +179,24 @@ def read_late_effects(knowledge, package, rows, used):
             knowledge.learn(f"{exposure} {code} {name}", used & who & rows[code], value)
         knowledge.learn(code, used & rows[code], cases)
 
+    cancers = pd.get_dummies(rows["cancer"]) if "cancer" in rows else pd.DataFrame()
+    rows = rows.join(cancers)
+    for row in table(package, "doses"):
+        exposure, code = re.match(r"\d+\. (\w+) → (\w+)", row["link"]).groups()
+        band = ["Unexposed", "under 2", "2 to under 3", "3 or more"].index(row["dose"])
+        knowledge.learn(
+            f"{exposure} {code} {band}", used & rows[code] & (rows["dose"] * rows[exposure] == band), row["cases"]
+        )
+    for row in table(package, "sir"):
+        knowledge.learn(row["code"], used & rows[row["code"]], row["observed"])
+    for row in table(package, "smr"):
+        among = used & ((rows["sex"] == row["sex"]) | (row["sex"] == "All"))
+        knowledge.learn(f"{row['sex']} deaths", among & (rows["died"] == 1), row["observed"])
+    for row in table(package, "cohort_by_cancer"):
+        for column, among in (("people", True), ("female", rows["sex"] == "Female"), ("deaths", rows["died"] == 1)):
+            knowledge.learn(
+                f"{row['first_cancer']} {column}", used & rows[row["first_cancer"]] & among, row.get(column)
+            )
     for row in table(package, "links"):
         learn(row["exposure"], row["code"], row["observed"], cases=row["cases"])
     for row in table(package, "rates"):

@@ -107,17 +107,25 @@ def late_effects(folder, random):
     rows["died"] = 1 * (random.random(count) < random.choice([0.02, 0.2]))
     exposures = ["current", "ever", "drinks", "early"]
     rows[exposures] = rows[exposures] == "yes"
+    rows["cancer"] = random.choice(["Brain", "Blood", "Eye"], count, p=[0.49, 0.49, 0.02])
+    rows["dose"] = random.choice([1, 2, 3], count, p=[0.5, 0.4, 0.1])
     rows.to_csv(folder / "persons.csv", index=False)
-    pd.concat(rows.loc[rows[name], ["id"]].assign(exposure=name) for name in exposures).to_csv(
-        folder / "exposures.csv", index=False
-    )
+    given = pd.concat(rows.loc[rows[name], ["id", "dose"]].assign(exposure=name) for name in exposures)
+    given.to_csv(folder / "exposures.csv", index=False)
+    pd.DataFrame({"age": ["0+"], "H90": 50, "I42": 50, "death": 100}).to_csv(folder / "rates.csv", index=False)
+    study = LATE_EFFECTS | {
+        "persons": LATE_EFFECTS["persons"] | {"primary": "cancer"},
+        "exposures": LATE_EFFECTS["exposures"] | {"dose": "dose"},
+        "dose_bands": {name: [2, 3] for name in given["exposure"]},
+        "population": {"file": "rates.csv", "age": "age", "each": ["H90", "I42", "death"], "per": 1e5},
+    }
     events = []
     for code, cause in zip(("H90", "I42", "E03", "N18"), exposures, strict=True):
         rows[code] = random.random(count) < np.where(rows[cause], random.uniform(0.05, 0.3), random.uniform(0, 0.05))
         years = random.integers(1997, 2015, rows[code].sum())
         events.append(rows.loc[rows[code], ["id"]].assign(code=code, date=[f"{year}-06-15" for year in years]))
     pd.concat(events).assign(source="inpatient").to_csv(folder / "events.csv", index=False)
-    return outsider.read_late_effects, rows, variants(rows, "persons", LATE_EFFECTS, random)
+    return outsider.read_late_effects, rows, variants(rows, "persons", study, random)
 
 
 def imaging(folder, random):

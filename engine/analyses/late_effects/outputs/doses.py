@@ -11,16 +11,25 @@ from obverse.engine.analyses.late_effects.inputs.rows import YEAR
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
 from obverse.engine.analyses.late_effects.model.person_time import Outcome
 from obverse.engine.analyses.late_effects.model.selection import Link
-from obverse.engine.analyses.late_effects.outputs.links import Links, on_a_log_axis, p_bound
+from obverse.engine.analyses.late_effects.outputs.links import (
+    Links,
+    on_a_log_axis,
+    p_bound,
+    p_in_words,
+    ratio_with_limits,
+)
 from obverse.engine.base.wording import SMALLEST_P
 from obverse.engine.results.chart import Axis, Chart
+from obverse.engine.results.phrases import Label
 from obverse.engine.results.result import Column, Kind, Table
+from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import Part, in_order
 from obverse.engine.stats.rate_tests.comparisons import score_test
 from obverse.engine.stats.rate_tests.estimates import Strata
 
-MOST_DRAWN = 6
-UNEXPOSED = "None"
+MOST_DRAWN, MOST_QUOTED = 6, 3
+RATIO = ("rate_ratio", "lower", "upper")
+UNEXPOSED = "Unexposed"
 
 
 def _bands(every: Links, link: Link, name: str, registry_counts: RegistryCounts) -> pd.DataFrame:
@@ -55,7 +64,7 @@ def _bands(every: Links, link: Link, name: str, registry_counts: RegistryCounts)
                 "cases": ledger.values[cases[band]],
                 "years": days[:, band].sum() / YEAR,
             }
-            | dict(zip(("rate_ratio", "lower", "upper"), ratio, strict=True))
+            | dict(zip(RATIO, ratio, strict=True))
             | {
                 "p_trend": trend,
                 "named": (*registry_counts.pair(link.cause, link.code).label, followed.at_least(sizes[band])),
@@ -107,16 +116,15 @@ def doses_part(every: Links, links: Sequence[Link], registry_counts: RegistryCou
         reference=1,
         caption=caption,
     )
-    return Part(
-        [
-            table,
-            replace(
-                table,
-                name="dose_curves",
-                frame=on_a_log_axis(frame, ("rate_ratio", "lower", "upper")),
-                plot_only=True,
-                in_report=False,
-            ),
-        ],
-        [chart],
-    )
+    findings = [
+        Statement.of(
+            "For {link}, the rate ratio at a dose of {dose} is {ratio}; among the exposed, p for trend {p}.",
+            link=Cell("doses", row, "link", lambda name: Label(name.partition(". ")[2])),
+            dose=Cell("doses", row, "dose", str),
+            ratio=Cell("doses", row, RATIO, ratio_with_limits),
+            p=Cell("doses", row, "p_trend", p_in_words),
+        )
+        for row in frame.drop_duplicates("link", keep="last").dropna().query("rate_ratio > 0").index[:MOST_QUOTED]
+    ]
+    drawn = replace(table, name="dose_curves", frame=on_a_log_axis(frame, RATIO), plot_only=True, in_report=False)
+    return Part([table, drawn], [chart], findings)

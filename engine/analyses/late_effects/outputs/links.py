@@ -43,6 +43,10 @@ def p_bound(p: float) -> float:
     return next((limit for limit in P_LIMITS if p <= limit), math.nan)
 
 
+def p_in_words(p: float) -> str:
+    return f"{'' if p <= SMALLEST_P else '= '}{figure(p, 2)}"
+
+
 def ratio_with_limits(ratio: float, lower: float, upper: float) -> str:
     """Where only the exposed have cases, there is only a lower limit."""
     return (

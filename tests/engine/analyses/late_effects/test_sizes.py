@@ -36,7 +36,7 @@ def test_a_planted_dose_response_is_recovered(tmp_path, layout):
         tmp_path, exposures, COHORT, at_rates(0.01 * (1 + dose / 100)), dose_bands={"dose": [200, 300]}, **changes
     )
     bands = result["doses"]
-    assert bands["dose"].tolist() == ["None", "under 200", "200 to under 300", "300 or more"]
+    assert bands["dose"].tolist() == ["Unexposed", "under 200", "200 to under 300", "300 or more"]
     assert bands["rate_ratio"].tolist() == pytest.approx([1, 2, 3.5, 5], rel=0.15) and bands["p_trend"][0] < 1e-20
     assert (bands["lower"][1:] < [2, 3.5, 5]).all() and (bands["upper"][1:] > [2, 3.5, 5]).all()
 

@@ -8,8 +8,9 @@ from obverse.engine.analyses.late_effects.inputs.persons import FEMALE
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
+from obverse.engine.analyses.late_effects.outputs.links import p_in_words
 from obverse.engine.base.arrays import Floats, Ints, Mask
-from obverse.engine.base.wording import SMALLEST_P, figure
+from obverse.engine.base.wording import SMALLEST_P
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.ledger import Counts
 from obverse.engine.results.phrases import Label
@@ -116,12 +117,10 @@ def _mortality(
                 expected, chi_square = scale * expected, (observed - scale * expected) ** 2 / variance
                 p = float(chdtrc(1, chi_square))
             statement = Statement.of(
-                "{sex} survivors had {observed} deaths, where {expected} would be expected if they and their controls "
-                "died alike (log-rank p {p}).",
+                "{sex} survivors had {observed} deaths; against their controls, log-rank p {p}.",
                 sex=Label(sex),
                 observed=Cell("log_rank", len(rows), "observed"),
-                expected=Cell("log_rank", len(rows), "expected", figure),
-                p=Cell("log_rank", len(rows), "p", lambda p: f"{'' if p <= SMALLEST_P else '= '}{figure(p, 2)}"),
+                p=Cell("log_rank", len(rows), "p", p_in_words),
             )
             findings.append(statement)
             rows.append((sex, observed, expected, chi_square, max(p, SMALLEST_P)))
@@ -129,7 +128,7 @@ def _mortality(
     columns = (
         Column("sex", "Sex", Kind.LABEL),
         Column("observed", "Survivors' deaths", Kind.COUNT, [own[:1] for own in counts]),
-        Column("expected", "Expected", Kind.RATIO, counts),
+        Column("expected", "Expected if alike", Kind.RATIO, counts),
         Column("chi_square", "Chi-square", Kind.RATIO, counts),
         Column("p", "p", Kind.RATIO, counts),
     )

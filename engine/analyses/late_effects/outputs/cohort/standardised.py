@@ -192,6 +192,7 @@ def _largest_excess(table: Table, prepared: Prepared, registry_counts: RegistryC
         lower="lower",
         upper="upper",
         series="against",
+        words={CONTROLS: "Against controls", POPULATION: "Against the population"},
         horizontal=True,
         details=("observed", "expected", "aer"),
         reference=1,
