@@ -40,8 +40,12 @@ ANALYSES = (
         "Do MR images predict a tumour's HPV status, or another label?",
         rehearsal={
             "images.keep": {"id": [f"P{number:02}" for number in range(1, 11)], "sequence": "T2"},
-            "validation": {"most_candidates": 2, "folds": 2, "repeats": 2, "permutations": 19},
+            "validation": {"folds": 2, "repeats": 2, "permutations": 19},
         },
+        further_manual_pages={"imaging-data": "Imaging: images and features"},
+        format_1_method={"revision": 1, "compare": ["published"]},
+        format_1_fault="The study was run with the paper's pipeline alone, which allows for no sites or lesions, and "
+        "before the reading of contours, PET and missing voxels was corrected.",
         keys_without_undo=("edits",),  # drawn regions are files, with an undo of their own
     ),
 )

@@ -136,6 +136,8 @@ class Provenance:
     settings: Mapping[str, Any]
     corrections: tuple[str, ...] = ()
     """How this result differs from what a release of format 1 made of the same study."""
+    linked: str = ""
+    """What the `prepare` step said of the files that its tables name, such as images."""
     folder: Path | None = None
     """The study's, where its releases are recorded."""
     paths: tuple[Path, ...] = ()

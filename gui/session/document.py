@@ -246,8 +246,13 @@ class Document(QObject):
             self.work.move_to(work_folder(path))
         self.saved.emit()
 
+    @property
+    def linked(self) -> str:
+        """The state of the files that the tables name, such as images, as last checked. Empty without any."""
+        return getattr(self.prepared, "linked", "")
+
     def notice_replaced_files(self) -> None:
-        if self.file_states() != self._files:
+        if self.linked or self.file_states() != self._files:
             self.recheck()
 
     def recheck(self) -> None:

@@ -132,13 +132,21 @@ class Runner(QObject):
             self.annotated.emit(self.result)
 
     def _compare(self) -> None:
-        self.outdated = self.result is not None and (self._superseded or self._basis != self._present_basis())
+        self.outdated = self.result is not None and (
+            self._superseded or self._basis != self._present_basis() or self._linked_files_changed(self.result)
+        )
         self.changed.emit()
+
+    def _linked_files_changed(self, result: Result) -> bool:
+        linked = self._document.linked
+        return bool(linked) and not self._document.checking and linked != result.provenance.linked
 
     def _finish(self, result: Result, basis: object, superseded: bool = False) -> None:
         self.result, self._basis, self._superseded = result, basis, superseded
         self.outdated = superseded or basis != self._present_basis()
         self.finished.emit(result)
+        if self._linked_files_changed(result):  # either may be the older
+            self._document.recheck()
         self._annotate()  # the review may have been edited during the run
         self.changed.emit()
 

@@ -30,8 +30,8 @@ from obverse.engine.analyses.imaging.radiomics.region import _trimmed, prepare_r
 from obverse.engine.analyses.imaging.settings import Validation
 from obverse.engine.base.threads import in_threads
 from obverse.engine.stats.classifiers.linear import binned
-from support.phantoms import write
-from support.radiomics_cases import corrected_by_itk, reference_case
+from support.imaging.phantoms import write
+from support.imaging.radiomics_cases import corrected_by_itk, reference_case
 from support.shared import shared_file
 
 PEER = """import json, sys, time, SimpleITK as sitk, radiomics.featureextractor as fe
@@ -53,7 +53,7 @@ def noise():
 
 def extraction(python):
     def ours(image, mask, settings):
-        return features(prepare_region(image, mask, settings), settings.bin_width)
+        return features(prepare_region(image, mask, settings), settings)
 
     ratios, folder = [], Path(tempfile.mkdtemp())
     ours(*reference_case("brain2:slice3"))

@@ -31,7 +31,7 @@ def quantiles(values: Floats) -> Floats:
     ordered, known = np.sort(values.T, axis=1), np.count_nonzero(~np.isnan(values), axis=0)[:, None]
     place = (special.ndtr(LEVELS) * known - 0.5).clip(0, (known - 1).clip(0))
     below, above = (np.take_along_axis(ordered, ends(place).astype(int), axis=1) for ends in (np.floor, np.ceil))
-    return np.nan_to_num(below + (above - below) * (place % 1))
+    return np.asarray(np.nan_to_num(below + (above - below) * (place % 1)))
 
 
 @kernel

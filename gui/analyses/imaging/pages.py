@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QPushButton, QStyle, QVBoxLayout, QWidget
 
 from obverse.engine.analyses.imaging.inputs import roles
 from obverse.engine.analyses.imaging.inputs.pairing import write_pairs
@@ -20,7 +20,7 @@ from obverse.gui.steps.data.source import SourcePanel
 from obverse.gui.steps.settings_page import SettingsPage
 from obverse.gui.steps.step import Readiness, Step
 from obverse.gui.widgets.basic import Banner, label, link_button
-from obverse.gui.widgets.form import ChecklistField, Field, ListField, row_of
+from obverse.gui.widgets.form import ChecklistField, Field, FlagField, ListField, TextField, row_of
 from obverse.gui.widgets.grid_field import NumbersField
 from obverse.gui.widgets.table_view import TableView
 
@@ -44,6 +44,9 @@ def input_steps(document: Document) -> list[Step]:
 
     special: dict[str, Field] = {
         "extraction.spacing": NumbersField(document, "extraction.spacing", wide=True),
+        "extraction.log_sigmas": NumbersField(document, "extraction.log_sigmas", wide=True),
+        "extraction.features": NumbersField(document, "extraction.features", wide=True),
+        "parameters.file": ParametersField(document),
         "extraction.reorient": ListField(document, "extraction.reorient", lambda: REORIENT, wide=True),
     }
     settings = SettingsPage(document, [*data.sections, "edits", ""], special)  # with no key, it is about the sources
@@ -56,19 +59,18 @@ def result_tabs(document: Document) -> list["ModelTab"]:
 
 def _panel(document: Document, section: str, required: tuple[str, ...], optional: tuple[str, ...]) -> SourcePanel:
     role_fields = [ColumnField(document, f"{section}.{role}") for role in (*required, *optional, "sequence", "label")]
+    further: list[Field] = [ColumnField(document, f"{section}.{role}") for role in ("site", "group")]
+    if section == "images":
+        further.insert(1, FlagField(document, "images.site_from_dicom"))
+    further.append(ChecklistField(document, f"{section}.covariates", lambda: columns(document, section)))
     positive = LevelsField(document, f"{section}.positive", f"{section}.label")
     negative = LevelsField(document, f"{section}.negative", f"{section}.label")
     describe = ChecklistField(document, f"{section}.describe", lambda: columns(document, section))
-    fields = [*role_fields, positive, negative, describe]
+    fields = [*role_fields, positive, negative, *further, describe]
     negative.title.setText("Negative, if not all the rest")
     describe.add_note(describe.help())
-    layouts = [
-        Layout(
-            "One row for each patient and sequence",
-            required,
-            (*optional, "sequence", "label", "positive", "negative", "describe"),
-        )
-    ]
+    roles_of_fields = tuple(field.key.partition(".")[2] for field in fields[len(required) :])
+    layouts = [Layout("One row for each patient and sequence", required, roles_of_fields)]
     guess = roles.guess_images if section == "images" else roles.guess_features
     return SourcePanel(document, RolesTab(document, section, layouts, fields, guess), ("credit",))
 
@@ -83,6 +85,21 @@ def _features(document: Document) -> SourcePanel:
 
 def _model(document: Document) -> SourcePanel:
     return SourcePanel(document, RolesTab(document, "model", [Layout("A saved model", ())], [], lambda _: {}), ())
+
+
+class ParametersField(TextField):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document, "parameters.file", wide=True)
+        choose = self.line.addAction(
+            self.style().standardIcon(QStyle.StandardPixmap.SP_DirOpenIcon), QLineEdit.ActionPosition.TrailingPosition
+        )
+        choose.setToolTip("Choose a file")
+        choose.triggered.connect(self._choose)
+
+    def _choose(self) -> None:
+        kinds = "Parameters (*.yaml *.yml *.json)"
+        if path := QFileDialog.getOpenFileName(self, "PyRadiomics parameters", str(self.document.nearby), kinds)[0]:
+            self.document.set(self.key, self.document.reference(Path(path)))
 
 
 class FolderScan(Banner):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import (
     QCheckBox,
     QDoubleSpinBox,
@@ -20,12 +21,13 @@ from PySide6.QtWidgets import (
 from obverse.engine.analyses.imaging.inputs.cases import Case
 from obverse.engine.analyses.imaging.outputs.preview import Preview, preview
 from obverse.engine.base.errors import InputError
+from obverse.gui.analyses.imaging.screening import Screening
 from obverse.gui.analyses.imaging.viewer import SliceViewer
 from obverse.gui.session.background import Worker
 from obverse.gui.session.document import Document
 from obverse.gui.steps.data.files import data_folder
 from obverse.gui.steps.step import Readiness, Step
-from obverse.gui.widgets.basic import Banner, Choice, label
+from obverse.gui.widgets.basic import Banner, Choice, label, plain_tip, status_icon
 
 TOOLS = {
     "look": ("Move and zoom", "Drag to move, and scroll to zoom."),
@@ -41,6 +43,8 @@ class RegionsPage(QWidget):
         self._document, self._worker = document, Worker(self)
         self._cases: tuple[Case, ...] = ()
         self._basis: object = None
+        self._screening = Screening(self)
+        self._screening.changed.connect(self._mark_failures)
         self._case: Case | None = None
         self.list, self.viewer, self.status, self._hint = QListWidget(), SliceViewer(), Banner(), label(role="muted")
         self.slice, self.window_width, self.level = (QSlider(Qt.Orientation.Horizontal) for _ in range(3))
@@ -104,13 +108,28 @@ class RegionsPage(QWidget):
             return Readiness("waiting", "Needs the data")
         if lacking := sum(case.mask is None and not case.edited for case in self._document.prepared.cases):
             return Readiness("caution", f"{lacking:,} still to draw")
+        if not self._screening.problems:
+            return Readiness("caution", "Reading the images…")
+        if failed := [problem for problem in self._screening.problems.values() if problem]:
+            if len(failed) == len(set(self._document.prepared.cases)):
+                return Readiness("fail", f"No image can be used. {failed[0]}")
+            return Readiness("caution", f"{len(failed):,} or more cannot be used")
         return Readiness("pass", "Ready")
+
+    def _mark_failures(self) -> None:
+        for row, case in enumerate(self._cases):
+            problem, item = self._screening.problems.get(case), self.list.item(row)
+            item.setIcon(status_icon("fail") if problem else QIcon())
+            item.setToolTip(plain_tip(problem or ""))
+        self._document.assessed.emit()
 
     def showEvent(self, event: object) -> None:
         self._list_cases()
 
     def _list_cases(self) -> None:
         prepared = self._document.prepared
+        if prepared is not None:
+            self._screening.follow(prepared, everyone=self.isVisible())
         if not self.isVisible() or prepared is None or self.viewer.history:
             return
         self._cases, row = prepared.cases, max(self.list.currentRow(), 0)
@@ -118,6 +137,7 @@ class RegionsPage(QWidget):
             self.list.clear()
             self.list.addItems([f"{case.name} (edited)" if case.edited else case.name for case in self._cases])
             self.list.setCurrentRow(min(row, len(self._cases) - 1))
+        self._mark_failures()
         if not self._cases:
             self.status.show_message("A table of features has no regions.")
         self._choose()
@@ -130,7 +150,7 @@ class RegionsPage(QWidget):
         if not self.save_region():
             with QSignalBlocker(self.list):
                 self.list.setCurrentRow(self._cases.index(self._case) if self._case in self._cases else -1)
-        elif (basis := (case, case.edited, settings)) != self._basis:
+        elif (basis := (case, case.edited, settings, prepared.linked)) != self._basis:
             self._basis = basis
             self.status.show_message("Reading…")
             self.viewer.setEnabled(False)
@@ -143,7 +163,8 @@ class RegionsPage(QWidget):
     def _show(self, case: Case, own: Preview) -> None:
         same = self._case is not None and self._case.image == case.image and self.viewer.image is not None
         self._case, self._range, self._as_saved = case, own.window, (own.words, own.kind)
-        self.viewer.show_case(own.image, own.region)
+        self.viewer.show_case(own.image, own.region, own.measured)
+        self._screening.record(case, own.words if own.kind == "fail" else "")
         self.viewer.setEnabled(True)
         chosen = self._document.get("extraction.segment")
         names = dict.fromkeys([*own.segments, *([] if chosen is None else [str(chosen)])])
@@ -159,7 +180,8 @@ class RegionsPage(QWidget):
     def _show_plane(self) -> None:
         if (image := self.viewer.image) is not None:
             axis = image.across(self.plane.value())
-            areas = np.moveaxis(self.viewer.region, axis, 0).sum(axis=(1, 2))
+            shown = self.viewer.region if self.viewer.measured is None else self.viewer.measured
+            areas = np.moveaxis(shown, axis, 0).sum(axis=(1, 2))
             with QSignalBlocker(self.slice):
                 self.slice.setRange(0, len(areas) - 1)
                 self.slice.setValue(int(areas.argmax()) if areas.any() else len(areas) // 2)

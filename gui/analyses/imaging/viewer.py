@@ -11,7 +11,7 @@ from obverse.engine.analyses.imaging.inputs import drawing
 from obverse.engine.analyses.imaging.radiomics.volume import Volume
 from obverse.engine.base.arrays import Floats, Mask
 
-OVERLAY = np.array([[0, 0, 0, 0], [255, 140, 0, 70], [255, 140, 0, 220]], np.uint8)
+OVERLAY = np.array([[0, 0, 0, 0], [255, 140, 0, 70], [255, 140, 0, 220], [0, 220, 130, 90]], np.uint8)
 Align = Qt.AlignmentFlag
 EDGES = (
     Align.AlignLeft | Align.AlignVCenter,
@@ -29,6 +29,8 @@ class SliceViewer(pg.GraphicsView):  # type: ignore[misc]
         self.tool, self.erasing, self.radius_mm, self.tolerance, self.overlaid = "look", False, 3.0, 50.0, True
         self.image: Volume | None = None
         self.region: Mask = np.zeros((1, 1, 1), bool)
+        self.measured: Mask | None = None
+        """What features come from, as the region was last saved."""
         self.axis = self.slice = 0
         self.history: list[tuple[int, int, Mask]] = []
         self._points: list[Floats] = []
@@ -43,8 +45,8 @@ class SliceViewer(pg.GraphicsView):  # type: ignore[misc]
             self.box.addItem(item)
         self.setAccessibleName("Slice")
 
-    def show_case(self, image: Volume | None, region: Mask) -> None:
-        self.image, self.region, self.history = image, region, []
+    def show_case(self, image: Volume | None, region: Mask, measured: Mask | None = None) -> None:
+        self.image, self.region, self.measured, self.history = image, region, measured, []
         self.box.setVisible(image is not None)
 
     def show_slice(self, axis: int, place: int, fit: bool = False) -> None:
@@ -79,6 +81,8 @@ class SliceViewer(pg.GraphicsView):  # type: ignore[misc]
         padded = np.pad(own, 1)
         edge = own & ~(padded[2:, 1:-1] & padded[:-2, 1:-1] & padded[1:-1, 2:] & padded[1:-1, :-2])
         shades = own.astype(int) + edge if self.overlaid else np.zeros(own.shape, int)  # outside, inside, edge
+        if self.overlaid and self.measured is not None and not self.history:
+            shades[self._of(self.measured) & ~edge] = 3
         self._overlay.setImage(OVERLAY[shades], levels=(0, 255))
         for item in (self.pixels, self._overlay):
             item.setRect(QRectF(*-self.spacing / 2, *self.spacing * own.shape))

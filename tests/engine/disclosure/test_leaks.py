@@ -17,8 +17,8 @@ from obverse.engine.analyses.examples import example_study
 from obverse.engine.cli import commands
 from obverse.engine.disclosure.release import release
 from obverse.engine.results.result import Kind
+from support.imaging.phantoms import phantoms
 from support.late_effects.simulated_registry import example_plan, registry
-from support.phantoms import phantoms
 from support.simulated_surveillance import patients
 from support.small_risk import INCIDENCE, PREVALENCE, SmallStudy, small_cases
 

@@ -6,9 +6,10 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog
 
+from obverse.engine import build_study
 from obverse.engine.analyses.imaging.radiomics.volume import Volume
 from obverse.gui.analyses.imaging.viewer import SliceViewer
-from support.phantoms import phantoms
+from support.imaging.phantoms import phantoms
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -115,3 +116,29 @@ def test_a_slice_is_upright_and_lettered_however_it_was_stored(qtbot, stored_as,
     assert np.array_equal(viewer.region, image.voxels > 0)
     viewer.undo()
     assert not viewer.region.any()
+
+
+@pytest.mark.slow
+def test_unusable_patients_are_marked_and_a_changed_image_outdates_the_result(user, tmp_path):
+    build_study(phantoms(tmp_path, 3, ["T2"]), tmp_path).save(path := tmp_path / "study.obverse")
+    masks = {file: file.read_bytes() for file in sorted(tmp_path.glob("*mask*"))}
+    for file in masks:
+        file.write_text("damaged")
+    user.open(path)
+    user.settle()
+    assert user.readiness("Regions").kind == "fail"
+    for file in list(masks)[:2]:
+        file.write_bytes(masks[file])
+    user.document.notice_replaced_files()
+    user.click("Regions")
+    user.settle()
+    page = user.view.current.page
+    assert [page.list.item(row).icon().isNull() for row in range(3)] == [True, True, False]
+    assert user.readiness("Regions").kind == "caution"
+    user.window.grab().save("/tmp/s20/regions.png")
+    assert page.viewer.measured.sum() == user.run()["regions"]["voxels"][0] < page.viewer.region.sum()
+    for outdated in (False, True):
+        user.document.notice_replaced_files()
+        user.settle()
+        assert user.view.runner.outdated == outdated
+        (tmp_path / "simulated_P01_T2.nii.gz").write_bytes((tmp_path / "simulated_P02_T2.nii.gz").read_bytes())

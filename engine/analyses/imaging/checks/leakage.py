@@ -28,8 +28,9 @@ def refuse_leakage(features: pd.DataFrame, cohort: Cohort) -> None:
     values, patients = features.to_numpy(), cohort.rows["patient"].to_numpy()
     duplicate_group = pd.factorize(pd.util.hash_pandas_object(features, index=False))[0]
     # A few coarse features can agree by chance.
-    if (np.bincount(duplicate_group) > 1).any() and ((values % 1 != 0).any(axis=0)).sum() >= 5:
-        same = quoted(patients[duplicate_group == np.bincount(duplicate_group).argmax()])
+    people = cohort.rows["group"].groupby(duplicate_group).nunique().to_numpy()
+    if (people > 1).any() and ((values % 1 != 0).any(axis=0)).sum() >= 5:
+        same = quoted(patients[duplicate_group == people.argmax()])
         problem = f"Patients {same} have the same value of every feature, so one would be tested on after the other"
         raise InputError(f"{problem} was trained on. Keep one row for each person.", "features")
     categorical = (np.diff(np.sort(values, axis=0), axis=0) != 0).sum(axis=0) < MOST_CODES

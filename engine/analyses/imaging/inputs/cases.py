@@ -1,21 +1,28 @@
 """One patient's image and region: where they are, their features, and regions drawn in the window."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from obverse.engine.analyses.imaging.inputs.files import files_of, header_field, read_image, read_region
+from obverse.engine.analyses.imaging.inputs.dicom.series import without_echo
+from obverse.engine.analyses.imaging.inputs.files import SUFFIXES, files_of, header_field, read_image, read_region
 from obverse.engine.analyses.imaging.radiomics.region import prepare_region
 from obverse.engine.analyses.imaging.radiomics.volume import Unusable, Volume
 from obverse.engine.analyses.imaging.settings import Extraction
 from obverse.engine.base.arrays import Arrays, Mask
 from obverse.engine.base.checksums import checksum
 from obverse.engine.base.files import ensure_writable, replacing, sha256, writing
+from obverse.engine.tables.guessing.names import is_named
 
 DRAWN_ON = "obverse_drawn_on"
+FACTS = ("voxels", "levels", "aligned", "flat", "axes", "not_mr", "shaded")
+MOST_GAIN = 1.5
+"""A coil's shading seldom changes a region's mean by more than this factor."""
+_NOT_MR = r"(.* )?(pet|pt|suv\w*|spect|(ce|cb|nc)?ct|adc)\d*( .*)?"
+AIR = -500
 
 
 def _signature(image: Volume) -> str:
@@ -32,6 +39,7 @@ class Case:
     segment: str | None
     edits: Path | None
     """The folder of regions drawn in the window."""
+    revision: int = 2
 
     @property
     def name(self) -> str:
@@ -71,7 +79,20 @@ class Case:
     def read_image(self) -> Volume:
         if self.image is None:
             raise Unusable("The table gives no image.")
-        return read_image(self.image)
+        image = read_image(self.image)
+        if self.revision == 1:
+            return replace(image, modality="")
+        # Other formats do not say what they are. MR has no air below zero, and a computed map has no shading.
+        if self._named_otherwise or (not image.modality and np.mean(image.voxels[::4, ::4] < AIR) > 0.05):
+            return replace(image, modality="other")
+        return image
+
+    @property
+    def _named_otherwise(self) -> bool:
+        own = self.image is not None and self.image.name.lower().endswith(SUFFIXES) and self.image.name
+        # A leading 'pt' is a patient.
+        names = (self.sequence, re.sub(r"(?i)^pt", "", own or ""))
+        return any(is_named(_NOT_MR, name) for name in names)
 
     def read_region(self, image: Volume) -> tuple[Mask, bool]:
         if edited := self.edited:
@@ -84,14 +105,16 @@ class Case:
 
     def key(self, settings: Extraction) -> str:
         """From the files' content, so that a moved file is not extracted again and a replaced one is."""
-        return f"features-{checksum(settings, self.segment, *self._digests)}"
+        echo = self.image and without_echo(self.image)[1]
+        later = (settings.further, echo, self._named_otherwise) if self.revision > 1 else ()
+        return f"features-{checksum(settings, self.segment, *self._digests, *later)}"
 
     @cached_property
     def _digests(self) -> list[str]:
         """Each run makes its own cases, so these cannot grow stale."""
         digests = []
         for path in filter(None, (self.image, self.edited or self.mask)):
-            for file in files_of(path):
+            for file in files_of(path, whole_folder=self.revision == 1):
                 try:
                     digests.append(sha256(file))
                 except OSError:
@@ -99,12 +122,16 @@ class Case:
         return digests
 
     def extract(self, settings: Extraction) -> Arrays:
-        from obverse.engine.analyses.imaging.radiomics.features import features, grey_levels
-
         image = self.read_image()
-        mask, moved = self.read_region(image)
-        region = prepare_region(image, mask, settings)
-        values = region.voxels[region.mask].astype(float)
-        axes = int.from_bytes("".join(map(image.ends, range(3))).encode())
-        facts = len(values), grey_levels(values, settings.bin_width), moved, 1 in image.voxels.shape, axes
-        return {"features": features(region, settings.bin_width), "facts": np.array(facts, np.int64)}
+        return measure(image, *self.read_region(image), settings)
+
+
+def measure(image: Volume, mask: Mask, moved: bool, settings: Extraction) -> Arrays:
+    """A region's `features`, and its `facts` in the order of `FACTS`."""
+    from obverse.engine.analyses.imaging.radiomics.features import discretised, features
+
+    region = prepare_region(image, mask, settings)
+    values, axes = region.voxels[region.mask].astype(float), int.from_bytes("".join(map(image.ends, range(3))).encode())
+    facts = len(values), discretised(values, settings).max(), moved, 1 in image.voxels.shape, axes
+    bias = image.modality not in ("", "MR"), not image.modality and not 1 / MOST_GAIN < region.gain < MOST_GAIN
+    return {"features": features(region, settings), "facts": np.array([*facts, *bias], np.int64)}

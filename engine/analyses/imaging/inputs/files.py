@@ -1,5 +1,7 @@
 """Reading an image and its region, whatever their formats."""
 
+import gzip
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -8,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from obverse.engine.analyses.imaging.inputs import dicom
+from obverse.engine.analyses.imaging.inputs.dicom import regions, series
 from obverse.engine.analyses.imaging.radiomics.volume import MOST_VOXELS, Unusable, Volume
 from obverse.engine.base.arrays import Mask
 from obverse.engine.tables.levels import level_key
@@ -23,6 +25,7 @@ def _reading(path: Path, what: str) -> Iterator[None]:
     import SimpleITK as sitk
 
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    os.environ["ITK_NIFTI_SFORM_PERMISSIVE"] = "1"  # or else a slight shear is an error
     if not path.exists():
         raise Unusable(f"The {what} is not where the table says. Paths are relative to the table.")
     try:
@@ -34,16 +37,27 @@ def _reading(path: Path, what: str) -> Iterator[None]:
 
 
 def _is_dicom(path: Path) -> bool:
-    return path.is_dir() or (not path.name.lower().endswith(SUFFIXES) and dicom.header(path) is not None)
+    return path.is_dir() or (not path.name.lower().endswith(SUFFIXES) and series.header(path) is not None)
 
 
-def files_of(path: Path) -> list[Path]:
-    """Every file whose content can matter."""
+def files_of(path: Path, whole_folder: bool = False) -> list[Path]:
+    """Every file whose content can matter. Revision 1 took a DICOM file's `whole_folder`."""
+    path = series.without_echo(path)[0]
     named = [path] if path.is_file() else []
     if path.name.lower().endswith(SUFFIXES):
         return named
-    folder = path if path.is_dir() else path.parent
-    return named + [file for file in sorted(folder.glob("*")) if file.is_file()]
+    if whole_folder or path.is_dir():
+        return named + [file for file in sorted((path if path.is_dir() else path.parent).glob("*")) if file.is_file()]
+    try:
+        with _reading(path, "file"):
+            return named + (series.series_files(path) if series.is_image(series.header(path)) else [])
+    except Unusable:
+        return named
+
+
+def scanner_of(path: Path) -> str:
+    with _reading(series.without_echo(path)[0], "image"):
+        return series.scanner(path) if _is_dicom(series.without_echo(path)[0]) else ""
 
 
 def _header(path: Path) -> Any:
@@ -55,7 +69,8 @@ def _header(path: Path) -> Any:
     return reader
 
 
-def _read(path: Path, what: str) -> Any:
+def _read(path: Path, what: str) -> tuple[Volume, Any]:
+    """With the file's header."""
     import SimpleITK as sitk
 
     if not path.name.lower().endswith(SUFFIXES):
@@ -66,22 +81,30 @@ def _read(path: Path, what: str) -> Any:
         raise Unusable(f"The {what} has over {MOST_VOXELS:,} voxels. Crop it.")
     if np.prod(size[3:]) > 1:
         raise Unusable(f"The {what} is a series of volumes. Save the one that is wanted as a file of its own.")
-    _require_whole(path, size, reader)
     image = reader.Execute()
     if len(size) == 2:
-        return sitk.JoinSeries(image)
-    return image[(..., *[0] * len(size[3:]))] if size[3:] else image
+        image = sitk.JoinSeries(image)
+    volume = Volume.of(image[(..., *[0] * len(size[3:]))] if size[3:] else image)
+    return _as_stored(volume, path, reader) if reader.HasMetaDataKey("bitpix") else volume, reader
 
 
-def _require_whole(path: Path, size: tuple[int, ...], reader: Any) -> None:
-    """ITK fills the missing end of a NIfTI file without a word."""
-    import gzip
-
-    if reader.HasMetaDataKey("bitpix"):
-        wanted = float(reader.GetMetaData("vox_offset")) + np.prod(size) * int(reader.GetMetaData("bitpix")) // 8
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            if file.seek(0, 2) < wanted:
-                raise EOFError
+def _as_stored(volume: Volume, path: Path, nifti: Any) -> Volume:
+    """Without a word, ITK fills the missing end of a NIfTI file, turns NaN into 0 and squares a sheared grid."""
+    start, width = int(float(nifti.GetMetaData("vox_offset"))), int(nifti.GetMetaData("bitpix")) // 8
+    count = int(np.prod(nifti.GetSize()))
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        content = file.read()
+    if len(content) < start + count * width:
+        raise EOFError
+    if nifti.GetMetaData("datatype") in ("16", "64") and volume.voxels.ndim == 3:
+        order = "<" if int.from_bytes(content[:4], "little") in (348, 540) else ">"
+        missing = ~np.isfinite(np.frombuffer(content, f"{order}f{width}", count, start))
+        if missing.any():
+            volume = volume.holding(np.where(missing.reshape(volume.voxels.shape, order="F"), np.nan, volume.voxels))
+    if nifti.HasMetaDataKey("ITK_sform_corrected") and nifti.GetMetaData("ITK_sform_corrected") == "YES":
+        rows = np.array([nifti.GetMetaData(f"srow_{axis}").split() for axis in "xyz"], float)
+        volume = volume.with_axes(rows[:, :3] * [[-1], [-1], [1]])
+    return volume
 
 
 def header_field(mask: Path, key: str) -> str | None:
@@ -91,25 +114,20 @@ def header_field(mask: Path, key: str) -> str | None:
 
 
 def read_image(path: Path) -> Volume:
-    import SimpleITK as sitk
-
+    path, echo = series.without_echo(path)
     with _reading(path, "image"):
-        if _is_dicom(path):
-            image = Volume.of(sitk.ReadImage([str(file) for file in dicom.series_files(path)], sitk.sitkFloat64))
-        else:
-            image = Volume.of(_read(path, "image"))
+        image = series.read_series(path, echo) if _is_dicom(path) else _read(path, "image")[0]
     if image.voxels.ndim > 3:
         raise Unusable("The image has several values in each voxel, as colour images do.")
     return image
 
 
-def _segments(path: Path, image: Volume) -> dicom.Segments:
-    if path.is_dir() and len(inside := [file for file in path.iterdir() if dicom.header(file) is not None]) == 1:
+def _segments(path: Path, image: Volume) -> regions.Segments:
+    if path.is_dir() and len(inside := [file for file in path.iterdir() if series.header(file) is not None]) == 1:
         path = inside[0]
     if _is_dicom(path):
-        return dicom.segments(path, image)
-    read = _read(path, "mask")
-    mask = Volume.of(read)
+        return regions.segments(path, image)
+    mask, read = _read(path, "mask")
     layers = mask.voxels.reshape(*mask.voxels.shape[:3], -1)
 
     def segment(layer: int, value: float) -> Volume:
@@ -127,7 +145,7 @@ def _segments(path: Path, image: Volume) -> dicom.Segments:
             (read.GetMetaData(key), partial(segment, stated(number, "Layer", number), stated(number, "LabelValue", 1)))
         )
     if named:
-        return dicom.with_unique_names(named)
+        return regions.with_unique_names(named)
     for layer in range(layers.shape[3]):
         own = layers[..., layer].ravel("K")
         values = np.unique(own[own != 0])
@@ -135,7 +153,7 @@ def _segments(path: Path, image: Volume) -> dicom.Segments:
         if len(values) > MOST_SEGMENTS:
             raise Unusable(f"The mask has {len(values):,} different values, so it seems to be an image.")
         named += [(f"{value:g}", partial(segment, layer, value)) for value in values]
-    return dicom.with_unique_names(named)
+    return regions.with_unique_names(named)
 
 
 def read_region(path: Path, image: Volume, segment: str | None) -> tuple[Mask, bool]:

@@ -1,4 +1,4 @@
-"""Making a table of patients from a folder, by pairing each image with the mask whose path is most like its own."""
+"""Making a table of patients from a folder, by pairing each image with its mask: by DICOM headers, or else by path."""
 
 import re
 from collections import defaultdict
@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from obverse.engine.analyses.imaging.inputs import dicom
+from obverse.engine.analyses.imaging.inputs.dicom import catalogue
+from obverse.engine.analyses.imaging.inputs.dicom.series import REGIONS, header, is_image
 from obverse.engine.analyses.imaging.inputs.files import SUFFIXES
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.files import replacing
@@ -41,23 +42,29 @@ class _Name:
         return self.numbers, self.words
 
 
-def _scan(folder: Path, task: Task) -> dict[Path, tuple[bool, _Name]]:
-    """Each image and mask: whether it is a mask, and the words of its path."""
-    found: dict[Path, tuple[bool, _Name]] = {}
-    for file in sorted(folder.rglob("*")):
-        task.check()
-        suffix = next((own for own in SUFFIXES if file.name.lower().endswith(own)), "")
-        if file.name.startswith(".") or not (suffix or (header := dicom.header(file)) is not None):
-            continue
-        named = file.with_name(file.name[: -len(suffix)]) if suffix else file.parent
-        parts = [re.findall(r"[^\W_]+(?:-\d+)?", part) for part in named.relative_to(folder).parts]
-        is_mask = (
-            any(re.fullmatch(_MASK, word.lower()) for words in parts for word in words)
-            if suffix
-            else header.get("Modality") in dicom.REGIONS
-        )
-        found[file if suffix or is_mask else file.parent] = is_mask, _name(parts)
-    return found
+def _words(path: Path, folder: Path) -> list[list[str]]:
+    return [re.findall(r"[^\W_]+(?:-\d+)?", part) for part in path.relative_to(folder).parts]
+
+
+def _scan(folder: Path, task: Task) -> tuple[dict[Path, _Name], dict[Path, _Name], dict[Path, catalogue.Entry]]:
+    """The images and the masks, with the words of their paths; and what the headers say of those that are DICOM."""
+    images, masks, entries = dict[Path, _Name](), dict[Path, _Name](), list[catalogue.Entry]()
+    for inner, _, names in sorted(folder.walk()):
+        slices = {}
+        for file in (inner / name for name in sorted(names) if not name.startswith(".")):
+            task.check()
+            if suffix := next((own for own in SUFFIXES if file.name.lower().endswith(own)), ""):
+                parts = _words(file.with_name(file.name[: -len(suffix)]), folder)
+                is_mask = any(re.fullmatch(_MASK, word.lower()) for words in parts for word in words)
+                (masks if is_mask else images)[file] = _name(parts)
+            elif is_image(own := header(file)):
+                slices[file] = own
+            elif own is not None and own.get("Modality") in REGIONS:
+                entries.append(catalogue.Entry.of(file, inner, own))
+        entries += catalogue.series_of(inner, slices)
+    for entry in entries:
+        (masks if entry.modality in REGIONS else images)[entry.path] = _name(_words(entry.folder, folder))
+    return dict(sorted(images.items())), masks, {entry.path: entry for entry in entries}
 
 
 def _name(parts: list[list[str]]) -> _Name:
@@ -106,15 +113,26 @@ def _pair(images: dict[Path, _Name], masks: dict[Path, _Name]) -> dict[Path, Pat
     return pairs
 
 
+def _sequences(series: list[catalogue.Entry], images: dict[Path, _Name]) -> dict[Path, str]:
+    """From a series' description or its path, or else its modality where there are several."""
+    found, mixed = {}, len({one.modality for one in series}) > 1
+    for one in series:
+        words = _name([re.findall(r"[^\W_]+", one.description)]).sequence or images[one.path].sequence
+        found[one.path] = "_".join(filter(None, [*(words or [one.modality * mixed]), one.echo]))
+    return found
+
+
 def write_pairs(folder: Path, table: Path, task: Task) -> pd.DataFrame:
     """An image whose mask is missing, or could be either of two, gets none."""
-    found, rows = _scan(folder, task), []
-    masks = {path: name for path, (is_mask, name) in found.items() if is_mask}
-    images = {path: name for path, (_, name) in found.items() if path not in masks}
-    paired = _pair(images, masks)
+    (images, masks, entries), rows = _scan(folder, task), []
+    series = [entries[path] for path in images if path in entries]
+    paired = {image: mask for image, mask in _pair(images, masks).items() if not (image in entries and mask in entries)}
+    paired |= catalogue.paired(series, [entries[path] for path in masks if path in entries])
+    by_header, sequences = catalogue.name_their_patients(series), _sequences(series, images)
     for path, name in images.items():
+        patient = entries[path].patient if by_header and path in entries else "_".join(name.patient) or folder.name
         files = (relative_path(file, table.parent) if file else "" for file in (path, paired.get(path)))
-        rows.append(("_".join(name.patient) or folder.name, "_".join(name.sequence), *files))
+        rows.append((patient, sequences.get(path, "_".join(name.sequence)), *files))
     if not rows:
         raise InputError(f"{folder} holds no NIfTI, NRRD or DICOM image.")
     pairs = pd.DataFrame(rows, columns=["id", "sequence", "image", "mask"])

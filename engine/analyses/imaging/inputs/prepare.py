@@ -9,31 +9,33 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.imaging.inputs.cases import Case
+from obverse.engine.analyses.imaging.inputs.dicom.series import without_echo
+from obverse.engine.analyses.imaging.inputs.feature_table import read_features
+from obverse.engine.analyses.imaging.inputs.files import SUFFIXES
+from obverse.engine.analyses.imaging.inputs.parameters import with_parameters
 from obverse.engine.analyses.imaging.inputs.roles import NEGATIVE, POSITIVE
 from obverse.engine.analyses.imaging.inputs.saved_model import SavedModel, read_model, was_reoriented
+from obverse.engine.analyses.imaging.radiomics.features import feature_names
 from obverse.engine.analyses.imaging.settings import Images, ImagingStudy, Patients
 from obverse.engine.base.arrays import Floats
+from obverse.engine.base.checksums import checksum
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.base.wording import quoted
 from obverse.engine.study.study import Study
 from obverse.engine.tables.ages import is_unstated
-from obverse.engine.tables.cells import fits
 from obverse.engine.tables.checking.losses import blank_in, review_losses
 from obverse.engine.tables.checking.people import one_row_each
-from obverse.engine.tables.dataset import Dataset, Remark
+from obverse.engine.tables.dataset import Dataset
+from obverse.engine.tables.formats.neighbours import file_state
 from obverse.engine.tables.guessing.answers import answer, listed_class
 from obverse.engine.tables.guessing.identifiers import identifiers
-from obverse.engine.tables.guessing.names import is_named
+from obverse.engine.tables.guessing.names import PERSON_ID, is_named
 from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.load import load_records, load_table
 
-MOST_PATIENTS, MOST_FEATURES, MOST_SEQUENCES = 1000, 20_000, 8
-# Row numbers can give the label away, since tables are often sorted by it.
-_NO_FEATURE = (
-    r"(.* )?(id|mrn)|(s |(row|case|patient|subject|record|serial) ?)?(no|nr|num|number)|row|case|patient|subject|index"
-    r"|unnamed \d+|column \d+|"
-)
+MOST_PATIENTS, MOST_SEQUENCES = 1000, 8
+_NOT_DICOM = r"(?i)^\.|\.(obverse|csv|xlsx|txt|pdf|nrrd)"
 _NO_LABEL = "not (tested|done)|equivocal|indeterminate|inconclusive|pending"
 
 
@@ -43,11 +45,13 @@ class Prepared:
     source: Patients
     data: Dataset
     rows: pd.DataFrame
-    """For each row of the table: its patient, its sequence, and its label as 1, 0 or NaN."""
+    """For each row of the table: its patient or lesion, its sequence, its label as 1, 0 or NaN, its site and group."""
     cases: tuple[Case, ...]
     """For each row, where there are images."""
     features: pd.DataFrame | None
     model: SavedModel | None
+    linked: str = ""
+    """Changes with the size or date of any image, mask or parameter file."""
 
 
 def _with_reorient_decided(settings: ImagingStudy, model: Dataset | None) -> ImagingStudy:
@@ -81,48 +85,102 @@ def prepare(study: Study, task: Task) -> Prepared:
     """
     settings = cast(ImagingStudy, study.settings)
     saved = load_table(settings.model, study.folder, task, "model") if settings.model else None
+    parameters = study.folder / settings.parameters.file if settings.parameters and settings.images else None
+    if parameters:
+        settings = settings.model_copy(update={"extraction": with_parameters(settings.extraction, parameters)})
     settings = _with_reorient_decided(settings, saved)
     source, key = (settings.images, "images") if settings.images else (cast(Patients, settings.features), "features")
     data = load_records(source, study.folder, task, key)
-    within = [source.sequence, source.segment if isinstance(source, Images) else None]
-    data = one_row_each(data, source, data.columns, list(filter(None, within)), linked=True)
-    ids = identifiers(data, source.id, "id").to_pandas()
-    if ids.isna().any():
-        raise data.error(source.id, ids.isna().to_numpy(), "the patient is missing.", "id")
-    rows = pd.DataFrame(
-        {"patient": ids, "sequence": _texts(data, source.sequence, "sequence"), "label": _labels(data, source)}
-    )
-    if isinstance(source, Images) and source.segment and rows.duplicated(["patient", "sequence"]).any():
-        rows["sequence"] = (rows["sequence"] + " " + _texts(data, source.segment, "segment")).str.strip()
+    data, rows = _rows(data, source)
     if (conflicting := rows.groupby("patient")["label"].transform("nunique") > 1).any():
         raise data.error(source.label or "", conflicting.to_numpy(), "one patient has both labels.", "label")
     rows["label"] = rows.groupby("patient")["label"].transform("first")
     if rows["sequence"].nunique() > MOST_SEQUENCES:
         raise InputError(f"There are over {MOST_SEQUENCES} sequences. Gather them by recoding.", f"{key}.sequence")
-    for name in source.describe:
-        data.find(name, "describe")
+    for role in ("describe", "covariates"):
+        for name in getattr(source, role):
+            if data.find(name, role) == (source.label and data.find(source.label)) and role == "covariates":
+                raise InputError("The label cannot be a covariate.", data.field(role))
     model = None if saved is None else read_model(saved, settings)
     if model is not None:
         model.require_sequences(rows["sequence"].unique())
     elif source.label:
-        require_both_labels(rows.drop_duplicates("patient")["label"].to_numpy(), settings, key)
+        require_both_labels(rows.drop_duplicates("patient"), settings, key)
+        _require_no_unstated_group(data, source, rows)
     losses = []
     if source.label and model is None:
         blank = data.labels(source.label).isna() & rows["label"].isna().to_numpy()
         losses.append(blank_in(data, source.label, "label", blank))
     data = review_losses(data, losses, source.label)
     if isinstance(source, Images):
-        return Prepared(settings, source, data, rows, _cases(data, source, rows, study), None, model)
-    data, features = _features(data, source)
+        if not feature_names(settings.extraction):
+            raise InputError("These settings leave no feature to extract.", "extraction.features")
+        cases = _cases(data, source, rows, study)
+        return Prepared(settings, source, data, rows, cases, None, model, _linked(cases, parameters))
+    data, features = read_features(data, source, rows["label"].to_numpy() if source.label and not model else None)
     return Prepared(settings, source, data, rows, (), features, model)
 
 
-def require_both_labels(labels: Floats, settings: ImagingStudy, key: str) -> None:
-    positives, negatives, folds = int(np.sum(labels == 1)), int(np.sum(labels == 0)), settings.validation.folds
-    if min(positives, negatives) < folds + 2:
+def _rows(data: Dataset, source: Patients) -> tuple[Dataset, pd.DataFrame]:
+    segment = source.segment if isinstance(source, Images) else None
+    # Where the identifier is the group too, a patient's rows are lesions.
+    numbered = source.group is not None and data.find(source.group, "group") == data.find(source.id, "id")
+    if not numbered or segment:
+        data = one_row_each(data, source, data.columns, list(filter(None, [source.sequence, segment])), linked=True)
+    rows = pd.DataFrame(
+        {"patient": _required(data, source.id, "id"), "sequence": _texts(data, source.sequence, "sequence")}
+    )
+    rows["label"] = _labels(data, source)
+    if segment and rows.duplicated(["patient", "sequence"]).any():
+        whose = "patient" if source.group else "sequence"
+        rows[whose] = (rows[whose] + " " + _texts(data, segment, "segment")).str.strip()
+    elif numbered:
+        rows["patient"] += " " + (rows.groupby(["patient", "sequence"]).cumcount() + 1).astype(str)
+    rows["group"] = _required(data, source.group, "group").str.casefold() if source.group else rows["patient"]
+    rows["site"] = _texts(data, source.site, "site")
+    return data, rows
+
+
+def _required(data: Dataset, column: str, role: str) -> pd.Series:
+    ids: pd.Series = identifiers(data, column, role).to_pandas()
+    if ids.isna().any():
+        raise data.error(column, ids.isna().to_numpy(), "the patient is missing.", role)
+    return ids
+
+
+def _require_no_unstated_group(data: Dataset, source: Patients, rows: pd.DataFrame) -> None:
+    for name in (name for name in data.columns if source.group is None and is_named(PERSON_ID, name)):
+        own = pd.Series(data.labels(name).codes)[~rows.duplicated("patient")].pipe(lambda codes: codes[codes >= 0])
+        if own.duplicated().any() and own.nunique() > 2:
+            problem = "rows repeat a patient. If they are one person's lesions, each would help to predict the others."
+            error = data.error(name, own.index[own.duplicated(keep=False)].to_numpy(), problem, "group")
+            remedy = data.answer("Keep each patient's lesions together", {"group": name})
+            data.confirm(f"repeated {name}", error, "They are different people", [remedy])
+
+
+def _linked(cases: tuple[Case, ...], parameters: Path | None) -> str:
+    named = {without_echo(path)[0] for case in cases for path in (case.image, case.mask) if path}
+    single = {path for path in named if path.name.lower().endswith(SUFFIXES)}
+    folders = {path if path.is_dir() else path.parent for path in named - single}
+    # Beside DICOM files may lie the study itself, its work and its exports.
+    inside = {
+        file
+        for folder in folders
+        for file in folder.glob("*")
+        if not re.search(_NOT_DICOM, file.name) and file.is_file()
+    }
+    return checksum(
+        [own and own[:2] for own in map(file_state, sorted(single | inside | set(filter(None, [parameters]))))]
+    )
+
+
+def require_both_labels(rows: pd.DataFrame, settings: ImagingStudy, key: str) -> None:
+    """`rows` has one for each patient or lesion."""
+    positives, negatives = (rows.loc[rows["label"] == label, "group"].nunique() for label in (1, 0))
+    if min(positives, negatives) < (folds := settings.validation.folds) + 2:
         problem = f"There are {positives} positive and {negatives} negative patients to use, and {folds} folds"
-        raise InputError(f"{problem} within {folds} folds need at least {folds + 2} of each.", f"{key}.label")
-    if positives + negatives > MOST_PATIENTS:
+        raise InputError(f"{problem} need at least {folds + 2} of each.", f"{key}.label")
+    if rows["label"].count() > MOST_PATIENTS:
         raise InputError(f"A classifier can be fitted to at most {MOST_PATIENTS:,} patients.", f"{key}.label")
 
 
@@ -178,39 +236,4 @@ def _cases(data: Dataset, source: Images, rows: pd.DataFrame, study: Study) -> t
         raise InputError(f"The folder of edited regions, {edits}, is missing.", "edits.file")
     segments = [own or settings.extraction.segment for own in _texts(data, source.segment, "segment")]
     columns = rows["patient"], rows["sequence"], paths(source.image, "image"), paths(source.mask, "mask"), segments
-    return tuple(Case(*own, edits) for own in zip(*columns, strict=True))
-
-
-def is_measurement(data: Dataset, name: str) -> bool:
-    """Even with faulty cells, which then get their message."""
-    if data.is_number(name):
-        return True
-    cells = data.column(name).cells
-    return bool(np.isfinite(cells.number).mean() > 0.5 or fits(cells.text, r"^\W?\d*[.,]\d+\W?$").mean() > 0.5)
-
-
-def _numbers_patients(data: Dataset, name: str) -> bool:
-    """Whole numbers that are named like identifiers, or are consecutive, or nearly are and stand in order."""
-    numbers = data.column(name).cells.number
-    if (numbers % 1 > 0).any():
-        return False
-    if is_named(_NO_FEATURE, name) and not is_named(".*glcm id", name):
-        return True
-    if len(numbers) < len(data) or len(numbers) < 10 or np.isnan(numbers).any():
-        return False
-    return bool(np.ptp(numbers) < (3 if (np.diff(numbers) > 0).all() else 1) * len(numbers))
-
-
-def _features(data: Dataset, source: Patients) -> tuple[Dataset, pd.DataFrame]:
-    taken = {data.find(name) for name in (source.id, source.label, source.sequence, *source.describe) if name}
-    numbers = [name for name in data.columns if name not in taken and is_measurement(data, name)]
-    numbers = [name for name in numbers if not is_named("diagnostics .*", name)]  # PyRadiomics' record of its settings
-    if serials := [name for name in numbers if _numbers_patients(data, name)]:
-        data = data.with_remark(Remark(f"{quoted(serials)} of {data.name} numbers patients, and is no feature."))
-    names = [name for name in numbers if name not in serials]
-    if not 0 < len(names) <= MOST_FEATURES:
-        raise InputError(
-            f"{data.name} has {len(names):,} other columns of numbers; from 1 to {MOST_FEATURES:,} can be used.",
-            "features",
-        )
-    return data, pd.DataFrame({name: data.numbers(name) for name in names})
+    return tuple(Case(*own, edits, settings.revision) for own in zip(*columns, strict=True))

@@ -8,9 +8,11 @@ from obverse.engine.tables.guessing.names import PERSON_ID, named_roles
 from obverse.engine.tables.levels import level_key
 
 POSITIVE, NEGATIVE = ("positive", "pos", "+"), ("negative", "neg", "-")
+SITE = r"(site|cent(re|er)|hospital|institution|scanner|manufacturer|vendor)( (id|name|code|model))?"
 _PATIENTS = {
     "id": rf"{PERSON_ID}|case",
     "sequence": r"sequence|series|modality",
+    "site": SITE,
     "label": r"label|target|class|outcome|(hpv|p16)( status)?",
 }
 _IMAGES = {

@@ -1,21 +1,26 @@
 """Extracting every patient, and gathering their features into sets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
+from obverse.engine.analyses.imaging.inputs.cases import FACTS
+from obverse.engine.analyses.imaging.inputs.files import scanner_of
 from obverse.engine.analyses.imaging.inputs.prepare import Prepared
-from obverse.engine.analyses.imaging.radiomics.features import NAMES
+from obverse.engine.analyses.imaging.model.design import Design
+from obverse.engine.analyses.imaging.radiomics.features import feature_names
 from obverse.engine.analyses.imaging.radiomics.volume import Unusable
-from obverse.engine.base.arrays import Arrays
+from obverse.engine.base.arrays import Arrays, Mask
 from obverse.engine.base.errors import InputError
 from obverse.engine.base.task import Task
 from obverse.engine.base.threads import in_threads
 from obverse.engine.base.wording import quoted
 from obverse.engine.study.work import WorkFolder
 
-FACTS = ("voxels", "levels", "aligned", "flat", "axes")
 ONLY_SET, COMBINED = "all", "combined"
 
 
@@ -55,6 +60,7 @@ def extract(prepared: Prepared, work: WorkFolder, task: Task) -> Batch:
         problem = np.where(prepared.features.isna().all(axis=1), "The row has no features.", "")
         return Batch(prepared.features, pd.DataFrame({"problem": problem}))
     cases, settings = prepared.cases, prepared.settings.extraction
+    names = feature_names(settings)
 
     def one(place: int) -> tuple[str, Arrays | Unusable]:
         """With the name to store it under, unless it is stored."""
@@ -66,14 +72,14 @@ def extract(prepared: Prepared, work: WorkFolder, task: Task) -> Batch:
         except Unusable as problem:
             return "", problem.with_traceback(None)
 
-    features, facts, failures = np.full((len(cases), len(NAMES)), np.nan), np.zeros((len(cases), len(FACTS)), int), {}
+    features, facts, failures = np.full((len(cases), len(names)), np.nan), np.zeros((len(cases), len(FACTS)), int), {}
     task.report("Extracting features", 0)
     with in_threads(one, range(len(cases))) as results:
         for place, (key, found) in enumerate(results):
             if isinstance(found, Unusable):
                 failures[place] = found
             else:
-                features[place], facts[place] = found["features"], found["facts"]
+                features[place], facts[place, : len(found["facts"])] = found["features"], found["facts"]
                 if key:
                     work.save(key, found)
             task.report("Extracting features", (place + 1) / len(cases))
@@ -82,7 +88,7 @@ def extract(prepared: Prepared, work: WorkFolder, task: Task) -> Batch:
         offered = f" Set 'extraction.segment' to {quoted(first.choices, 12, 'or')}." if first.choices else ""
         raise InputError(f"No image could be used. In the first row: {first.message}{offered}", first.field or "images")
     problems = [failures[place].message if place in failures else "" for place in range(len(cases))]
-    return Batch(pd.DataFrame(features, columns=NAMES), pd.DataFrame(facts, columns=FACTS).assign(problem=problems))
+    return Batch(pd.DataFrame(features, columns=names), pd.DataFrame(facts, columns=FACTS).assign(problem=problems))
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,9 @@ class Cohort:
     """The last is the headline's."""
     incomplete: tuple[str, ...]
     """Features that were left out, for a missing value."""
+    sites_from_dicom: bool = False
+    unscored: tuple[str, ...] = ()
+    """Patients who were left out, as too unlike those behind a saved model."""
 
     @property
     def named_by_sequence(self) -> pd.DataFrame:
@@ -105,6 +114,16 @@ class Cohort:
     @property
     def positive(self) -> np.ndarray:
         return np.asarray(self.rows["label"] == 1)
+
+    @cached_property
+    def design(self) -> Design:
+        """Of those with a label."""
+        own = self.rows[self.rows["label"].notna()]
+        return Design.of(np.asarray(own["label"] == 1), own["site"], own["group"])
+
+    def without(self, unscored: Mask) -> "Cohort":
+        sets = {name: own[~unscored].reset_index(drop=True) for name, own in self.sets.items()}
+        return replace(self, rows=self.rows[~unscored], sets=sets, unscored=tuple(self.rows["patient"][unscored]))
 
 
 def build_cohort(prepared: Prepared, batch: Batch) -> Cohort:
@@ -136,4 +155,9 @@ def build_cohort(prepared: Prepared, batch: Batch) -> Cohort:
         sets[sequence or ONLY_SET] = own.loc[:, complete].add_prefix(prefix)
     if len(sets) > 1:
         sets[COMBINED if COMBINED not in sets else f"all {COMBINED}"] = pd.concat(sets.values(), axis=1)
-    return Cohort(rows.drop_duplicates("patient"), sets, tuple(dict.fromkeys(incomplete)))
+    rows, source = rows.drop_duplicates("patient"), prepared.settings.images
+    if source and source.label and source.site is None and source.site_from_dicom and prepared.settings.revision > 1:
+        scanners = pd.factorize(pd.Series(scanner_of(cast(Path, prepared.cases[row].image)) for row in rows.index))[0]
+        rows = rows.assign(site=[f"Site {own + 1}" for own in scanners])
+    from_dicom = prepared.source.site is None and rows["site"].nunique() > 1
+    return Cohort(rows, sets, tuple(dict.fromkeys(incomplete)), from_dicom)

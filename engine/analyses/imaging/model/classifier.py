@@ -1,37 +1,15 @@
-"""From a table of features to a classifier: binning, the correlation filter, backward selection and the two models."""
+"""The paper's classifier: binning, the correlation filter, backward selection and the two models."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from obverse.engine.analyses.imaging.model.design import stratified_folds
 from obverse.engine.analyses.imaging.settings import Validation
 from obverse.engine.base.arrays import Floats, Ints, Mask
 from obverse.engine.base.task import Task
 from obverse.engine.stats.classifiers import svm
 from obverse.engine.stats.classifiers.linear import Classifier, binned, fit_weights
-
-
-def stratified_folds(positive: Mask, count: int) -> Ints:
-    """Assign patients to cross-validation folds, stratified by label and without shuffling.
-
-    Parameters
-    ----------
-    positive : ndarray of bool, shape (patients,)
-        The labels.
-    count : int
-        The number of folds.
-
-    Returns
-    -------
-    ndarray of int, shape (patients,)
-        The fold in which each patient is tested, from 0.
-    """
-    from sklearn.model_selection import StratifiedKFold
-
-    folds = np.zeros(len(positive), np.int64)
-    for fold, (_, tested) in enumerate(StratifiedKFold(count).split(positive, positive)):
-        folds[tested] = fold
-    return folds
 
 
 def correlation_filter(codes: Floats, positive: Mask, settings: Validation) -> Ints:

@@ -6,12 +6,19 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from obverse.engine.analyses.imaging.model.validation import concordance_tables
+from obverse.engine.analyses.imaging.model.design import Design
 from obverse.engine.base.arrays import Floats, Ints, Mask
 
 RESAMPLES = 2000
 VARIANCE_INFLATION = 2
 """Resampling patients leaves out the error of fitting anew, which is taken to be as large again."""
+
+
+def wilson(share: float, size: float, level: float) -> tuple[float, float]:
+    """The score interval for a proportion (Wilson 1927)."""
+    z = special.ndtri((1 + level) / 2)
+    half, centre, scale = z * np.sqrt(size * share * (1 - share) + z**2 / 4), size * share + z**2 / 2, size + z**2
+    return max((centre - half) / scale, 0), min((centre + half) / scale, 1)
 
 
 @dataclass(frozen=True)
@@ -24,8 +31,7 @@ class Scored:
         Above 0 predicts positive.
     folds : ndarray of int, shape (repeats, patients)
         The fold in which each patient was tested, from 0.
-    positive : ndarray of bool, shape (patients,)
-        The labels.
+    design : Design
     seed : int
         Of the bootstrap.
     variance_inflation : float
@@ -34,9 +40,13 @@ class Scored:
 
     scores: Floats
     folds: Ints
-    positive: Mask
+    design: Design
     seed: int
     variance_inflation: float = VARIANCE_INFLATION
+
+    @property
+    def positive(self) -> Mask:
+        return self.design.positive
 
     def _by_fold(self) -> list[tuple[Floats, Mask]]:
         pairs = zip(self.scores, self.folds, strict=True)
@@ -67,19 +77,20 @@ class Scored:
 
     @cached_property
     def _concordance(self) -> tuple[Floats, Floats]:
-        return concordance_tables(self.scores, self.folds, self.positive)
+        return self.design.concordance(self.scores, self.folds)
 
     @property
     def auc(self) -> float:
-        """The area under the ROC curve within each fold, averaged over folds and repeats."""
+        """The area under the ROC curve within folds and sites, over all repeats."""
         return float(self._concordance[0].sum() / self._concordance[1].sum())
 
     @property
     def first_fold_aucs(self) -> Floats:
         """The AUC in each fold of the first repeat, shape (folds,)."""
-        concordant, compared = concordance_tables(self.scores[:1], self.folds[:1], self.positive)
+        concordant, compared = self.design.concordance(self.scores[:1], self.folds[:1])
         folds = self.folds[0, self.positive]
-        return np.bincount(folds, concordant.sum(axis=1)) / np.bincount(folds, compared.sum(axis=1))
+        pairs = np.bincount(folds, compared.sum(axis=1))
+        return np.bincount(folds, concordant.sum(axis=1))[pairs > 0] / pairs[pairs > 0]
 
     @cached_property
     def bootstrap_aucs(self) -> Floats:
@@ -87,8 +98,12 @@ class Scored:
 
         Nothing is refitted. One seed draws the same patients for every model, so their differences are paired.
         """
-        random, class_sizes = np.random.default_rng(self.seed), self._concordance[0].shape
-        rows, columns = (random.multinomial(size, np.full(size, 1 / size), RESAMPLES) for size in class_sizes)
+        random, design = np.random.default_rng(self.seed), self.design
+        drawn = np.zeros((RESAMPLES, len(design.firsts)))
+        for own in (self.positive[design.firsts], ~self.positive[design.firsts]):
+            if size := own.sum():
+                drawn[:, own] = random.multinomial(size, np.full(size, 1 / size), RESAMPLES)
+        rows, columns = drawn[:, design.group[self.positive]], drawn[:, design.group[~self.positive]]
         concordant, compared = (((rows @ own) * columns).sum(axis=1) for own in self._concordance)
         return np.asarray(np.divide(concordant, compared, np.full(RESAMPLES, self.auc), where=compared > 0))
 
@@ -108,16 +123,14 @@ class Scored:
         lower, upper : float
             From 0 to 1.
         """
-        auc, (positives, negatives), z = self.auc, self._concordance[0].shape, special.ndtri((1 + level) / 2)
+        auc, (positives, negatives) = self.auc, self.design.classes
         effective_size = 3 * positives * negatives / (positives + negatives + 1)
         if (variance := self.variance_inflation * self.bootstrap_aucs.var()) > 1e-12:
             effective_size = min(effective_size, auc * (1 - auc) / variance)
-        half = z * np.sqrt(effective_size * auc * (1 - auc) + z**2 / 4)
-        centre, scale = effective_size * auc + z**2 / 2, effective_size + z**2
-        return max((centre - half) / scale, 0), min((centre + half) / scale, 1)
+        return wilson(auc, effective_size, level)
 
-    def roc_curves(self, grid: Floats) -> Floats:
-        """Each fold's ROC curve, interpolated linearly.
+    def roc_curves(self, grid: Floats) -> tuple[Floats, Floats, Ints]:
+        """The ROC curve of each site within each fold, where it has both labels, interpolated linearly.
 
         Parameters
         ----------
@@ -126,11 +139,20 @@ class Scored:
 
         Returns
         -------
-        ndarray, shape (repeats * folds, points)
-            The sensitivity at each, with the first repeat's folds first.
+        curves : ndarray, shape (curves, points)
+            The sensitivity at each.
+        weights : ndarray, shape (curves,)
+            In the AUC.
+        repeats : ndarray of int, shape (curves,)
         """
         found = []
-        for scores, positive in self._by_fold():
-            above = scores >= np.append(np.inf, np.unique(scores)[::-1])[:, None]
-            found.append(np.interp(grid, above[:, ~positive].mean(axis=1), above[:, positive].mean(axis=1)))
-        return np.array(found)
+        for repeat, (every, folds) in enumerate(zip(self.scores, self.folds, strict=True)):
+            cells = folds * (self.design.site.max() + 1) + self.design.site
+            for rows in cells == np.unique(cells)[:, None]:
+                scores, positive = every[rows], self.positive[rows]
+                if pairs := positive.sum() * (~positive).sum():
+                    above = scores >= np.append(np.inf, np.unique(scores)[::-1])[:, None]
+                    curve = np.interp(grid, above[:, ~positive].mean(axis=1), above[:, positive].mean(axis=1))
+                    found.append((curve, 1 if self.design.is_plain else pairs, repeat))
+        curves, weights, repeats = map(np.array, zip(*found, strict=True))
+        return curves, weights, repeats

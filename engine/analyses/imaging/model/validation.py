@@ -1,8 +1,9 @@
-"""How well a classifier does on patients that it has not seen, and whether that could be chance."""
+"""How well the paper's classifier does on patients that it has not seen, and whether that could be chance."""
 
 import numpy as np
 
-from obverse.engine.analyses.imaging.model.classifier import stratified_folds, train
+from obverse.engine.analyses.imaging.model.classifier import train
+from obverse.engine.analyses.imaging.model.design import Design, stratified_folds
 from obverse.engine.analyses.imaging.settings import Validation
 from obverse.engine.base.arrays import Arrays, Floats, Ints, Mask
 from obverse.engine.base.task import Task
@@ -12,59 +13,7 @@ from obverse.engine.stats.classifiers.linear import MODELS, binned, fit_weights
 ALPHA = 0.05
 
 
-def concordance_tables(scores: Floats, folds: Ints, positive: Mask) -> tuple[Floats, Floats]:
-    """Weighted concordance of each pair of a positive and a negative patient, summed over repeats.
-
-    A pair is compared only when both are in one test fold, with a weight of one over that fold's number of pairs. The
-    ratio of the two tables' sums is therefore the mean AUC over all folds of all repeats.
-
-    Parameters
-    ----------
-    scores : ndarray, shape (repeats, patients)
-        Out-of-fold scores, higher for positive.
-    folds : ndarray of int, shape (repeats, patients)
-        The fold in which each patient was tested, from 0.
-    positive : ndarray of bool, shape (patients,)
-        The labels.
-
-    Returns
-    -------
-    concordant : ndarray, shape (positives, negatives)
-        The weight with which the positive patient scored higher. A tie counts half.
-    compared : ndarray, shape (positives, negatives)
-        The weight with which the pair was compared.
-    """
-    concordant, compared = np.zeros((2, positive.sum(), (~positive).sum()))
-    for own, fold in zip(scores, folds, strict=True):
-        together = fold[positive, None] == fold[~positive]
-        weight = together / (np.bincount(fold[positive]) * np.bincount(fold[~positive]))[fold[positive], None]
-        concordant += weight * (1 + np.sign((own[positive, None] - own[~positive]).round(9))) / 2
-        compared += weight
-    return concordant, compared
-
-
-def mean_auc(scores: Floats, folds: Ints, positive: Mask) -> float:
-    """The area under the ROC curve within each test fold, averaged over folds and repeats.
-
-    Parameters
-    ----------
-    scores : ndarray, shape (repeats, patients)
-        Out-of-fold scores, higher for positive.
-    folds : ndarray of int, shape (repeats, patients)
-        The fold in which each patient was tested, from 0.
-    positive : ndarray of bool, shape (patients,)
-        The labels.
-
-    Returns
-    -------
-    float
-        From 0 to 1.
-    """
-    concordant, compared = concordance_tables(scores, folds, positive)
-    return float(concordant.sum() / compared.sum())
-
-
-def nested(values: Floats, positive: Mask, settings: Validation, task: Task) -> tuple[Floats, Ints, Ints]:
+def nested(values: Floats, positive: Mask, folds: Ints, settings: Validation, task: Task) -> tuple[Floats, Ints]:
     """One nested cross-validation, in which binning, filtering and selection see only training patients.
 
     Parameters
@@ -72,7 +21,9 @@ def nested(values: Floats, positive: Mask, settings: Validation, task: Task) -> 
     values : ndarray, shape (patients, features)
         Features in their own units, with none missing.
     positive : ndarray of bool, shape (patients,)
-        The labels. Folds follow the order of the patients, so shuffle them first.
+        The labels. Inner folds follow the order of the patients, so shuffle them first.
+    folds : ndarray of int, shape (patients,)
+        The outer fold in which each patient is tested.
     settings : Validation
     task : Task
         Checked for cancellation.
@@ -81,18 +32,15 @@ def nested(values: Floats, positive: Mask, settings: Validation, task: Task) -> 
     -------
     scores : ndarray, shape (patients, models)
         Out-of-fold scores. Above 0 predicts positive.
-    folds : ndarray of int, shape (patients,)
-        The outer fold in which each patient was tested.
     chosen : ndarray of int, shape (features,)
         How many outer folds selected each feature.
     """
-    folds, scores = stratified_folds(positive, settings.folds), np.zeros((len(positive), len(MODELS)))
-    chosen = np.zeros(values.shape[1], np.int64)
-    for fold in range(settings.folds):
+    scores, chosen = np.zeros((len(positive), len(MODELS))), np.zeros(values.shape[1], np.int64)
+    for fold in np.unique(folds):
         classifier, _ = train(values[folds != fold], positive[folds != fold], settings, task)
         scores[folds == fold] = classifier.scores(values[folds == fold])
         chosen[classifier.chosen] += 1
-    return scores, folds, chosen
+    return scores, chosen
 
 
 def published(values: Floats, positive: Mask, settings: Validation, task: Task) -> Arrays:
@@ -128,7 +76,7 @@ def published(values: Floats, positive: Mask, settings: Validation, task: Task) 
     return {**vars(final), **path, "published_scores": scores[None], "published_folds": folds[None]}
 
 
-def validate(values: Floats, positive: Mask, settings: Validation, seed: int, name: str, task: Task) -> Arrays:
+def validate(values: Floats, design: Design, settings: Validation, seed: int, name: str, task: Task) -> Arrays:
     """Repeated nested cross-validation, with a permutation test of its mean AUC.
 
     The mean AUC is compared with single nested runs on permuted labels. Permuting stops early by the sequential rule of
@@ -138,8 +86,7 @@ def validate(values: Floats, positive: Mask, settings: Validation, seed: int, na
     ----------
     values : ndarray, shape (patients, features)
         Features in their own units, with none missing.
-    positive : ndarray of bool, shape (patients,)
-        The labels.
+    design : Design
     settings : Validation
     seed : int
         With one seed every feature set meets the same shuffles, so that they can be compared fold by fold.
@@ -158,17 +105,23 @@ def validate(values: Floats, positive: Mask, settings: Validation, seed: int, na
         - ``chance``, shape (permutations run, models): the AUCs on permuted labels.
         - ``p``, shape (models,): one-sided permutation p-values.
     """
+    positive = design.positive
 
     def repeat(number: int) -> tuple[Floats, Ints, Ints]:
         order = np.random.default_rng([seed, 0, number]).permutation(len(positive))
-        scores, folds, chosen = nested(values[order], positive[order], settings, task)
-        return scores[np.argsort(order)], folds[np.argsort(order)], chosen
+        folds = design.folds(settings.folds, np.random.default_rng([seed, 0, number]))
+        scores, chosen = nested(values[order], positive[order], folds[order], settings, task)
+        return scores[np.argsort(order)], folds, chosen
 
     def permuted(number: int) -> list[float]:
         random = np.random.default_rng([seed, 1, number])
-        labels = random.permutation(positive)
-        scores, folds, _ = nested(random.permutation(values), labels, settings, task)
-        return [mean_auc(own[None], folds[None], labels) for own in scores.T]
+        if design.is_plain:
+            own, rows = Design.of(random.permutation(positive)), random.permutation(values)
+            folds = stratified_folds(own.positive, settings.folds)
+        else:
+            own, rows = design.permuted(random), values
+            folds = own.folds(settings.folds, random)
+        return [own.auc(scores[None], folds[None]) for scores in nested(rows, own.positive, folds, settings, task)[0].T]
 
     found, repeats, null_aucs = published(values, positive, settings, task), [], []
     with in_threads(repeat, range(settings.repeats)) as results:
@@ -176,7 +129,7 @@ def validate(values: Floats, positive: Mask, settings: Validation, seed: int, na
             repeats.append(own)
             task.report(f"Cross-validating {name}", len(repeats) / settings.repeats)
     scores, folds, chosen = (np.array(own) for own in zip(*repeats, strict=True))
-    observed = np.array([mean_auc(scores[..., model], folds, positive) for model in range(len(MODELS))])
+    observed = np.array([design.auc(scores[..., model], folds) for model in range(len(MODELS))])
     # Besag and Clifford's rule: once so many permutations have done as well, the rest cannot make it significant.
     enough = max(int(ALPHA * (settings.permutations + 1)), 10)
     with in_threads(permuted, range(settings.permutations)) as permutation_results:

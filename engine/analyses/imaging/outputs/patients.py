@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from obverse.engine.analyses.imaging.inputs.prepare import Prepared, is_measurement
+from obverse.engine.analyses.imaging.inputs.feature_table import is_measurement
+from obverse.engine.analyses.imaging.inputs.prepare import Prepared
 from obverse.engine.analyses.imaging.model.batch import Batch, Cohort
 from obverse.engine.base.arrays import Floats
 from obverse.engine.base.errors import InputError
@@ -27,17 +28,23 @@ class Tally:
         self.patients, labels = self.rows.take(cohort.rows.index.to_numpy()), cohort.rows["label"].to_numpy()
         self.classes = tuple(self.patients.count(labels == label) for label in (1, 0))
         self.everyone = self.patients.count()
-        self.enough = (self.patients.at_least(len(labels)),)
+        self.enough = (self.patients.at_least(cohort.rows["group"].nunique()),)
+        # Many lesions may be those of few people.
+        self.people = tuple(map(self.patients.at_least, cohort.design.classes)) if cohort.design.has_groups else ()
+        self.sizes = (*self.classes, *self.people)
+        """What a measure of performance rests on."""
 
 
 def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) -> Part:
     rows, failed = prepared.rows, batch.facts["problem"] != ""
     used, sequences = rows["patient"].isin(cohort.rows["patient"]), rows["sequence"].nunique()
     unlabelled = ~used & ~failed & rows["label"].isna() & bool(prepared.source.label and not prepared.model)
+    unscored = rows["patient"].isin(cohort.unscored)
     lost = {
         "Could not be used": failed,
         "No label": unlabelled,
-        "Lacks another sequence": ~used & ~failed & ~unlabelled,
+        "Lacks another sequence": ~used & ~failed & ~unlabelled & ~unscored,
+        "Far outside the model's range": unscored,
     }
     fates = [(reason, tally.rows.count(own.to_numpy())) for reason, own in lost.items()]
     copies = tally.rows.tally(pd.factorize(rows["sequence"].where(used))[0], sequences)
@@ -50,7 +57,7 @@ def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) ->
         names = rows[keys].rename(columns={"patient": "id"})
         facts = (
             batch.facts.astype({"aligned": bool})
-            .drop(columns=["flat", "axes"])
+            .drop(columns=["flat", "axes", "not_mr", "shaded"])
             .assign(edited=[bool(case.edited) for case in prepared.cases])
         )
         titles = {
@@ -106,6 +113,8 @@ def _characteristic_rows(
         yield (name, summary, *texts, test, p), PUBLIC, known, known, known
         return
     if len(labels.categories) > MOST_CATEGORIES:
+        if name not in prepared.source.describe:
+            return
         raise InputError(f"'{name}' has too many categories to describe.", data.field("describe"))
     levels = [*labels.categories, "Missing"]
     entries = np.array(
@@ -131,12 +140,18 @@ def _characteristic_rows(
 
 
 def patients_table(prepared: Prepared, cohort: Cohort, tally: Tally) -> Table:
-    sizes = ("Patients", "", *(str(tally.ledger.values[entry]) for entry in tally.classes), "", np.nan)
-    described = (
-        row for name in prepared.source.describe for row in _characteristic_rows(prepared, cohort, tally, name)
+    sizes = (
+        "Lesions" if cohort.design.has_groups else "Patients",
+        "",
+        *(str(tally.ledger.values[entry]) for entry in tally.classes),
+        "",
+        np.nan,
     )
+    source = prepared.source
+    names = dict.fromkeys(filter(None, (*source.describe, *source.covariates, source.site)))
+    described = (row for name in names for row in _characteristic_rows(prepared, cohort, tally, name))
     rows, label, positive, negative, test = zip(
-        (sizes, PUBLIC, tally.classes[:1], tally.classes[1:], PUBLIC), *described, strict=True
+        (sizes, PUBLIC, tally.sizes[::2], tally.sizes[1::2], PUBLIC), *described, strict=True
     )
     columns = (
         Column("variable", "Variable", Kind.LABEL),

@@ -1,13 +1,14 @@
-"""Which features were chosen, how steadily, and how alike they are."""
+"""Which features a classifier leans on."""
 
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 from obverse.engine.analyses.imaging.model.batch import Cohort
+from obverse.engine.analyses.imaging.outputs.layout import SET, WORDS, table_of
 from obverse.engine.analyses.imaging.outputs.patients import Tally
-from obverse.engine.analyses.imaging.outputs.performance import SET, WORDS, table_of
-from obverse.engine.base.arrays import Arrays
+from obverse.engine.base.arrays import Arrays, Floats
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.result import Column, Kind
 from obverse.engine.results.summaries import Part, in_order
@@ -31,7 +32,36 @@ def _short(name: str) -> str:
     return name
 
 
+def weights_part(features: pd.DataFrame, weights: Floats, tally: Tally) -> Part:
+    """The default classifier's largest."""
+    ranked = sorted(zip(features.columns, weights, strict=False), key=lambda own: (-round(abs(own[1]), 12), own[0]))
+    rows = [(f"{place}. {_short(name)}", weight, name) for place, (name, weight) in enumerate(ranked[:SHOWN], 1)]
+    columns = (
+        Column("feature", "Feature", Kind.LABEL),
+        Column("weight", "Weight", Kind.AVERAGE, [tally.sizes] * len(rows)),
+        Column("name", "Name", Kind.LABEL),
+    )
+    table = table_of("weights", "Largest weights", rows, columns, plot_only=True)
+    table.frame["feature"] = in_order(table.frame, "feature")["feature"]
+    axes = Axis("feature", ""), Axis("weight", "Log odds per SD of normal score")
+    caption = "Features that go together share their weight, so no one of them is thereby shown to matter."
+    chart = Chart(
+        "weights",
+        table.title,
+        "weights",
+        *axes,
+        "interval",
+        "The fit",
+        horizontal=True,
+        details=("name",),
+        reference=0,
+        caption=caption,
+    )
+    return Part([table], [chart])
+
+
 def selection_part(cohort: Cohort, fits: Mapping[str, Arrays], tally: Tally) -> Part:
+    """What the paper's pipeline chose, how steadily, and how alike those are."""
     path, chosen = [], []
     for name, fit in fits.items():
         names, order = cohort.sets[name].columns, fit["order"]

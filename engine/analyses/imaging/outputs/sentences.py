@@ -1,73 +1,101 @@
-"""An imaging result in words: its finding, its checks, what it assumes, and its methods."""
+"""An imaging result in words: its findings and its checks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from obverse.engine.analyses.imaging.inputs.prepare import Prepared
+from obverse.engine.analyses.imaging.inputs.saved_model import RIDGE
+from obverse.engine.analyses.imaging.model.baselines import CLINICAL, VOLUME, WITH_CLINICAL
 from obverse.engine.analyses.imaging.model.batch import Batch, Cohort
 from obverse.engine.analyses.imaging.model.validation import ALPHA
+from obverse.engine.analyses.imaging.outputs.layout import Key, Results
 from obverse.engine.analyses.imaging.radiomics.features import suggested_width
-from obverse.engine.analyses.imaging.settings import Extraction, Validation
-from obverse.engine.base.versions import version
-from obverse.engine.base.wording import counted, figure, listed, quoted
-from obverse.engine.results.references import with_references
-from obverse.engine.results.result import Check, Notes
+from obverse.engine.base.wording import counted, figure, quoted
+from obverse.engine.results.result import Check
 from obverse.engine.results.statements import Cell, Statement
 
 FEWEST_LEVELS, MOST_LEVELS = 8, 512
-ASSUMPTIONS = (
-    "Cross-validation describes patients and scanners like these. Only other patients can show that a model travels.",
-    "If the scanner, site or date goes with the label, the model may have learnt that and not the tumour.",
-    "The headline is always the linear SVM on all sequences together. Choosing the best row afterwards is optimistic.",
-    "Trying several settings, and keeping the best, undoes the nesting.",
-)
 
 
-def _row(frame: pd.DataFrame, key: tuple[str, ...]) -> int:
+def row_of(frame: pd.DataFrame, key: tuple[str, ...]) -> int:
     return int((frame[["feature_set", "model", "protocol"]] == list(key)).all(axis=1).argmax())
 
 
-def headline(prepared: Prepared, frame: pd.DataFrame, main: tuple[str, str, str]) -> Statement:
-    own, level, label = frame.iloc[_row(frame, main)], prepared.settings.level, prepared.source.label
-    form = f"AUC {{:.2f}} ({level * 100:g}% interval {{:.2f}} to {{:.2f}})".format
-    auc = Cell("performance", _row(frame, main), ("auc", "auc_lower", "auc_upper"), form)
+def headline(
+    prepared: Prepared, cohort: Cohort, frame: pd.DataFrame, main: Key, rivals: Sequence[str] = ()
+) -> Statement:
+    """`rivals` are the columns that predict the label as well as the features do."""
+    own, level, label = frame.iloc[row_of(frame, main)], prepared.settings.level, prepared.source.label
+    auc, within = _auc(frame, main, level), " within sites" * cohort.design.has_sites
     if main[2] != "nested":
-        return Statement.of(
-            "On these patients, the saved linear SVM predicts '{label}' with {auc}.", label=str(label), auc=auc
-        )
-    found = own["permutation_p"] <= ALPHA
-    verdict = (
-        f"The features predict the label '{label}'"
-        if found
-        else f"For '{label}', there is no signal that can be told from chance"
-    )
+        template = "On these patients, the saved model predicts '{label}'{within} with {auc}."
+        return Statement.of(template, label=str(label), within=within, auc=auc)
+    verdict = f"For '{label}', there is no signal{within} that can be told from chance"
+    if is_signal(own["permutation_p"], own["auc_lower"]):
+        verdict = f"The features predict the label '{label}'{within}"
+    elif own["permutation_p"] <= ALPHA:
+        verdict = f"For '{label}', there is no signal{within} that is clear, since the interval reaches chance"
     p = f"permutation p = {figure(own['permutation_p'], 2)}"
-    without = Statement.public(f"{verdict}: {p}.")
-    return Statement.of("{verdict}: nested {auc}, {p}.", instead=without, verdict=verdict, auc=auc, p=p)
+    but = f" But so does {quoted(rivals, last='or')} alone, and the features may only reflect that." * bool(rivals)
+    without = Statement.public(f"{verdict}: {p}.{but}")
+    return Statement.of("{verdict}: nested {auc}, {p}.{but}", instead=without, verdict=verdict, auc=auc, p=p, but=but)
 
 
-def findings(frame: pd.DataFrame, main: tuple[str, str, str]) -> list[Statement]:
-    nested, published = _row(frame, main), _row(frame, (*main[:2], "published"))
-    optimistic = "The published protocol, which is optimistic, would report an AUC of {auc}"
-    auc = Cell("performance", published, "auc", "{:.2f}".format)
+def is_signal(p: float, least_auc: float) -> bool:
+    """Neither the test nor the interval may speak against it."""
+    return p <= ALPHA and least_auc > 0.5
 
+
+def _auc(frame: pd.DataFrame, key: Key, level: float) -> Cell:
+    form = f"AUC {{:.2f}} ({level * 100:g}% interval {{:.2f}} to {{:.2f}})".format
+    return Cell("performance", row_of(frame, key), ("auc", "auc_lower", "auc_upper"), form)
+
+
+def findings(frame: pd.DataFrame, results: Results, main: Key, level: float) -> list[Statement]:
     def commoner(*sizes: str) -> str:
         return f"{max(map(int, sizes)) / sum(map(int, sizes)):.0%}"
 
-    return [
+    beside = {
+        (main[0], RIDGE, "other_sites"): "At sites that it never saw, the classifier has {auc}.",
+        (VOLUME, RIDGE, "nested"): "The region's volume alone has {auc}.",
+        (CLINICAL, RIDGE, "nested"): "The clinical covariates alone have {auc}.",
+        (WITH_CLINICAL, RIDGE, "nested"): "With the images, they have {auc}.",
+        (main[0], "svm", "nested"): "The paper's pipeline, nested, has {auc}.",
+    }
+    found = [
+        Statement.of(text, auc=_auc(frame, key, level))
+        for key, text in beside.items()
+        if key in results and key != main
+    ]
+    found.append(
         Statement.of(
             "Nested accuracy is {accuracy}. Always guessing the commoner label gives {majority}.",
-            accuracy=Cell("performance", nested, "accuracy", "{:.0%}".format),
+            accuracy=Cell("performance", row_of(frame, main), "accuracy", "{:.0%}".format),
             majority=Cell("patients", 0, ("positive", "negative"), commoner),
-        ),
-        Statement.of(
-            optimistic + " and an accuracy of {accuracy}.",
-            instead=Statement.of(optimistic + ".", auc=auc),
-            auc=auc,
-            accuracy=Cell("performance", published, "accuracy", "{:.0%}".format),
-        ),
-    ]
+        )
+    )
+    if (key := (main[0], "svm", "published")) in results:
+        optimistic = "The published protocol, which is optimistic, would report an AUC of {auc}"
+        auc = Cell("performance", row_of(frame, key), "auc", "{:.2f}".format)
+        accuracy = Cell("performance", row_of(frame, key), "accuracy", "{:.0%}".format)
+        instead = Statement.of(optimistic + ".", auc=auc)
+        found.append(
+            Statement.of(optimistic + " and an accuracy of {accuracy}.", instead=instead, auc=auc, accuracy=accuracy)
+        )
+    return found
+
+
+def rivals_check(rivals: Sequence[str]) -> Check:
+    if not rivals:
+        return Check(
+            "Confounding", "pass", Statement.public("No described column predicts the label as well as the features.")
+        )
+    text = (
+        f"{quoted(rivals)} predicted the label as well as the features did. If it is a site or a scanner, give it the "
+        "role 'site'. If it is known before the scan, make it a clinical covariate, to see what the images add."
+    )
+    return Check("Confounding", "caution", Statement.public(text))
 
 
 def overlap_check(seen: bool) -> Check:
@@ -98,6 +126,12 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
         yield Check("Patients", "caution", Statement.public("Some patients were left out; the flow of rows says why."))
     else:
         yield Check("Patients", "pass", Statement.public("Every patient was used."))
+    if cohort.unscored:
+        text = "Some patients lie far outside the range that the model was fitted to, and have no score."
+        yield Check("Range", "caution", Statement.public(text))
+    if prepared.settings.revision == 1:
+        text = "By 'revision = 1', the headline is the paper's pipeline, and N4 is applied to any image."
+        yield Check("Revision", "fail", Statement.public(text))
     if cohort.incomplete:
         yield Check(
             "Features", "caution", Statement.public(f"Left out for missing values: {quoted(cohort.incomplete)}.")
@@ -119,12 +153,17 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
             f"A typical region has too {'few' if levels < FEWEST_LEVELS else 'many'} grey levels for steady texture "
             "features."
         )
-        yield Check(
-            "Grey levels", "caution", Statement.public(f"{text} Try a bin width of {suggested_width(levels, width)}.")
+        advice = (
+            "" if prepared.settings.extraction.bin_count else f" Try a bin width of {suggested_width(levels, width)}."
         )
+        yield Check("Grey levels", "caution", Statement.public(text + advice))
     cautions = []
     if facts["aligned"].any():
         cautions.append("Some masks were on another grid, and were aligned by position. Check that they fit.")
+    if facts["not_mr"].any() and prepared.settings.extraction.bias_correction:
+        cautions.append("Some images are PET, CT or computed maps, and were not corrected for bias.")
+    if facts["shaded"].any():
+        cautions.append("Bias correction changed some regions' means by over a third. If they are not MR, turn it off.")
     if facts["flat"].any():
         cautions.append("Some images have a single slice, so only four of their eight wavelet bands hold anything.")
     if facts["axes"].nunique() > 1 and not prepared.settings.extraction.reorient:
@@ -135,59 +174,3 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
         cautions.append("Some regions were drawn or edited in Obverse.")
     if cautions:
         yield Check("Regions", "caution", Statement.public(" ".join(cautions)))
-
-
-def _extraction_methods(settings: Extraction) -> Iterator[str]:
-    if settings.reorient:
-        yield "Images were reoriented to LPS."
-    if settings.bias_correction:
-        yield "Bias was corrected with N4 (Tustison et al. 2010)."
-    if settings.normalise:
-        yield "Each image was scaled to a mean of 0 and an SD of 100."
-    part = "the whole" if settings.region == "volume" else f"the largest {settings.plane} slice"
-    shrunk = f", shrunk by {settings.shrink_mm:g} mm in the plane" if settings.shrink_mm else ""
-    yield f"We used {part} of each region{shrunk}."
-    if settings.spacing is None:
-        yield "Images were resampled to 1 mm in the plane by cubic B-splines."
-    elif any(settings.spacing):
-        spacing = listed(f"{mm:g} mm in {axis}" for mm, axis in zip(settings.spacing, "xyz", strict=True) if mm)
-        yield f"Images were resampled to {spacing} by cubic B-splines."
-    yield (
-        "We computed 851 features of shape, intensity and texture, as defined by van Griethuysen et al. 2017, from "
-        f"the image and its eight coif1 wavelet bands, with a bin width of {settings.bin_width:g}."
-    )
-
-
-def _validation_methods(rules: Validation) -> list[str]:
-    return [
-        "After İnce et al. 2023, each feature was cut into 10 equal bins, those correlated above "
-        f"{rules.correlation:g} with an earlier one were dropped, at most {rules.most_candidates} were kept by their "
-        "correlation with the label, and these were selected backwards with a linear SVM. A linear SVM and a "
-        "logistic regression (C = 1) were fitted to the selection.",
-        f"All those steps were repeated within each training fold of a {rules.folds}-fold cross-validation, run "
-        f"{rules.repeats} times. AUCs are means over folds. Their intervals double the variance from resampling "
-        "patients, to allow for refitting.",
-        f"The p-values compare the mean AUC with single nested runs on up to {rules.permutations:,} permutations of "
-        "the labels, stopped early when they could no longer be significant (Besag and Clifford 1991).",
-    ]
-
-
-def notes(prepared: Prepared, fitted: bool) -> tuple[Notes, ...]:
-    settings, source = prepared.settings, prepared.source
-    methods = []
-    if source.label:
-        positive = f", with {quoted(source.positive)} as positive" if source.positive else ""
-        methods.append(f"The label was '{source.label}'{positive}.")
-    if prepared.cases:
-        methods += _extraction_methods(settings.extraction)
-    if fitted:
-        methods += _validation_methods(settings.validation)
-    if prepared.model:
-        methods.append("A saved model was applied without any refitting.")
-    methods.append(f"We used Obverse {version('obverse')} with seed {settings.seed}.")
-    groups = []
-    if source.credit:
-        groups.append(Notes("Sources", (Statement.public(source.credit),)))
-    if fitted:
-        groups.append(Notes("Assumptions", tuple(map(Statement.public, ASSUMPTIONS))))
-    return (*groups, *with_references(methods))

@@ -1,4 +1,4 @@
-"""All 851 features of a region, under PyRadiomics' names and in its order."""
+"""The features of a region, under PyRadiomics' names and in its order."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -9,9 +9,11 @@ import numpy as np
 from obverse.engine.analyses.imaging.radiomics import texture
 from obverse.engine.analyses.imaging.radiomics.region import Region
 from obverse.engine.analyses.imaging.radiomics.shape import shape_features
-from obverse.engine.analyses.imaging.radiomics.volume import Unusable, bounds, box
-from obverse.engine.base.arrays import Floats, Mask
-from obverse.engine.base.wording import figure
+from obverse.engine.analyses.imaging.radiomics.volume import Unusable, Volume, bounds, box
+from obverse.engine.analyses.imaging.settings import Extraction
+from obverse.engine.base.arrays import Floats, Ints, Mask
+from obverse.engine.base.errors import InputError
+from obverse.engine.base.wording import figure, suggestion
 
 MOST_LEVELS, USUAL_LEVELS = 4000, 64
 BANDS = ("LLH", "LHL", "LHH", "HLL", "HLH", "HHL", "HHH", "LLL")
@@ -40,10 +42,29 @@ _FAMILIES = {
 _COMPUTED = [f"{family}_{name}" for family, names in _FAMILIES.items() for name in names.split()]
 _KEPT = sorted((name for name in _COMPUTED if name[-1] != "-"), key=lambda name: f"{name}F")
 _ORDER = [_COMPUTED.index(name) for name in _KEPT]
-NAMES = (
-    *(f"original_shape_{name}" for name in _SHAPE.split()),
-    *(f"{image}_{name}" for image in ("original", *(f"wavelet-{band}" for band in BANDS)) for name in _KEPT),
-)
+_SHAPES = [f"shape_{name}" for name in _SHAPE.split()]
+
+
+def _chosen(settings: Extraction) -> dict[str, bool]:
+    """Each feature that is computed, in order, and whether the study wants it."""
+    known = {name for own in (*_SHAPES, *_KEPT) for name in (own, own.partition("_")[0])}
+    for name in set(settings.features) - known:
+        raise InputError(f"There is no feature '{name}'. {suggestion(name, sorted(known))}", "extraction.features")
+    images = ["original"] * settings.original + [
+        f"log-sigma-{own}-mm-3D".replace(".", "-") for own in dict.fromkeys(settings.log_sigmas)
+    ]
+    images += [f"wavelet-{band}" for band in BANDS if settings.wavelets]
+    wanted = set(settings.features) or known
+    return {
+        f"{image}_{name}": bool(wanted & {name, name.partition("_")[0]})
+        for image, names in (("original", _SHAPES), *((image, _KEPT) for image in images))
+        for name in names
+    }
+
+
+def feature_names(settings: Extraction) -> list[str]:
+    """Of the features that these settings give: 851 by default."""
+    return [name for name, wanted in _chosen(settings).items() if wanted]
 
 
 def grey_levels(values: Floats, width: float) -> int:
@@ -81,15 +102,34 @@ def suggested_width(levels: float, width: float) -> str:
     return figure(levels * width / USUAL_LEVELS, 1)
 
 
-def _images(region: Region) -> Iterator[Floats]:
-    """The region's box in the image and in each wavelet band. Only what the filters reach is transformed."""
+def _images(region: Region, settings: Extraction) -> Iterator[Floats]:
+    """The region's box in each image that features come from."""
+    inside = box(*bounds(region.mask))
+    if settings.original:
+        yield region.voxels[inside].astype(float)
+    for sigma in dict.fromkeys(settings.log_sigmas):
+        yield _laplacian_of_gaussian(region, sigma)[inside].astype(float)
+    if settings.wavelets:
+        yield from _wavelet_bands(region)
+
+
+def _laplacian_of_gaussian(region: Region, sigma: float) -> Floats:
+    import SimpleITK as sitk
+
+    if (np.array(region.voxels.shape) < np.maximum(np.ceil(sigma / region.spacing) + 1, 4)).any():
+        raise Unusable(f"The image has too few slices for a Laplacian of Gaussian of {sigma:g} mm.")
+    image = Volume(region.voxels.astype(float), region.spacing, np.zeros(3), np.eye(3)).as_image()
+    return Volume.of(sitk.LaplacianRecursiveGaussian(image, sigma, normalizeAcrossScale=True)).voxels
+
+
+def _wavelet_bands(region: Region) -> Iterator[Floats]:
+    """Only what the filters reach is transformed."""
     import pywt
 
     (low, high), windows = bounds(region.mask), []
     for first, last, size in zip(low, high, region.mask.shape, strict=True):
         # An odd axis is made even by repeating its first voxel at its end.
         windows.append(np.arange(first - 3, last + 4 + (last - first + 1) % 2) % (size + size % 2) % size)
-    yield region.voxels[box(low, high)].astype(float)
     bands = {"": region.voxels[np.ix_(*windows)].astype(float)}
     for axis in range(3):
         inner = (*[slice(None)] * axis, slice(3, 4 + high[axis] - low[axis]))
@@ -102,9 +142,9 @@ def _images(region: Region) -> Iterator[Floats]:
     yield from (bands[name] for name in BANDS)
 
 
-def _first_order(values: Floats, histogram: Floats, voxel_volume: Any) -> list[Any]:
+def _first_order(values: Floats, histogram: Floats, voxel_volume: Any, shift: float) -> list[Any]:
     values = np.sort(values)
-    count, mean, energy = len(values), values.mean(), values @ values
+    count, mean, energy = len(values), values.mean(), (values + shift) @ (values + shift)
     low, lower, median, upper, high = np.interp(
         np.array([10, 25, 50, 75, 90]) / 100 * (count - 1), np.arange(count), values
     )
@@ -127,23 +167,33 @@ def _shares_a_line(mask: Mask, direction: np.ndarray) -> bool:
     return len(np.unique((voxels - np.outer(voxels[:, axis], direction)) @ [2**40, 2**20, 1])) < len(voxels)
 
 
-def features(region: Region, bin_width: float) -> Floats:
-    """The 851 radiomic features of a region, as PyRadiomics defines them (van Griethuysen et al. 2017).
+def discretised(values: Floats, settings: Extraction) -> Ints:
+    """Each intensity's grey level, from 1."""
+    if settings.bin_count:
+        return np.digitize(values, np.histogram_bin_edges(values, settings.bin_count)[:-1])
+    width = settings.bin_width
+    if (count := grey_levels(values, width)) > MOST_LEVELS:
+        advice = f"Try a bin width of {suggested_width(count, width)}, or normalise."
+        raise Unusable(f"The region has {count:,} grey levels, and the limit is {MOST_LEVELS:,}. {advice}")
+    return np.asarray(np.floor(values / width) - np.floor(values.min() / width), np.int64) + 1
 
-    There are 14 of shape, and 93 from each of the image and its eight stationary `coif1` wavelet bands: 18 first-order,
-    24 GLCM, 14 GLDM, 16 GLRLM, 16 GLSZM and 5 NGTDM. Each band is binned separately.
+
+def features(region: Region, settings: Extraction) -> Floats:
+    """The radiomic features of a region, as PyRadiomics defines them (van Griethuysen et al. 2017).
+
+    There are 14 of shape, and 93 from each of the image, its Laplacians of Gaussians and its eight stationary `coif1`
+    wavelet bands: 18 first-order, 24 GLCM, 14 GLDM, 16 GLRLM, 16 GLSZM and 5 NGTDM. Each is binned separately.
 
     Parameters
     ----------
     region : Region
         From `prepare_region`.
-    bin_width : float
-        The range of intensities in one grey level.
+    settings : Extraction
 
     Returns
     -------
-    ndarray, shape (851,)
-        In the order of `NAMES`.
+    ndarray, shape (features,)
+        In the order of `feature_names`.
 
     Raises
     ------
@@ -161,19 +211,16 @@ def features(region: Region, bin_width: float) -> Floats:
     ]
     around, shape = np.append(steps[paired], -steps[paired]), shape_features(mask, region.spacing)
     found = [np.array([shape[name] for name in _SHAPE.split()])]
-    for image in _images(region):
+    for image in _images(region, settings):
         values = image[mask]
-        if (count := grey_levels(values, bin_width)) > MOST_LEVELS:
-            advice = f"Try a bin width of {suggested_width(count, bin_width)}, or normalise."
-            raise Unusable(f"The region has {count:,} grey levels, and the limit is {MOST_LEVELS:,}. {advice}")
-        level = (np.floor(values / bin_width) - np.floor(values.min() / bin_width)).astype(np.int64) + 1
+        level = discretised(values, settings)
         histogram = np.bincount(level)
         levels, places = np.flatnonzero(histogram), np.cumsum(histogram > 0)[level] - 1
         grid[inside] = places
         dependence, ngtdm = texture.gldm_and_ngtdm(grid, inside, levels, around)
         runs = (texture.glrlm_runs(grid, inside, step) for step in lined)
         parts: list[Any] = [
-            _first_order(values, histogram.astype(float), region.spacing.prod()),
+            _first_order(values, histogram.astype(float), region.spacing.prod(), settings.energy_shift),
             texture.glcm_features(grid, inside, levels, steps[paired]),
             texture.size_matrix_features(places, dependence, levels, len(inside)),
             np.mean([texture.size_matrix_features(*own, levels, len(inside)) for own in runs], axis=0),
@@ -181,4 +228,4 @@ def features(region: Region, bin_width: float) -> Floats:
             ngtdm,
         ]
         found.append(np.concatenate(parts)[_ORDER])
-    return np.concatenate(found)
+    return np.concatenate(found)[list(_chosen(settings).values())]

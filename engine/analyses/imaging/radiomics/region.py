@@ -1,6 +1,6 @@
 """From an image and its mask to the voxels that features are computed on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from obverse.engine.analyses.imaging.radiomics.volume import MOST_VOXELS, Unusab
 from obverse.engine.analyses.imaging.settings import Extraction
 from obverse.engine.base.arrays import Floats, Mask
 
-MARGIN = 5
+FILTER_REACH = 3
 REACH = 24
 """In voxels. A cubic spline's coefficients feel less than 1e-13 of anything further away."""
 
@@ -26,11 +26,14 @@ class Region:
         The region's voxels.
     spacing : ndarray, shape (3,)
         In mm.
+    gain : float
+        The factor by which bias correction changed the region's mean.
     """
 
     voxels: Floats
     mask: Mask
     spacing: Floats
+    gain: float = 1.0
 
 
 def _require_area(mask: Mask, when: str) -> None:
@@ -41,8 +44,8 @@ def _require_area(mask: Mask, when: str) -> None:
         raise Unusable(f"The region is only a point or a line {when}.")
 
 
-def _trimmed(image: Volume, mask: Mask, settings: Extraction) -> tuple[Mask, int]:
-    """With the axis across its slices."""
+def trimmed(image: Volume, mask: Mask, settings: Extraction) -> tuple[Mask, int]:
+    """What is measured of a region, with the axis across its slices."""
     from scipy import ndimage
 
     _require_area(mask, "on the image's grid")
@@ -81,15 +84,15 @@ def _spline_weights(places: Floats, size: int) -> tuple[slice, Floats]:
     return slice(first, last + 1), weights * (places < size - 0.5)[:, None]
 
 
-def _resampled(image: Volume, mask: Mask, wanted: Floats) -> Region:
+def _resampled(image: Volume, mask: Mask, wanted: Floats, margin: int) -> Region:
     (low, high), size, old = bounds(mask), np.array(mask.shape), image.spacing
     new = np.where((wanted == 0) | (low == high), old, wanted)
     if np.allclose(old, new):
-        kept = box(np.maximum(low - MARGIN, 0), high + MARGIN)
+        kept = box(np.maximum(low - margin, 0), high + margin)
         return Region(image.voxels[kept], mask[kept], old)
     ratio = old / new
-    first = np.maximum(np.floor((low - 0.5) * ratio - MARGIN), 0)
-    counts = (np.minimum(np.ceil((high + 0.5) * ratio + MARGIN), np.ceil(size * ratio) - 1) - first + 1).astype(int)
+    first = np.maximum(np.floor((low - 0.5) * ratio - margin), 0)
+    counts = (np.minimum(np.ceil((high + 0.5) * ratio + margin), np.ceil(size * ratio) - 1) - first + 1).astype(int)
     if np.prod(counts, dtype=float) > MOST_VOXELS / 10:
         raise Unusable(f"At this spacing the region's box has over {MOST_VOXELS // 10:,} voxels. Use a wider spacing.")
     start = 0.5 * (new - old) / old + first / ratio
@@ -104,8 +107,8 @@ def prepare_region(image: Volume, mask: Mask, settings: Extraction) -> Region:
     """Preprocess an image and its mask for extraction, after İnce et al. 2023.
 
     In order, and as the settings ask: reorient to LPS, keep the largest slice, shrink the region in the plane, correct
-    bias, scale the image to a mean of 0 and an SD of 100, and resample. The image is resampled by cubic B-splines, and
-    the mask by nearest neighbour.
+    bias unless the image is known not to be MR, normalise, and resample. The image is resampled by cubic B-splines,
+    and the mask by nearest neighbour.
 
     Parameters
     ----------
@@ -117,22 +120,44 @@ def prepare_region(image: Volume, mask: Mask, settings: Extraction) -> Region:
     Returns
     -------
     Region
-        Cropped to about `MARGIN` voxels around the region, unless every spacing is set to 0.
+        Cropped to about `margin` voxels around the region, unless every spacing is set to 0.
 
     Raises
     ------
     Unusable
-        If no more than a line is left of the region, a voxel is not finite, or the new grid is too large.
+        If no more than a line is left of the region, a voxel by it is not finite, or the new grid is too large.
     """
     if settings.reorient:
         image, mask = image.reoriented(), image.holding(mask).reoriented().voxels
-    mask, across = _trimmed(image, mask, settings)
-    if image.voxels.dtype.kind == "f" and not np.isfinite(image.voxels).all():
-        raise Unusable("The image has voxels that are not numbers.")
-    if settings.bias_correction:
-        image = corrected(image)
+    mask, across = trimmed(image, mask, settings)
+    missing, gain = _missing_voxels(image, mask), 1.0
+    if missing is not None:
+        image = image.holding(np.where(missing, 0, image.voxels))
+    if settings.bias_correction and image.modality in ("", "MR"):
+        before, image = image.voxels[mask].mean(dtype=float), corrected(image)
+        gain = float(image.voxels[mask].mean() / before) if before else 1.0
     if settings.normalise:
         voxels = image.voxels.astype(float)
-        image = image.holding(100 * (voxels - voxels.mean()) / (voxels.std(ddof=1) or 1))
+        known = voxels if missing is None else voxels[~missing]
+        image = image.holding(settings.normalised_sd * (voxels - known.mean()) / (known.std(ddof=1) or 1))
+    if missing is not None:
+        from scipy import ndimage
+
+        # Splines and wide filters reach a little way, and should find no edge there.
+        nearest = ndimage.distance_transform_edt(missing, image.spacing, return_distances=False, return_indices=True)
+        image = image.holding(image.voxels[tuple(nearest)])
     wanted = np.array(settings.spacing or np.arange(3) != across, float)
-    return _resampled(image, mask, wanted) if wanted.any() else Region(image.voxels, mask, image.spacing)
+    found = (
+        _resampled(image, mask, wanted, settings.margin) if wanted.any() else Region(image.voxels, mask, image.spacing)
+    )
+    return replace(found, gain=gain)
+
+
+def _missing_voxels(image: Volume, mask: Mask) -> Mask | None:
+    from scipy import ndimage
+
+    if image.voxels.dtype.kind != "f" or not (missing := ~np.isfinite(image.voxels)).any():
+        return None
+    if (ndimage.maximum_filter(mask, 2 * FILTER_REACH + 1, mode="constant") & missing).any():
+        raise Unusable(f"The image has voxels that are not numbers, in the region or within {FILTER_REACH} of it.")
+    return np.asarray(missing)

@@ -1,6 +1,6 @@
 """A grid of voxels with its place in the patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
@@ -11,6 +11,7 @@ from obverse.engine.base.arrays import Floats, Mask
 from obverse.engine.base.errors import InputError
 
 MOST_VOXELS = 150_000_000
+MOST_SHEAR = 0.0524
 _ACROSS = {"sagittal": 0, "coronal": 1, "axial": 2}
 
 
@@ -31,12 +32,16 @@ class Volume:
         The centre of the first voxel, in mm.
     direction : ndarray, shape (3, 3)
         Each column is the unit vector along one axis of `voxels`.
+    frame, modality : str
+        DICOM's frame of reference and modality, where they are known.
     """
 
     voxels: NDArray[Any]
     spacing: Floats
     origin: Floats
     direction: Floats
+    frame: str = ""
+    modality: str = ""
 
     @classmethod
     def of(cls, image: Any) -> "Volume":
@@ -62,7 +67,7 @@ class Volume:
 
     def holding(self, voxels: NDArray[Any]) -> "Volume":
         """Other voxels on the same grid."""
-        return Volume(voxels, self.spacing, self.origin, self.direction)
+        return replace(self, voxels=voxels)
 
     def reoriented(self) -> "Volume":
         """The same voxels in the same places, with axes that run towards the patient's left, back and head.
@@ -74,7 +79,18 @@ class Volume:
         first = np.zeros(3)
         first[order] = backwards * (np.array(self.voxels.shape)[order] - 1)
         voxels = np.asfortranarray(np.flip(self.voxels.transpose(order), tuple(np.flatnonzero(backwards))))
-        return Volume(voxels, self.spacing[order], self.points(first), self.direction[:, order] * (1 - 2 * backwards))
+        direction = self.direction[:, order] * (1 - 2 * backwards)
+        return replace(self, voxels=voxels, spacing=self.spacing[order], origin=self.points(first), direction=direction)
+
+    def with_axes(self, steps: Floats) -> "Volume":
+        """On a grid that may be slightly sheared. Each column is the step from one voxel to the next, in mm."""
+        spacing = np.linalg.norm(steps, axis=0)
+        direction = steps / spacing
+        if np.abs(direction.T @ direction - np.eye(3)).max() > MOST_SHEAR:
+            raise Unusable(
+                "The slices are tilted against their stack by over 3 degrees. Resample them to right angles."
+            )
+        return replace(self, spacing=spacing, direction=direction)
 
     def points(self, indices: NDArray[Any]) -> Floats:
         """Positions in mm of voxel indices, both of shape (..., 3)."""

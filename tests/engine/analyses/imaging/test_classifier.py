@@ -7,43 +7,32 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
-from obverse.engine import InputError, Task, build_study, export_result, load_study, run_study
+from obverse.engine import InputError, Task, export_result, load_study, run_study
 from obverse.engine.analyses.catalogue import find_analysis
 from obverse.engine.analyses.examples import example_study
 from obverse.engine.analyses.imaging.inputs.saved_model import write_model
-from obverse.engine.analyses.imaging.model.classifier import select, stratified_folds
+from obverse.engine.analyses.imaging.model.classifier import select
+from obverse.engine.analyses.imaging.model.design import Design, stratified_folds
 from obverse.engine.analyses.imaging.model.measures import Scored
 from obverse.engine.analyses.imaging.model.validation import nested, published
-from obverse.engine.analyses.imaging.outputs.performance import dunn_bonferroni
+from obverse.engine.analyses.imaging.outputs.comparisons import dunn_bonferroni
 from obverse.engine.analyses.imaging.settings import Validation
 from obverse.engine.disclosure.release import release
 from obverse.engine.stats.classifiers.linear import fit_weights
+from support.imaging.features import feature_study, table
 from support.shared import shared_file
 
 
-def table(patients=40, seed=1):
-    random = np.random.default_rng(seed)
-    frame = pd.DataFrame(random.normal(size=(patients, 6)), columns=list("abcdef"))
-    frame = frame.assign(id=[f"WHO{number}" for number in range(patients)], label=np.arange(patients) % 2)
-    return frame.assign(c=frame["c"] + 3 * frame["label"], site=random.choice(["x", "y"], patients))
-
-
 def study(frame, folder, **more):
-    frame.to_csv(folder / "features.csv", index=False)
-    features = {"file": "features.csv", "id": "id", "label": "label", **more.pop("features", {})}
-    return build_study(
-        {"analysis": "imaging", "features": features, "validation": {"repeats": 2, "permutations": 19}, **more}, folder
-    )
+    return feature_study(frame, folder, compare="published", **more)
 
 
 def test_every_stage_on_the_noise_table():
     wanted = json.loads(shared_file("data/imaging/tables/noise_expected.json").read_text())
     frame = pd.read_csv(shared_file("data/imaging/tables/noise_41x851.csv"), index_col="ID")
     positive, values, names = frame.pop("Target").to_numpy() == 1, frame.to_numpy(), frame.columns
-    final, (scores, folds, chosen) = (
-        published(values, positive, Validation(), Task()),
-        nested(values, positive, Validation(), Task()),
-    )
+    final, folds = published(values, positive, Validation(), Task()), stratified_folds(positive, 5)
+    scores, chosen = nested(values, positive, folds, Validation(), Task())
     assert folds.tolist() == wanted["fold_of_row"]
     assert (list(names[final["order"][:-1]]), list(names[final["chosen"]])) == (
         wanted["removal_order"],
@@ -52,7 +41,7 @@ def test_every_stage_on_the_noise_table():
     assert final["accuracy"][1:] == pytest.approx(wanted["accuracy_after_each_removal"], abs=1e-6)
     assert chosen.tolist() == [sum(name in own for own in wanted["nested_selected_per_fold"]) for name in names]
     for key, own in (("published_protocol", final["published_scores"]), ("nested", scores[None])):
-        scored = [Scored(own[..., model], folds[None], positive, 1) for model in range(2)]
+        scored = [Scored(own[..., model], folds[None], Design.of(positive), 1) for model in range(2)]
         assert [value for one in scored for value in (one.accuracy, one.auc)] == pytest.approx(
             list(wanted[key].values()), abs=1e-6
         )
@@ -97,7 +86,7 @@ def test_selection_equals_refitting_scikit_learns_svm(patients, features, levels
 
 @pytest.mark.slow
 def test_noise_has_no_signal():
-    result = run_study(load_study(shared_file("studies/imaging-noise.obverse")))
+    result = run_study(load_study(shared_file("studies/imaging-noise.obverse")).changed({"compare": "published"}))
     own = result["performance"].query("model == 'svm'").set_index("protocol")
     assert "no signal" in result.headline.text and own["permutation_p"]["nested"] > 0.05
     assert own["auc_lower"]["nested"] < 0.5 < own["auc_upper"]["nested"] and own["auc"]["published"] > 0.9
@@ -105,8 +94,8 @@ def test_noise_has_no_signal():
 
 @pytest.mark.slow
 def test_the_example_finds_its_texture_in_t2_alone():
-    result = run_study(load_study(example_study(find_analysis("imaging"))).changed({"validation.permutations": 19}))
-    p = result["performance"].query("model == 'svm' and protocol == 'nested'").set_index("feature_set")["permutation_p"]
+    result = run_study(load_study(example_study(find_analysis("imaging"))))
+    p = result["performance"].query("protocol == 'nested'").set_index("feature_set")["permutation_p"]
     assert "predict the label" in result.headline.text and p["T2"] <= 0.05 < p["T1"]
 
 
@@ -135,7 +124,7 @@ def test_a_model_knows_its_sequence_and_its_own_patients(tmp_path):
     named = {"features": {"sequence": "sequence"}}
     both = pd.concat([table().assign(sequence="T2"), table().assign(sequence="T1", **dict.fromkeys("abcdef", 1.0))])
     both["a"] = np.random.default_rng(5).normal(size=len(both))
-    model = run_study(study(both, tmp_path, **named))["model"]
+    model = run_study(study(both, tmp_path, **named))["published_model"]
     write_model(model[~model["feature"].str.startswith("T1")], tmp_path / "model.csv")
 
     def applied(frame):
@@ -161,8 +150,8 @@ def test_a_saved_model_scores_new_patients(tmp_path):
     assert not {"model.csv", "features.csv"} & {file.name for file in (tmp_path / "out").iterdir()}
     assert not pd.read_csv(tmp_path / "out" / "confusion.csv")["patients"].between(1, 10).any()
 
-    write_model(result["model"], tmp_path / "model.csv")
-    new, model = table(seed=2).set_index("id"), result["model"].set_index("feature")
+    write_model(result["published_model"], tmp_path / "model.csv")
+    new, model = table(seed=2).set_index("id"), result["published_model"].set_index("feature")
     applied = run_study(study(new.reset_index(), tmp_path, model={"file": "model.csv"}))
     own = model.drop("(intercept)")
     by_hand = (
@@ -235,8 +224,9 @@ def test_an_auc_does_not_tell_how_few_were_positive(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_model_knows_its_own_patients_after_rounding(tmp_path):
-    write_model(run_study(study(table(), tmp_path))["model"], tmp_path / "model.csv")
+@pytest.mark.parametrize("model", ["model", "published_model"])
+def test_a_model_knows_its_own_patients_after_rounding(tmp_path, model):
+    write_model(run_study(study(table(), tmp_path))[model], tmp_path / "model.csv")
     checks = run_study(study(table().round(6), tmp_path, model={"file": "model.csv"})).checks
     assert {check.title: check.status for check in checks}["New patients"] == "fail"
 

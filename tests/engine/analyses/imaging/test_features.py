@@ -7,12 +7,14 @@ from obverse.engine.analyses.imaging.inputs import drawing
 from obverse.engine.analyses.imaging.inputs.cases import Case
 from obverse.engine.analyses.imaging.inputs.files import read_image, read_region
 from obverse.engine.analyses.imaging.radiomics.bias import corrected
-from obverse.engine.analyses.imaging.radiomics.features import NAMES, features
+from obverse.engine.analyses.imaging.radiomics.features import feature_names, features
 from obverse.engine.analyses.imaging.radiomics.region import Region, prepare_region
 from obverse.engine.analyses.imaging.radiomics.volume import Unusable
 from obverse.engine.analyses.imaging.settings import Extraction
-from support.radiomics_cases import corrected_by_itk, reference_case
+from support.imaging.radiomics_cases import corrected_by_itk, reference_case
 from support.shared import shared_file
+
+NAMES = tuple(feature_names(Extraction()))
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def test_all_13_reference_columns(reference):
     assert (tuple(reference.index), reference.shape[1]) == (NAMES, 13)
     for column in reference:
         image, mask, settings = reference_case(column)
-        found = features(prepare_region(image, mask, settings), settings.bin_width)
+        found = features(prepare_region(image, mask, settings), settings)
         np.testing.assert_allclose(found, reference[column], rtol=1e-6, atol=1e-9, err_msg=column)
 
 
@@ -38,7 +40,7 @@ def test_the_ibsi_phantom():
     folder = shared_file("data/imaging")
     image = read_image(folder / "phantom/phantom.nii.gz")
     mask = read_region(folder / "phantom/mask.nii.gz", image, None)[0]
-    found = pd.Series(features(Region(image.voxels, mask, image.spacing), 1), NAMES)
+    found = pd.Series(features(Region(image.voxels, mask, image.spacing), Extraction(bin_width=1)), NAMES)
     found[found.index.str.endswith("AxisLength")] *= np.sqrt(mask.sum() / (mask.sum() - 1))
     wanted = pd.read_csv(folder / "feature_definitions.csv").dropna(subset="phantom_ibsi")
     assert len(wanted) > 95
@@ -84,7 +86,7 @@ def test_maximal_correlation_equals_a_dense_eigenvalue():
         mask[:, 0], mask[0, 2] = True, True  # only one direction has pairs
         pairs = pd.crosstab(np.append(line[1:], line[:-1]), np.append(line[:-1], line[1:])).to_numpy()
         wanted = np.sort(np.abs(np.linalg.eigvalsh(pairs / np.sqrt(np.outer(pairs.sum(0), pairs.sum(0))))))[-2]
-        found = features(Region(np.repeat(line, 3, axis=1), mask, np.ones(3)), 1)
+        found = features(Region(np.repeat(line, 3, axis=1), mask, np.ones(3)), Extraction(bin_width=1))
         assert found[NAMES.index("original_glcm_MCC")] == pytest.approx(wanted, abs=1e-8)
 
 

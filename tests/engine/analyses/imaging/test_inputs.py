@@ -13,7 +13,7 @@ from obverse.engine.analyses.imaging.inputs.pairing import write_pairs
 from obverse.engine.analyses.imaging.radiomics.volume import Unusable, Volume
 from obverse.engine.analyses.imaging.settings import Extraction
 from obverse.engine.cli import commands
-from support.phantoms import phantoms, volume, write
+from support.imaging.phantoms import phantoms, volume, write
 from support.shared import shared_file
 
 IMAGE = volume(np.random.default_rng(1).normal(300, 30, (20, 20, 6)))

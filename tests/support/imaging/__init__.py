@@ -1,0 +1,1 @@
+"""Simulated images and tables of features."""
