@@ -73,8 +73,8 @@ def count_events(columns: Columns, cases: Ints, days: Floats, rows: Ints, events
 
 
 @kernel
-def strata_at(pieces: Pieces, cases: Ints, days: Floats) -> Ints:
-    """Find the stratum that each case was in on the day of the event.
+def pieces_at(pieces: Pieces, cases: Ints, days: Floats) -> Ints:
+    """Find the piece that each case was in on the day of the event.
 
     Parameters
     ----------
@@ -88,15 +88,15 @@ def strata_at(pieces: Pieces, cases: Ints, days: Floats) -> Ints:
     Returns
     -------
     ndarray of int, shape (cases,)
-        The strata.
+        The pieces.
     """
-    first, stratum, _, stop = pieces
+    first, _, _, stop = pieces
     found = np.empty(len(cases), np.int64)
     for place, person in enumerate(cases):
         piece = first[person]
         while stop[piece] < days[place]:
             piece += 1
-        found[place] = stratum[piece]
+        found[place] = piece
     return found
 
 

@@ -60,7 +60,9 @@ population <- function(cohort, table, row, d, event, at, base) {
     aer = 1e4 * (observed - expected) / sum(cells$pyears)
   ))
 }
-burden <- function(cohort, d, events, from, ages) {
+burden <- function(cohort, d, events, ages) {
+  first <- (d$entry - d$born) / YEAR
+  from <- min(first[sapply(first, function(one) sum(first <= one & one < (d$exit - d$born) / YEAR)) >= 10])
   d <- transform(d, start = pmax((entry - born) / YEAR, from), stop = (exit - born) / YEAR)
   d <- d[d$stop > d$start, ]
   alive <- survfit(Surv(start, stop, died) ~ 1, d, timefix = FALSE)
@@ -81,7 +83,7 @@ for (code in c(2, 10)) link("thorotrast", code, tested(d, d$died & d$cause == co
 doses("thorotrast", 2, d, tested(d, d$died & d$cause == 2, d$exit), c(15, 25))
 population("thorotrast", "smr", "All", d, d$died, d$exit, 1e-4)
 population("thorotrast", "sir", 2, d, d$died & d$cause == 2, d$exit, 2e-5)
-burden("thorotrast", d, with(d[d$died & d$cause > 0, ], data.frame(id, at = exit)), 10, c(40, 60, 80))
+burden("thorotrast", d, with(d[d$died & d$cause > 0, ], data.frame(id, at = exit)), c(40, 60, 80))
 for (row in c("All", "2")) {
   x <- split(d, d$died & (row == "All" | d$cause == 2), d$exit, seq(10, 120, 10), seq(1900, 2000, 10))
   rate <- by_stratum(x, x$contrast == 2, "n") / by_stratum(x, x$contrast == 2, "t")
@@ -101,5 +103,5 @@ for (code in c(160, 162)) link("nickel", code, tested(d, d$cause == code, d$exit
 doses("nickel", 160, d, tested(d, d$cause == 160, d$exit), c(4, 8))
 population("nickel", "smr", "All", d, d$died, d$exit, 1e-4)
 population("nickel", "sir", 162, d, d$cause == 162, d$exit, 2e-5)
-burden("nickel", d, with(d[d$died, ], data.frame(id, at = exit)), 29, c(50, 65, 80))
+burden("nickel", d, with(d[d$died, ], data.frame(id, at = exit)), c(50, 65, 80))
 write.csv(do.call(rbind, found), "reference.csv", row.names = FALSE, quote = FALSE)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from obverse.engine.analyses.late_effects.inputs.doses import Doses
 
 FIRST_CANCER = "first cancer"
-MOST_LEVELS, MOST_NUMBERS, BANDS = 500, 10, 4
+MOST_LEVELS, MOST_NUMBERS, BANDS, THIRDS = 500, 10, 4, 3
 INDEX_BAND = 5
 """In years, of the age and the period at the index date."""
 
@@ -53,6 +53,12 @@ class Factor:
     """Each survivor's, from 0. Those for whom it is unknown share the last."""
     labels: tuple[str, ...] = ()
     """Of its known levels, if they are candidate causes."""
+    finer: Ints | None = None
+    """For a number, narrower bands within its levels."""
+
+    @property
+    def stratum(self) -> Ints:
+        return self.level if self.finer is None else self.finer
 
     @property
     def members(self) -> list[Members]:
@@ -116,15 +122,23 @@ def read_factors(data: Dataset, source: Persons, people: People) -> list[Factor]
             raise InputError(problem, "persons.primary" if name == FIRST_CANCER else "persons.covariates")
         if len(labels.categories):
             level = np.where(labels.codes < 0, len(labels.categories), labels.codes).astype(np.int64)
-            factors.append(Factor(name, level, tuple(labels.categories)))
+            finer = None
+            if name != FIRST_CANCER and _is_continuous(data, name, people.rows[own]):
+                rank = pd.Series(data.numbers(name)[people.rows[own]]).groupby(level).rank(pct=True).fillna(1)
+                finer = level * THIRDS + np.ceil(THIRDS * rank.to_numpy()).astype(np.int64) - 1
+            factors.append(Factor(name, level, tuple(labels.categories), finer))
     for name, days in (("period of diagnosis", people.index), ("age at diagnosis", people.index - people.birth)):
         factors.append(Factor(name, np.unique(days[own] // (INDEX_BAND * YEAR), return_inverse=True)[1]))
     return factors
 
 
+def _is_continuous(data: Dataset, name: str, rows: Ints) -> bool:
+    return data.is_number(name) and len(data.labels(name)[rows].remove_unused_categories().categories) > MOST_NUMBERS
+
+
 def _levels(data: Dataset, name: str, rows: Ints) -> pd.Categorical:
     labels = data.labels(name)[rows].remove_unused_categories()
-    if data.is_number(name) and len(labels.categories) > MOST_NUMBERS:
+    if _is_continuous(data, name, rows):
         numbers = data.numbers(name, "covariates")[rows]
         cuts = round_quantiles(numbers[~np.isnan(numbers)], BANDS)
         bands: list[object] = [*band_names(cuts)]

@@ -13,6 +13,7 @@ from obverse.engine.analyses.late_effects.inputs.codes.strays import STRAY
 from obverse.engine.analyses.late_effects.inputs.codes.systems import Reader, expanded, read_codes
 from obverse.engine.analyses.late_effects.inputs.persons import FEMALE, MALE, UNKNOWN, People
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR, RowFlow, day_of, read_days
+from obverse.engine.analyses.late_effects.inputs.span import Unrecorded, unrecorded
 from obverse.engine.analyses.late_effects.settings import Coverage, LateEffectsStudy
 from obverse.engine.base.arrays import Floats, Ints, Mask
 from obverse.engine.base.errors import InputError
@@ -66,6 +67,7 @@ class Records:
     """Person by register: the days of follow-up with a record."""
     sex_unread: bool
     """Whether some codes are of one sex, but the persons' file does not say which of its values that is."""
+    unrecorded: Unrecorded | None
     row_flow: RowFlow
 
     def of(self, code: int) -> slice:
@@ -185,6 +187,7 @@ def read_events(
         registers.outpatient[register[row]],
         visits.reshape(len(people), -1),
         sex_unread,
+        unrecorded(day, people, settings),
         row_flow,
     )
 

@@ -85,8 +85,8 @@ def _exposed(
     present, starts = np.unique(cause, return_index=True)
     each = zip(present, np.split(person, starts[1:]), np.split(first.to_numpy(), starts[1:]), strict=True)
     members = {names[own]: Members(who, since) for own, who, since in each}
-    doses: dict[str, Doses] = banded_doses(given, names, settings)
-    for name, own in list(doses.items()) if settings.revision > 1 else ():
+    doses: dict[str, Doses] = banded_doses(given, names, settings) if settings.revision > 1 else {}
+    for name, own in list(doses.items()):
         # With hardly anyone unexposed, only its higher doses can be compared with its lower ones.
         if len(members[name].who) > 0.9 * people.survivors:
             higher = f"{name} of {own.cuts[-1]:g} or more"

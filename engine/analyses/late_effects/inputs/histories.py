@@ -42,11 +42,7 @@ class Histories:
         if source.primary:
             labels, events = persons.column(source.primary, "primary").as_type("text").labels(), self.settings.events
             systems = {events.code_system, *(rule.system for rule in events.systems)}
-            with_icd9 = bool(systems & {"icd9", "both"} or events.version)
-            read = [
-                label if systems == {"other"} else self.reader.first_cancer(label, with_icd9)
-                for label in labels.categories
-            ]
+            read = [label if systems == {"other"} else self.reader.first_cancer(label) for label in labels.categories]
             spelt = {level_key(name): None if is_unstated(name) else name for name in reversed(read)}
             names = np.array([*(spelt[level_key(name)] for name in read), None], object)[labels.codes]
         self.primary = pd.Categorical(names)

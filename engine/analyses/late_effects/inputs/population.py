@@ -1,12 +1,13 @@
 """A population's rates by age, sex and period."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from obverse.engine.analyses.late_effects.inputs.events import Records
 from obverse.engine.analyses.late_effects.inputs.lexis import lexis_split
 from obverse.engine.analyses.late_effects.inputs.persons import FEMALE, MALE, People, read_sexes
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR, year_ends
@@ -34,7 +35,7 @@ class PopulationRates:
 
 
 def read_population(
-    data: Dataset, source: Population, people: People, outcomes: Sequence[str], only_in: Sequence[str]
+    data: Dataset, source: Population, people: People, records: Records
 ) -> tuple[PopulationRates, Dataset]:
     """With the table again, and a remark on any follow-up that it does not reach."""
     age, ages = _bands(data, source.age, "age")
@@ -55,7 +56,9 @@ def read_population(
     time = np.bincount(pieces[1], pieces[3] - pieces[2])
     data = _doubted(data, time[beyond].sum() / time.sum(), "beyond its ages or years", "takes the nearest rates")
 
-    place = {level_key(name): code for code, name in enumerate(outcomes)} | {level_key(source.death): DEATH}
+    # An outcome without any record may never have been extracted, or was excluded.
+    outcomes, only_in, recorded = records.codes, records.only_in, np.flatnonzero(np.diff(records.first)).tolist()
+    place = {level_key(outcomes[code]): code for code in recorded} | {level_key(source.death): DEATH}
     rates, lacking = {}, 0.0
     for name, (column, rows) in _series(data, source).items():
         code = place.get(level_key(name))
@@ -69,6 +72,13 @@ def read_population(
             f"such as {quoted(outcomes[:3])}, or is 'death' in a study that knows who died. Name them alike."
         )
         raise InputError(problem, data.field("each" if source.each else "code"))
+    if unused := [name for name in _series(data, source) if place.get(level_key(name)) not in rates]:
+        text = f"{data.name} also has rates of {quoted(unused, 6)}, of which the study has no record to compare."
+        data = data.with_remark(Remark(text, f"Some rates of {data.name} had no record to be compared with."))
+    if source.sex is None and (single := [outcomes[code] for code in rates if code != DEATH and only_in[code]]):
+        problem = f"{data.name} has no column of sexes, but only one sex can have {quoted(single)}."
+        problem += " Rates for both together would be half of theirs."
+        data.confirm("rates of one sex", InputError(problem, data.field("sex")), "They are that sex's own rates")
     data = _doubted(data, lacking, "at an age, sex or year with no rate", "is left out of that outcome's comparison")
     return PopulationRates(pieces, rates), data
 

@@ -193,10 +193,12 @@ def prepare(study: Study, task: Task) -> Prepared:
         data[key] = review_losses(data[key], losses, death if key == "persons" else None)
     for key, losses in histories.losses.items():
         data[key] = review_losses(data[key], losses)
+    if records.unrecorded and settings.revision > 1:
+        records.unrecorded.confirm(data["events"], settings)
     population = None
     if settings.population:
         table, source = data["population"], settings.population
-        population, data["population"] = read_population(table, source, people, records.codes, records.only_in)
+        population, data["population"] = read_population(table, source, people, records)
     return Prepared(settings, people, exposed, registers, records, titles, population, tuple(data.values()))
 
 

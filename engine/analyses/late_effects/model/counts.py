@@ -48,6 +48,8 @@ class RegistryCounts:
         self.survivors = self.followed.count(np.arange(people.survivors))
         self.tallied: dict[str, list[int]] = {"Exposures": [], "Cases": [], "Visits": []}
         """Counts of people that may each take up as many rows of another input."""
+        self.in_group: dict[str, tuple[list[int], list[int]]] = {"Survivors": ([], []), "Controls": ([], [])}
+        """Each group's counts of visits, and of the cases that may each take up one."""
         self.exposed, self.cases, self.pair = cache(self._exposed), cache(self._cases), cache(self._pair)
 
     def _exposed(self, cause: int) -> int:
@@ -61,6 +63,8 @@ class RegistryCounts:
         controls = cases >= self._prepared.people.survivors
         entries = self.followed.take(cases).tally(controls.astype(np.int64), 2)
         self.tallied["Cases"] += entries
+        for (_, own), entry in zip(self.in_group.values(), entries, strict=True):
+            own.append(entry)
         return entries[0]
 
     def _pair(self, cause: int, code: int) -> PairCounts:
@@ -74,6 +78,9 @@ class RegistryCounts:
 def rows_part(prepared: Prepared, registry_counts: RegistryCounts) -> Part:
     """What became of every row, and where the faulty ones stand in their files."""
     flow, faulty, said, ledger = [], [], [], registry_counts.ledger
+    for group, (visits, cases) in registry_counts.in_group.items():
+        if visits:
+            ledger.within(ledger.total(visits), (group, "visits without a case"), cases)
     for source, row_flow in prepared.row_flow.items():
         rows = ledger.people(row_flow.data, prepared.restricted)
         used = rows.count(row_flow.used)

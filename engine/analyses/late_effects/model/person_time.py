@@ -1,8 +1,9 @@
 """Follow-up tallied by stratum and exposure, and one outcome's events and person-time within it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,15 +68,40 @@ class FollowUp:
         -------
         PersonTime
         """
-        members = [*(self.prepared.exposed.members[cause] for cause in causes), *also]
-        return PersonTime(self.prepared, self._divided(tuple(sorted(held))), members)
+        return self._tallied(self._divided(tuple(sorted(held))), causes, also)
+
+    def outcome(
+        self, code: int, causes: Sequence[int], held: Sequence[int], also: Sequence[Members] = (), **options: Any
+    ) -> "Outcome":
+        """One outcome in the tally that `by` gives, for tests and ratios.
+
+        Factors can leave a few people in a stratum. Stopping a case's clock would then lower the share of time of
+        whichever group the case is in, and make links out of nothing. So a case counts to the end of that stratum or,
+        where follow-up ends with the event, for as long again.
+        """
+        first, stratum, start, stop = pieces = self._divided(tuple(sorted(held)))
+        if options.setdefault("whole_pieces", bool(held)):
+            cases, days = self.prepared.cases(code, options.get("outpatient", True))
+            own, stop = cases < self.prepared.people.survivors, stop.copy()
+            last = tallies.pieces_at(pieces, cases[own], days[own])[(days == self.prepared.people.exit[cases])[own]]
+            stop[last] += stop[last] - start[last]
+        time = self._tallied((first, stratum, start, stop), causes, also)
+        return Outcome(time, code, **options)
+
+    def _tallied(self, pieces: Pieces, causes: Sequence[int], also: Sequence[Members]) -> "PersonTime":
+        exposed = self.prepared.exposed
+        members = [*(exposed.members[cause] for cause in causes), *also]
+        finer = {
+            place: exposed.doses[cause].reaching[1:] for place, cause in enumerate(causes) if cause in exposed.doses
+        }
+        return PersonTime(self.prepared, pieces, members, finer)
 
     def _divided(self, held: tuple[int, ...]) -> Pieces:
         if not held:
             return self.pieces
         if (pieces := self._within.get(held)) is None:
             first, stratum, start, stop = self._divided(held[:-1])
-            level = self.prepared.exposed.factors[held[-1]].level
+            level = self.prepared.exposed.factors[held[-1]].stratum
             stratum = pd.factorize(stratum * (level.max() + 1) + np.repeat(level, np.diff(first)))[0]
             pieces = first, stratum.astype(np.int64), start, stop
             if len(self._within) < MOST_KEPT:
@@ -94,23 +120,37 @@ class PersonTime:
         The follow-up of its first so many people, split by stratum, in days since 1970.
     groups : sequence of Members
         Such as those with each exposure.
+    finer : mapping of int to sequence of Members, optional
+        For a group, those that divide it further wherever it is conditioned on, such as its higher doses.
 
     Attributes
     ----------
-    time : ndarray, shape (strata, 1 + groups)
-        In person-days. The first column is everyone.
+    time : ndarray, shape (strata, columns)
+        In person-days. The first column is everyone, and those of the `finer` groups come after the first `width`.
+    conditions : list of list of int
+        For each group, the columns that conditioning on it takes.
     """
 
-    def __init__(self, prepared: Prepared, pieces: Pieces, groups: Sequence[Members]) -> None:
+    def __init__(
+        self,
+        prepared: Prepared,
+        pieces: Pieces,
+        groups: Sequence[Members],
+        finer: Mapping[int, Sequence[Members]] | None = None,
+    ) -> None:
         self.prepared, self.pieces, self.people = prepared, pieces, len(pieces[0]) - 1
         everyone, strata = np.arange(self.people), int(pieces[1].max()) + 1
         self._groups = [Members.throughout(everyone), *groups]
+        self.width, self.conditions = len(self._groups), [[place + 1] for place in range(len(groups))]
+        for place, own in (finer or {}).items():
+            self.conditions[place] += range(len(self._groups), len(self._groups) + len(own))
+            self._groups += own
         if strata * len(self._groups) > MOST_CELLS:
             raise InputError("There are too many strata for so many exposures. Widen the bands.", "search.age_band")
         self._members = _lists([own.who for own in self._groups])
         since = np.concatenate([own.since for own in self._groups])
         by_person = sparse.csc_array(
-            (since, self._members[1], self._members[0]), (self.people, len(groups) + 1)
+            (since, self._members[1], self._members[0]), (self.people, len(self._groups))
         ).tocsr()
         self.columns: Columns = by_person.indptr.astype(np.int64), by_person.indices.astype(np.int64), by_person.data
         self.time = np.zeros((strata, len(self._groups)))
@@ -151,6 +191,8 @@ class Outcome:
         People to leave out, besides those who are not at risk of the code.
     outpatient : bool
         Whether outpatient records count as events.
+    whole_pieces : bool
+        Stop a case's clock only on leaving the stratum of the event.
 
     Attributes
     ----------
@@ -161,7 +203,13 @@ class Outcome:
     """
 
     def __init__(
-        self, time: PersonTime, code: int, every: bool = False, without: Ints = NOBODY, outpatient: bool = True
+        self,
+        time: PersonTime,
+        code: int,
+        every: bool = False,
+        without: Ints = NOBODY,
+        outpatient: bool = True,
+        whole_pieces: bool = False,
     ) -> None:
         prepared = time.prepared
         cases, days = prepared.cases(code, outpatient)
@@ -172,26 +220,25 @@ class Outcome:
             kept &= ~np.isin(cases, without)
         self.cases, self.days, self._time, self._without = cases[kept], days[kept], time, without
         self._every = every or len(time.time) == 1
-        of_case = tallies.strata_at(time.pieces, self.cases, self.days)
+        piece = tallies.pieces_at(time.pieces, self.cases, self.days)
+        of_case, self._stops = time.pieces[1][piece], time.pieces[3][piece] if whole_pieces else self.days
         strata = np.arange(len(time.time)) if self._every else np.flatnonzero(np.bincount(of_case))
         self._row_of = np.full(len(time.time), -1)
         self._row_of[strata] = np.arange(len(strata))
         self.rows, self.time = self._row_of[of_case], time.time[strata]
         self.events = np.zeros(self.time.shape)
         tallies.count_events(time.columns, self.cases, self.days, self.rows, self.events)
-        for who, since in ((self.cases, self.days), (without, prepared.people.entry[without])):
+        for who, since in ((self.cases, self._stops), (without, prepared.people.entry[without])):
             tallies.add_person_time(time.pieces, time.columns, who, since, -1.0, self._row_of, self.time)
 
     @cached_property
     def _at_risk(self) -> tuple[Spells, Ints]:
         """The spells, stopped at the events, and the one in which each event falls."""
         (owner, begins, ends), _ = self._time.spells
-        until = np.full(self._time.people, np.inf)
-        until[self.cases], until[self._without] = self.days, -np.inf
-        until = until[owner]
-        return (owner, begins, np.minimum(ends, until)), np.flatnonzero(
-            (begins < until) & (until <= ends) & (until < np.inf)
-        )
+        until, event = np.full((2, self._time.people), np.inf)
+        until[self.cases], until[self._without], event[self.cases] = self._stops, -np.inf, self.days
+        of_cases = (begins < event[owner]) & (event[owner] <= ends) & (event[owner] < np.inf)
+        return (owner, begins, np.minimum(ends, until[owner])), np.flatnonzero(of_cases)
 
     def tally(self, given: Sequence[int] = ()) -> tuple[Floats, Floats]:
         """Tally events and person-time, within strata and each combination of some exposures.
@@ -204,13 +251,15 @@ class Outcome:
         Returns
         -------
         events, days : ndarray, shape (rows, 1 + causes)
-            With nothing given, these are the attributes themselves, and not copies.
+            With nothing given, these are views of the attributes.
         """
         if not given:
-            return self.events, self.time
+            return self.events[:, : self._time.width], self.time[:, : self._time.width]
         time, (spells, cases) = self._time, self._at_risk
         own = cases, self.days, self.rows, self._row_of, self.time, self._every
-        return tallies.cross_classify(time.pieces, time.columns, spells, time.spells[1], np.array(given) + 1, *own)
+        columns = np.array([column for cause in given for column in time.conditions[cause]])
+        events, days = tallies.cross_classify(time.pieces, time.columns, spells, time.spells[1], columns, *own)
+        return events[:, : time.width], days[:, : time.width]
 
     def log_p(
         self,
@@ -241,6 +290,5 @@ class Outcome:
             Natural log p-values; 0 where a test is skipped or impossible.
         """
         tested = np.asarray(causes, np.int64) + 1
-        return kernels.log_p_values(
-            *self.tally(given), tested, self._time.prepared.published, float(fewest), quick, enough
-        )
+        events, days = map(np.ascontiguousarray, self.tally(given))
+        return kernels.log_p_values(events, days, tested, self._time.prepared.published, float(fewest), quick, enough)

@@ -128,15 +128,16 @@ def _retests(follow_up: FollowUp, link: Link, task: Task) -> tuple[float, ...]:
     """Without people who had the code before their cancer; without those who had it 0.5 to 5 years after it; and
     without outpatient records."""
     task.check()
-    prepared, time = follow_up.prepared, follow_up.by([link.cause, *link.given], link.held)
-    own = prepared.records.of(link.code)
+    prepared, own = follow_up.prepared, follow_up.prepared.records.of(link.code)
     person, day = prepared.records.person[own], prepared.records.day[own]
     since = (day - prepared.people.index[person]) / YEAR
     # With a landmark under five years, records after entry are the outcome itself.
     soon = (since >= 0.5) & (since <= 5) & (day <= prepared.people.entry[person])
 
     def retest(without: np.ndarray, outpatient: bool = True) -> float:
-        outcome = Outcome(time, link.code, without=without, outpatient=outpatient)
+        outcome = follow_up.outcome(
+            link.code, [link.cause, *link.given], link.held, without=without, outpatient=outpatient
+        )
         return float(outcome.log_p([0], range(1, len(link.given) + 1))[0])
 
     return (

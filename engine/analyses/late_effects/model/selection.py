@@ -7,16 +7,17 @@ from functools import cache
 
 import numpy as np
 
-from obverse.engine.analyses.late_effects.model.person_time import FollowUp, Outcome
+from obverse.engine.analyses.late_effects.model.person_time import FollowUp
 from obverse.engine.base.task import Task
 from obverse.engine.stats.rate_tests.cause_selection import Causes, others, select_causes
 from obverse.engine.stats.rate_tests.comparisons import score_test
-from obverse.engine.stats.rate_tests.estimates import Strata
+from obverse.engine.stats.rate_tests.estimates import RateRatio, Strata
 
 MATTERS_BELOW = 0.25
 """The p-value at which a factor is taken to matter. To miss one costs more than to hold one needlessly."""
-SHRINKS_TO = 0.8
-"""The period and age at diagnosis are held only if that leaves under this share of some cause's log rate ratio."""
+SURELY, PERHAPS = 0.3, 0.1
+"""The period and age at diagnosis are held only if that changes some log rate ratio by the first share, or by the
+second and more than chance would."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _select(
     factor_of, column = follow_up.prepared.exposed.factor_of, {cause: place for place, cause in enumerate(everyone)}
     # A level cannot be tested within its own factor.
     held_for = {cause: tuple(one for one in held if one != factor_of.get(cause)) for cause in everyone}
-    outcome = cache(lambda within: Outcome(follow_up.by(everyone, within), code))
+    outcome = cache(lambda within: follow_up.outcome(code, everyone, within))
 
     def apart(cause: int, given: Sequence[int]) -> Causes:
         """Those that the strata do not already hold."""
@@ -175,18 +176,38 @@ def _confounder(follow_up: FollowUp, code: int, sets: list[Causes], held: tuple[
         if place in held or not any(each):
             continue
         causes = sorted({cause for chosen in each for cause in chosen})
-        outcome, levels = Outcome(follow_up.by(causes, held, factor.members), code), slice(1 + len(causes), None)
+        outcome, levels = follow_up.outcome(code, causes, held, factor.members), slice(1 + len(causes), None)
         tallies = (outcome.tally([causes.index(cause) for cause in chosen]) for chosen in each)
-        p = np.max([score_test(events[:, levels], days[:, levels]) for events, days in tallies])
-        if p < MATTERS_BELOW and (factor.labels or _shrinks(follow_up, code, causes, held, place)):
+        # A steady drift over many periods or ages is missed by a test for any difference.
+        trend = None if factor.labels else np.arange(len(factor.members), dtype=float)
+        p = np.max(
+            [
+                np.fmin(
+                    score_test(events[:, levels], days[:, levels]),
+                    score_test(events[:, levels], days[:, levels], trend),
+                )
+                for events, days in tallies
+            ]
+        )
+        if p < MATTERS_BELOW and (factor.labels or _changes(follow_up, code, causes, held, place)):
             found[place] = p
     return min(found, key=found.__getitem__, default=None)
 
 
-def _shrinks(follow_up: FollowUp, code: int, causes: list[int], held: tuple[int, ...], factor: int) -> bool:
-    def log_ratios(within: Sequence[int]) -> list[float]:
-        events, days = Outcome(follow_up.by(causes, within), code).tally()
-        ratios = (Strata.of(events[:, [0, own + 1]], days[:, [0, own + 1]]).rate_ratio() for own in range(len(causes)))
-        return [math.log((one.exposed + 0.01) / (one.unexposed + 0.01)) for one in ratios]
+def _changes(follow_up: FollowUp, code: int, causes: list[int], held: tuple[int, ...], factor: int) -> bool:
+    def ratios(within: Sequence[int]) -> list[RateRatio]:
+        events, days = follow_up.outcome(code, causes, within, whole_pieces=True).tally()
+        return [Strata.of(events[:, [0, own + 1]], days[:, [0, own + 1]]).rate_ratio() for own in range(len(causes))]
 
-    return bool((np.array(log_ratios((*held, factor))) < SHRINKS_TO * np.array(log_ratios(held))).any())
+    for before, after in zip(ratios(held), ratios((*held, factor)), strict=True):
+        if not after.exposed:
+            return True
+        if before.exposed and before.unexposed and after.unexposed:
+            first, second = (math.log(one.exposed / one.unexposed) for one in (before, after))
+            # Hausman's test: the variance of the change is what the finer strata add to the estimate's.
+            added = after.spread / (after.exposed * after.unexposed) - before.spread / (
+                before.exposed * before.unexposed
+            )
+            if abs(first - second) > min(SURELY * first, max(PERHAPS * first, 2 * math.sqrt(max(added, 0)))):
+                return True
+    return False

@@ -37,16 +37,17 @@ def _bands(every: Links, link: Link, name: str, registry_counts: RegistryCounts)
     prepared, ledger, followed = every.prepared, registry_counts.ledger, registry_counts.followed
     doses = prepared.exposed.doses[link.cause]
     given = [cause for cause in link.given if prepared.exposed.doses.get(cause) is not doses]
-    time = every.adjusted.by(given, link.held, doses.reaching)
-    outcome = Outcome(time, link.code, every=True, without=doses.unknown)
+    outcome = every.adjusted.outcome(link.code, given, link.held, doses.reaching, without=doses.unknown)
+    at_risk = Outcome(every.adjusted.by((), (), doses.reaching), link.code, every=True, without=doses.unknown)
+    years = -np.diff(at_risk.time.sum(axis=0), append=0) / YEAR
     # Each band is those who have reached it, less those who have reached the next.
     columns = [0, *range(1 + len(given), 1 + len(given) + len(doses.reaching))]
     events, days = (-np.diff(own[:, columns], append=0) for own in outcome.tally(range(len(given))))
     band_of = np.sum([own.since_of(outcome.cases) < outcome.days for own in doses.reaching], axis=0)
-    cases, bands = followed.take(outcome.cases).tally(band_of, len(columns)), np.flatnonzero(days.sum(axis=0) > 0)
+    cases, bands = followed.take(outcome.cases).tally(band_of, len(columns)), np.flatnonzero(years > 0)
     events *= [ledger.ratio(entry) for entry in cases]
     reference = next((band for band in bands if events[:, band].any()), bands[0]) if bands[0] else 0
-    sizes = -np.diff([time.people, *(len(own.who) for own in doses.reaching)], append=0)
+    sizes = -np.diff([prepared.people.survivors, *(len(own.who) for own in doses.reaching)], append=0)
     sizes[0] -= len(doses.unknown)
     labels, rows = [UNEXPOSED, *band_names(doses.cuts)], []
     trend = max(score_test(events[:, 1:], days[:, 1:], np.array(doses.typical)), SMALLEST_P)
@@ -62,7 +63,7 @@ def _bands(every: Links, link: Link, name: str, registry_counts: RegistryCounts)
                 "link": name,
                 "dose": labels[band],
                 "cases": ledger.values[cases[band]],
-                "years": days[:, band].sum() / YEAR,
+                "years": years[band],
             }
             | dict(zip(RATIO, ratio, strict=True))
             | {

@@ -90,7 +90,7 @@ class Links:
 
     def ratio(self, link: Link) -> RateRatio:
         """The Mantel-Haenszel rate ratio, within the strata of its test and given the outcome's other causes."""
-        outcome = Outcome(self.adjusted.by([link.cause, *link.given], link.held), link.code)
+        outcome = self.adjusted.outcome(link.code, [link.cause, *link.given], link.held)
         return Strata.of(*outcome.tally(range(1, len(link.given) + 1))).rate_ratio()
 
     def name(self, link: Link, most: int = 200) -> str:

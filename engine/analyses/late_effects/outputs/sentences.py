@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from obverse.engine.analyses.late_effects.inputs import span
 from obverse.engine.analyses.late_effects.inputs.causes import FIRST_CANCER, INDEX_BAND
 from obverse.engine.analyses.late_effects.inputs.codes.icd9 import UNMAPPED
 from obverse.engine.analyses.late_effects.inputs.persons import UNSURE
@@ -104,6 +105,9 @@ def checks(links: Links, frame: pd.DataFrame) -> list[Check]:
             "some may be false. Name it in 'persons.primary' or 'persons.covariates'."
         )
         found.append(Check("Confounders", "caution", Statement.public(text)))
+    if (gap := prepared.records.unrecorded) and not prepared.records.row_flow.data.accepts(span.NAME):
+        text = f"{gap.words} If so, set {quoted(gap.changes)}."
+        found.append(Check("Coverage", "caution", Statement.public(text)))
     concerns = []
     if prepared.records.sex_unread:
         concerns.append("Codes of one sex were counted in everyone. Recode the sexes as Female and Male.")

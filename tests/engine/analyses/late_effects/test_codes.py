@@ -151,3 +151,27 @@ def test_codes_of_one_sex(tmp_path, code, sex):
         links(run(tmp_path, events=EVENTS.assign(code=code)))[0][2:]
         == counted((PERSONS["sex"] == sex).to_numpy())[0][2:]
     )
+
+
+def test_every_malignant_icd9_code_is_a_cancer_at_any_depth():
+    lines = icd9.packaged("ICD_9_CM_v32_master_descriptions/CMS32_DESC_LONG_DX.txt")
+    leaves = [
+        line.split()[0] for line in lines if "140" <= line[:3] <= "208" and line[:3] not in ("173", "196", "197", "198")
+    ]
+    codes = sorted({code[:length] for code in leaves for length in (3, 4, 5)})
+    cancers = among(list(map(icd9.as_icd10, codes)), icd10.CANCERS, frozenset(["icd9"]), "")
+    # ICD-10 counts chronic erythraemia as polycythaemia vera.
+    assert [code for code, own in zip(codes, cancers, strict=True) if not own and not code.startswith("2071")] == []
+    assert {icd9.as_icd10(code) for code in codes if code.startswith("172")} == {"C43"}
+
+
+def test_an_unmapped_code_joins_the_group_that_holds_its_categories(tmp_path):
+    own = study(tmp_path, events=EVENTS.assign(code="250"), events__code_system="icd9")
+    assert outcomes(own.changed({"codes.level": "block"})) == ("E10-E14",)
+    assert outcomes(own.changed({"codes.groups": {"Diabetes": ["E10-E14"]}})) == ("Diabetes",)
+
+
+def test_a_first_cancer_in_icd9_has_its_relapses_in_icd10(tmp_path):
+    persons = PERSONS.assign(first=np.where(IDS % 2, "204.0", "1919"))
+    events = pd.concat([EVENTS, OTHERS[OTHERS["id"] % 2 == 1].assign(code="C91.0")])
+    assert links(run(tmp_path, persons=persons, events=events, persons__primary="first")) == counted()

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 from obverse.engine import run_study
+from obverse.engine.analyses.late_effects.model.person_time import FollowUp
 from support.late_effects.confounded_registry import ROLES, confounded
-from support.late_effects.small_cohort import IDS, PEOPLE, PERSONS, TREATED, counted, diagnoses, links, run
+from support.late_effects.small_cohort import IDS, PEOPLE, PERSONS, TREATED, counted, diagnoses, links, run, study
+from support.questions import prepared
 
 RANDOM = np.random.default_rng(5)
 
@@ -59,3 +61,25 @@ def test_few_treatments_are_blamed_for_cancers_stages_or_eras(tmp_path):
             false[revision] += len(pairs - made.planted)
         found += len(pairs & made.planted)
     assert false[1] > 50 and false[2] <= 2 and found >= 22
+
+
+@pytest.mark.parametrize("fatal", [False, True])
+def test_the_test_holds_its_level_in_strata_of_a_few_people(tmp_path, fatal):
+    random = np.random.default_rng(0)
+    persons = PERSONS.assign(centre=[f"C{own}" for own in IDS % 200])
+    days = pd.Timestamp("1990-04-01") + pd.to_timedelta(random.integers(0, 7000, PEOPLE), "D")
+    events = pd.DataFrame({"id": IDS, "date": days, "code": "I50"})[random.random(PEOPLE) < 0.25]
+    if fatal:
+        persons["end"] = persons["id"].map(events.set_index("id")["date"]).fillna(pd.Timestamp("2010-03-10"))
+    exposures = pd.DataFrame(1 * (random.random((PEOPLE, 300)) < 0.2)).add_prefix("drug ")
+    own = prepared(
+        study(
+            tmp_path,
+            exposures.set_axis(pd.Index(IDS, name="id")).reset_index(),
+            persons,
+            events,
+            persons__covariates="centre",
+        )
+    )
+    p = np.exp(FollowUp.of(own, True).outcome(0, range(300), [0]).log_p(range(300)))
+    assert 0.01 < np.mean(p < 0.05) < 0.09

@@ -10,7 +10,7 @@ from obverse.engine.disclosure.release import release
 from obverse.engine.stats.rate_tests.comparisons import excess_limits, ratio_limits
 from obverse.engine.stats.rate_tests.estimates import Strata
 from obverse.engine.stats.survival.recurrent import mean_cumulative_count
-from support.late_effects.small_cohort import EVENTS, IDS, PERSONS, TREATED, diagnoses, run, study
+from support.late_effects.small_cohort import EVENTS, IDS, PEOPLE, PERSONS, TREATED, diagnoses, run, study
 from support.questions import answered, question
 
 MANY = 12_000
@@ -142,3 +142,34 @@ def test_follow_up_that_the_rates_do_not_reach_is_a_question(tmp_path):
     women = study(tmp_path, population=POPULATION | {"file": RATES.head(2).assign(code="I50")})
     compared = run_study(answered(women, "with no rate", "Go on"))["sir"]
     assert compared["observed"].item() == len(EVENTS.merge(PERSONS).query("sex == 'F'"))
+
+
+def test_a_drug_that_only_accompanies_high_doses_is_no_cause(tmp_path):
+    random = np.random.default_rng(4)
+    dose = random.choice([0, 100, 200, 400], MANY)
+    exposures = pd.DataFrame(
+        {"id": range(MANY), "dose": dose, "B": 1 * (random.random(MANY) < np.where(dose > 300, 0.6, 0.1))}
+    )
+    result = run(tmp_path, exposures, COHORT, at_rates(0.002 * (1 + (dose / 130) ** 2)))
+    assert result["links"]["exposure"].tolist() == ["dose"] and result["explained_away"]["exposure"].tolist() == ["B"]
+
+
+def test_years_without_any_event_are_a_question_where_they_would_halve_a_ratio(tmp_path):
+    late = EVENTS[EVENTS["date"] >= "2000"]
+    assert (
+        "Events run from 2000"
+        in {one.title: one.statement.text for one in run(tmp_path, events=late).checks}["Coverage"]
+    )
+    compared = study(tmp_path, events=late, population=POPULATION | {"file": RATES.assign(code="I50")})
+    assert str(answered(compared, "lies outside those years", "Follow people").settings.study_start) == "2000-01-01"
+    question(study(tmp_path, persons=PERSONS.assign(end="2099-12-31")), "lies outside those years")
+
+
+def test_a_few_cases_cannot_be_subtracted_from_the_visits(tmp_path):
+    persons = pd.concat([PERSONS.assign(group="S"), PERSONS.assign(id=IDS + PEOPLE, group="C")])
+    theirs = diagnoses(0.1, "I50").eval("id = id + @PEOPLE")
+    others = pd.concat([diagnoses(0.05, "K50"), theirs.head(3).assign(code="K50")])
+    events = pd.concat([EVENTS, theirs, others.assign(date=others["date"] + pd.Timedelta(days=1))])
+    left = release(run(tmp_path, persons=persons, events=events, persons__group="group", persons__controls="C")).result
+    visits = left["care"].query("group == 'Controls'")["visits"]
+    assert visits.isna().any() or left["rates"].query("group == 'Controls'")["cases"].isna().all()

@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import cache
 from importlib.resources import files
+from itertools import product
 
 AGREEMENT = 0.75
 """The share of a code's subdivisions that must lead to one category."""
@@ -19,18 +20,30 @@ def packaged(name: str) -> list[str]:
 
 
 @cache
-def _targets() -> dict[str, Counter[str]]:
+def _targets() -> dict[str, dict[str, float]]:
     """For each code at any depth, how many of its finest subdivisions lead to each category."""
     by_code: dict[str, list[str]] = defaultdict(list)
     for row in csv.DictReader(packaged("icd9toicd10cmgem.csv")):
         # Where several codes together replace one, the first is the disease.
         if int(row["choice_list"]) <= 1:
             by_code[row["icd9cm"]].append("" if row["no_map"] == "1" else row["icd10cm"][:3])
-    found: dict[str, Counter[str]] = defaultdict(Counter)
+    found: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for code, categories in by_code.items():
-        for length in range(3 + code.startswith("E"), len(code) + 1):
-            found[code[:length]][Counter(categories).most_common(1)[0][0]] += 1
+        if is_malignant(code):  # the table also offers melanoma in situ
+            categories = [own for own in categories if own.startswith("C")] or categories
+        for length, own in product(range(3 + code.startswith("E"), len(code) + 1), categories):
+            found[code[:length]][own] += 1 / len(categories)
     return dict(found)
+
+
+def is_malignant(code: str) -> bool:
+    return "140" <= code[:3] <= "209"
+
+
+def possible_categories(outcome: str) -> dict[str, float]:
+    """Those that an unmapped code could be, with their shares; or else the outcome itself."""
+    own = _targets().get(outcome.removeprefix(UNMAPPED)) if outcome.startswith(UNMAPPED) else None
+    return {name: part / sum(own.values()) for name, part in own.items()} if own else {outcome: 1.0}
 
 
 def without_dot(word: str) -> str | None:
@@ -46,5 +59,6 @@ def as_icd10(code: str) -> str:
     """`code` is from `without_dot`. One that is finer than any listed takes the nearest above it."""
     while code not in _targets():
         code = code[:-1]
-    ((category, leading),) = _targets()[code].most_common(1)
-    return category if category and leading >= AGREEMENT * _targets()[code].total() else UNMAPPED + code
+    own = _targets()[code]
+    category = max(own, key=own.__getitem__)
+    return category if category and own[category] >= (AGREEMENT - 1e-9) * sum(own.values()) else UNMAPPED + code

@@ -58,14 +58,19 @@ class Reader:
             return list(self.translation[bare(word)])
         ten = icd10.category(word, self.national) if system != "icd9" else None
         nine = icd9.without_dot(word) if system != "icd10" or (self.wary and word[0] in "EV") else None
-        if nine is None or ten is not None or system == "icd10":
-            return [ten] if ten and not nine else []
-        above = (bare(nine[:length]) for length in range(len(nine), 2, -1))
-        return next((list(self.translation[key]) for key in above if key in self.translation), [icd9.as_icd10(nine)])
+        if ten and not nine:
+            written, outcome = ten + bare(word).upper().partition(ten)[2], ten
+        elif nine and not ten and system != "icd10":
+            written, outcome = nine, icd9.as_icd10(nine)
+        else:
+            return []
+        above = (bare(written[:length]) for length in range(len(written), 2, -1) if self.translation)
+        return next((list(self.translation[key]) for key in above if key in self.translation), [outcome])
 
-    def first_cancer(self, text: str, with_icd9: bool) -> str:
-        """Such a column may hold names or morphology codes, which stay whole."""
-        return next(iter(self(text, "both" if with_icd9 else "icd10")[0]), text)
+    def first_cancer(self, text: str) -> str:
+        """Such a column may hold either ICD; or names or morphology codes, which stay whole."""
+        old = not self.unchecked and text[:3].isdecimal() and "140" <= text[:3] <= "239"
+        return next(iter(self(text, "icd9" if old else "icd10")[0]), text)
 
 
 @dataclass(frozen=True)

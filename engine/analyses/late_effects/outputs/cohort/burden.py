@@ -26,7 +26,6 @@ class Burden:
     frame: pd.DataFrame
     behind: list[list[int]]
     """For each row, the people with a diagnosis since the row before and, for a group's last, after it."""
-    from_age: int
 
 
 def burden(prepared: Prepared) -> Burden | None:
@@ -39,22 +38,26 @@ def burden(prepared: Prepared) -> Burden | None:
     Returns
     -------
     Burden or None
-        From the first whole age at which each group has `FEWEST_AT_RISK`, for as long as it keeps them: with fewer,
+        From the first age at which each group has `FEWEST_AT_RISK`, for as long as it keeps them: with fewer,
         one death would scale down all that follows. None if there is no such age.
     """
     people, records, ages = prepared.people, prepared.records, np.arange(OLDEST + 1.0)
     entry, leaves = (people.entry - people.birth) / YEAR, (people.exit - people.birth) / YEAR
     groups = {"Survivors": np.arange(len(people)) < people.survivors}
     groups |= {"Controls": ~groups["Survivors"]} if len(people) - people.survivors >= FEWEST_AT_RISK else {}
-    enough = {name: at_risk(ages + 1e-9, leaves[own], entry[own]) >= FEWEST_AT_RISK for name, own in groups.items()}
-    if not (shared := np.flatnonzero(np.all(list(enough.values()), axis=0))).size:
+    entries = np.unique(entry)
+    shared = np.all(
+        [at_risk(entries + 1e-9, leaves[own], entry[own]) >= FEWEST_AT_RISK for own in groups.values()], axis=0
+    )
+    if not shared.any():
         return None
-    start, (person, day) = int(shared[0]), records.first_after(people.entry)
+    start, (person, day) = entries[shared.argmax()], records.first_after(people.entry)
     age, died = (day - people.birth[person]) / YEAR, np.zeros(len(people), bool) if people.died is None else people.died
     frames, behind = [], list[list[int]]()
     for name, own in groups.items():
-        own, last = own & (leaves > start), start + np.argmin(np.append(enough[name][start:], False)) - 1
-        grid, counts = ages[(ages % STEP == 0) & (ages > start) & (ages <= last)], own[person] & (age > start)
+        own, later = own & (leaves > start), ages[ages > start]
+        enough = np.cumprod(at_risk(later, leaves[own], entry[own]) >= FEWEST_AT_RISK) > 0
+        grid, counts = later[enough & (later % STEP == 0)], own[person] & (age > start)
         who, when = (np.cumsum(own) - 1)[person[counts]], age[counts]
         count, se = mean_cumulative_count(entry[own].clip(start), leaves[own], died[own], who, when, grid)
         with np.errstate(invalid="ignore"):
@@ -66,7 +69,7 @@ def burden(prepared: Prepared) -> Burden | None:
         *sizes, after = np.bincount(np.unique(steps) // len(people), minlength=len(grid) + 1).tolist()
         behind += [[size, after] if place == len(sizes) - 1 else [size] for place, size in enumerate(sizes)]
     frame = in_order(pd.concat(frames, ignore_index=True), "group")
-    return Burden(frame, behind, start) if len(frame) else None
+    return Burden(frame, behind) if len(frame) else None
 
 
 def burden_part(prepared: Prepared, found: Burden | None, registry_counts: RegistryCounts) -> Part:
@@ -84,7 +87,9 @@ def burden_part(prepared: Prepared, found: Burden | None, registry_counts: Regis
         Column("upper", f"Upper {level * 100:g}%", Kind.AVERAGE, counts),
     )
     deaths = "with death as a competing event" if prepared.people.died is not None else "as if nobody died"
-    caption = f"The mean cumulative count of different outcomes since age {found.from_age}, {deaths}."
+    caption = (
+        f"The mean cumulative count of different outcomes from the age when {FEWEST_AT_RISK} are followed, {deaths}."
+    )
     table = Table("burden", "Cumulative burden", found.frame, columns, in_report=True, caption=caption)
     chart = Chart(
         "burden",

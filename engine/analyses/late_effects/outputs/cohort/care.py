@@ -47,6 +47,7 @@ def care_part(prepared: Prepared, registry_counts: RegistryCounts, resampled: Re
             if years[place, 0]:
                 entry = registry_counts.followed.declare(("visits", group, sex, name), visits[place, 0])
                 registry_counts.tallied["Visits"].append(entry)
+                registry_counts.in_group[group][0].append(entry)
                 with np.errstate(invalid="ignore"):
                     draws[group, sex, name] = registry_counts.ledger.ratio(entry) * visits[place] / years[place]
                 users = registry_counts.followed.at_least(np.count_nonzero(values[:, place]))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from obverse.engine.analyses.late_effects.inputs.causes import Members
-from obverse.engine.analyses.late_effects.inputs.population import DEATH
+from obverse.engine.analyses.late_effects.inputs.population import DEATH, SMALL_SHARE
 from obverse.engine.analyses.late_effects.inputs.prepare import Prepared
 from obverse.engine.analyses.late_effects.inputs.rows import YEAR
 from obverse.engine.analyses.late_effects.model.counts import RegistryCounts
@@ -17,7 +17,7 @@ from obverse.engine.base.arrays import Ints
 from obverse.engine.base.task import Task
 from obverse.engine.results.chart import Axis, Chart
 from obverse.engine.results.ledger import PUBLIC
-from obverse.engine.results.result import Column, Kind, Table
+from obverse.engine.results.result import Check, Column, Kind, Table
 from obverse.engine.results.statements import Cell, Statement
 from obverse.engine.results.summaries import Part, in_order
 from obverse.engine.stats.rate_tests.comparisons import excess_limits, ratio_limits
@@ -40,6 +40,8 @@ class Compared:
     expected: float
     variance: float
     """Of `expected`."""
+    left_out: float = 0.0
+    """The share of the survivors' time that the controls do not reach."""
 
 
 def compare(prepared: Prepared, task: Task) -> list[Compared]:
@@ -66,8 +68,9 @@ def compare(prepared: Prepared, task: Task) -> list[Compared]:
             ratio, cases = (everyone - years)[known] / years[known], outcome.cases[known[outcome.rows]]
             own = np.split(cases, np.searchsorted(cases, [people.survivors]))
             expected, variance = float(ratio @ events[known]), float(ratio**2 @ events[known])
+            reached, total = (everyone - years)[known].sum(), max((everyone - years).sum(), 1e-9)
             found.append(
-                Compared(code, CONTROLS, sex, own[0], own[1], (everyone - years)[known].sum(), expected, variance)
+                Compared(code, CONTROLS, sex, own[0], own[1], reached, expected, variance, 1 - reached / total)
             )
     if population := prepared.population:
         for code, sex, outcome in _outcomes(PersonTime(prepared, population.pieces, []), list(population.rates), task):
@@ -91,6 +94,16 @@ def standardised_part(prepared: Prepared, compared: list[Compared], registry_cou
     deaths = [one for one in compared if one.code == DEATH]
     diagnoses = sorted((one for one in compared if one.code != DEATH), key=lambda one: one.code)
     parts = []
+    if any(
+        one.left_out > SMALL_SHARE
+        for one in compared
+        if one.against == CONTROLS and one.code in (DEATH, compared[0].code)
+    ):
+        text = (
+            "Some of the survivors' follow-up is at a sex, age and period that no control has. Standardised ratios "
+            "against the controls leave it out, with its cases."
+        )
+        parts.append(Part(checks=[Check("Controls", "caution", Statement.public(text))]))
     if diagnoses:
         labels = {
             "code": [prepared.records.codes[one.code] for one in diagnoses],
@@ -103,9 +116,8 @@ def standardised_part(prepared: Prepared, compared: list[Compared], registry_cou
         table = _table("smr", "Standardised mortality ratios", labels, deaths, prepared, registry_counts)
         findings = [
             Statement.of(
-                "Survivors had {observed} deaths, {ratio} times as many as at the rates of the {reference}.",
+                "Against the {reference}, the standardised mortality ratio is {ratio}.",
                 reference=one.against.lower(),
-                observed=Cell("smr", row, "observed"),
                 ratio=Cell("smr", row, ("smr", "lower", "upper"), ratio_with_limits),
             )
             for row, one in enumerate(deaths)
@@ -129,6 +141,8 @@ def _table(
     for one in rows:
         # Hundreds of rare codes never leave, and need not be weighed against every other count.
         rare = one.code != DEATH and len(one.cases) < FEWEST_EXPORTED and followed.at_least(1)
+        if not rare and one.code != DEATH:
+            registry_counts.cases(one.code)  # so that it is weighed against the visits and rows that hold it
         cases.append(rare or followed.count(one.cases))
         others.append(PUBLIC[0] if one.against == POPULATION else rare or followed.count(one.controls))
     observed = np.array([len(one.cases) * ledger.ratio(own) for one, own in zip(rows, cases, strict=True)])
