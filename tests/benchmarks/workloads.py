@@ -61,10 +61,7 @@ def late_effects(folder, scale):
 
 
 def imaging(folder, scale):
-    """40 patients, each with one image of 192 x 192 x 20 voxels, in which the label shows weakly.
-
-    A larger study is validated with 2 repeats and 19 permutations, a tenth of the usual work.
-    """
+    """40 patients, each with one image of 192 x 192 x 20 voxels, in which the label shows weakly."""
     random, shape, spacing, rows = np.random.default_rng(SEED), (192, 192, 20), (0.9, 0.9, 4.0), []
     x, y, z = ((np.indices(shape).T - np.array(shape) / 2) * spacing).T.astype(np.float32)
     head = np.hypot(x, y) < 75
@@ -81,8 +78,7 @@ def imaging(folder, scale):
         rows.append((f"P{number}", image.name, mask.name, positive))
     pd.DataFrame(rows, columns=["id", "image", "mask", "hpv"]).to_csv(folder / "patients.csv", index=False)
     columns = {"id": "id", "image": "image", "mask": "mask", "label": "hpv", "positive": [1]}
-    study = {"analysis": "imaging", "images": {"file": "patients.csv", "simulated": True, **columns}}
-    return study | ({"validation": {"repeats": 2, "permutations": 19}} if scale > 1 else {})
+    return {"analysis": "imaging", "images": {"file": "patients.csv", "simulated": True, **columns}}
 
 
 WORKLOADS = {

@@ -135,7 +135,6 @@ def test_unusable_patients_are_marked_and_a_changed_image_outdates_the_result(us
     page = user.view.current.page
     assert [page.list.item(row).icon().isNull() for row in range(3)] == [True, True, False]
     assert user.readiness("Regions").kind == "caution"
-    user.window.grab().save("/tmp/s20/regions.png")
     assert page.viewer.measured.sum() == user.run()["regions"]["voxels"][0] < page.viewer.region.sum()
     for outdated in (False, True):
         user.document.notice_replaced_files()

@@ -15,7 +15,7 @@ from obverse.engine.results.result import Column, Kind, Table
 from obverse.engine.results.summaries import Part, in_order
 
 THRESHOLDS = np.arange(5, 100, 5) / 100
-IN_A_BIN, MOST_BINS = 25, 10
+IN_A_BIN, FEWEST_BINS, MOST_BINS = 25, 3, 10
 
 
 def of_patients(name: str, title: str, frame: pd.DataFrame, caption: str = "") -> Table:
@@ -41,7 +41,9 @@ def calibration_part(scored: Scored, tally: Tally, level: float) -> Part:
     """In bins of equal size, with all repeats together."""
     chances, labels = expit(scored.scores).ravel(), np.tile(scored.positive, len(scored.scores))
     people, rows, counts = len(scored.design.firsts), [], []
-    for own in np.array_split(np.argsort(chances, kind="stable"), int(np.clip(people // IN_A_BIN, 2, MOST_BINS))):
+    for own in np.array_split(
+        np.argsort(chances, kind="stable"), int(np.clip(people // IN_A_BIN, FEWEST_BINS, MOST_BINS))
+    ):
         observed, size = labels[own].mean(), people * len(own) / len(chances)
         rows.append((chances[own].mean(), observed, *wilson(observed, size, level)))
         # From a single pass, a bin's share tells its patients.

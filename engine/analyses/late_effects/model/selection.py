@@ -16,8 +16,8 @@ from obverse.engine.stats.rate_tests.estimates import RateRatio, Strata
 MATTERS_BELOW = 0.25
 """The p-value at which a factor is taken to matter. To miss one costs more than to hold one needlessly."""
 SURELY, PERHAPS = 0.3, 0.1
-"""The period and age at diagnosis are held only if that changes some log rate ratio by the first share, or by the
-second and more than chance would."""
+"""The period and age at diagnosis are held only if that lowers some log rate ratio by the first share, or changes it
+by the second and by more than chance would."""
 
 
 @dataclass(frozen=True)
@@ -208,6 +208,7 @@ def _changes(follow_up: FollowUp, code: int, causes: list[int], held: tuple[int,
             added = after.spread / (after.exposed * after.unexposed) - before.spread / (
                 before.exposed * before.unexposed
             )
-            if abs(first - second) > min(SURELY * first, max(PERHAPS * first, 2 * math.sqrt(max(added, 0)))):
+            beyond_chance = abs(first - second) > max(PERHAPS * first, 2 * math.sqrt(max(added, 0)))
+            if beyond_chance or first - second > SURELY * first:
                 return True
     return False
