@@ -1,6 +1,7 @@
 """The manual, inside the window."""
 
 from importlib import resources
+from importlib.resources.abc import Traversable
 
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QTextCursor
@@ -25,11 +26,16 @@ PAGES = {
 }
 
 
+def _file(page: str) -> Traversable:
+    return resources.files("obverse.docs") / f"{page}.md"
+
+
 def page_for(analysis: Analysis, step: str) -> tuple[str, str]:
     """The page that describes a step, and the heading to scroll to."""
     if step == "Export" or step in analysis.steps_in_window_manual:
         return "window", step
-    return analysis.example, step
+    texts = {page: _file(page).read_text("utf-8") for page in analysis.manual_pages}
+    return next((page for page, text in texts.items() if f"\n## {step}\n" in text), analysis.example), step
 
 
 class Manual(QWidget):
@@ -63,7 +69,7 @@ class Manual(QWidget):
             block = block.next()
 
     def _load(self, page: str) -> None:
-        self.text.setSource(QUrl.fromLocalFile(str(resources.files("obverse.docs") / f"{page}.md")))
+        self.text.setSource(QUrl.fromLocalFile(str(_file(page))))
 
     def _follow(self, link: QUrl) -> None:
         """Only to its own pages: nothing here opens a browser."""

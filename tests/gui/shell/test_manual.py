@@ -12,7 +12,8 @@ def test_help_opens_at_the_present_step_and_follows_only_its_own_links(user):
     user.click("Regions")
     user.menu("&Manual")
     manual = user.window.findChild(Manual)
-    assert (manual.text.source().fileName(), manual.text.textCursor().block().text()) == ("imaging.md", "Regions")
+    assert manual.text.source().fileName() == "imaging-data.md"
+    assert manual.text.textCursor().block().text() == "Regions"
     for link in ("security.md#network", "https://example.org"):
         manual.text.anchorClicked.emit(QUrl(link))
         assert manual.text.source().fileName() == "security.md"

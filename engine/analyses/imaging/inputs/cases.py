@@ -18,9 +18,7 @@ from obverse.engine.base.files import ensure_writable, replacing, sha256, writin
 from obverse.engine.tables.guessing.names import is_named
 
 DRAWN_ON = "obverse_drawn_on"
-FACTS = ("voxels", "levels", "aligned", "flat", "axes", "not_mr", "shaded")
-MOST_GAIN = 1.5
-"""A coil's shading seldom changes a region's mean by more than this factor."""
+FACTS = ("voxels", "levels", "aligned", "flat", "axes", "not_mr")
 _NOT_MR = r"(.* )?(pet|pt|suv\w*|spect|(ce|cb|nc)?ct|adc)\d*( .*)?"
 AIR = -500
 
@@ -133,5 +131,5 @@ def measure(image: Volume, mask: Mask, moved: bool, settings: Extraction) -> Arr
     region = prepare_region(image, mask, settings)
     values, axes = region.voxels[region.mask].astype(float), int.from_bytes("".join(map(image.ends, range(3))).encode())
     facts = len(values), discretised(values, settings).max(), moved, 1 in image.voxels.shape, axes
-    bias = image.modality not in ("", "MR"), not image.modality and not 1 / MOST_GAIN < region.gain < MOST_GAIN
-    return {"features": features(region, settings), "facts": np.array([*facts, *bias], np.int64)}
+    not_mr = image.modality not in ("", "MR")
+    return {"features": features(region, settings), "facts": np.array([*facts, not_mr], np.int64)}

@@ -35,6 +35,7 @@ from obverse.engine.tables.levels import level_key
 from obverse.engine.tables.load import load_records, load_table
 
 MOST_PATIENTS, MOST_SEQUENCES = 1000, 8
+_LESION = r"(.*\d)[ _.-]*(?:l|les|lesion|roi|voi|gtv|met|nodule|tumou?r)[ _.-]?\d{1,2}$"
 _NOT_DICOM = r"(?i)^\.|\.(obverse|csv|xlsx|txt|pdf|nrrd)"
 _NO_LABEL = "not (tested|done)|equivocal|indeterminate|inconclusive|pending"
 
@@ -106,7 +107,8 @@ def prepare(study: Study, task: Task) -> Prepared:
         model.require_sequences(rows["sequence"].unique())
     elif source.label:
         require_both_labels(rows.drop_duplicates("patient"), settings, key)
-        _require_no_unstated_group(data, source, rows)
+        if source.group is None:
+            _require_no_unstated_group(data, source, rows)
     losses = []
     if source.label and model is None:
         blank = data.labels(source.label).isna() & rows["label"].isna().to_numpy()
@@ -149,13 +151,22 @@ def _required(data: Dataset, column: str, role: str) -> pd.Series:
 
 
 def _require_no_unstated_group(data: Dataset, source: Patients, rows: pd.DataFrame) -> None:
-    for name in (name for name in data.columns if source.group is None and is_named(PERSON_ID, name)):
-        own = pd.Series(data.labels(name).codes)[~rows.duplicated("patient")].pipe(lambda codes: codes[codes >= 0])
+    """A patient shows in a column that is named like one, in a shared image, or in the stem of a lesion's name."""
+    names = [name for name in data.columns if is_named(PERSON_ID, name) or is_named("case|person", name)]
+    if isinstance(source, Images):
+        names.append(data.find(source.image, "image"))
+    people = {name: pd.Series(data.labels(name).codes) for name in names}
+    lesions = data.find(source.id, "id")
+    people[lesions] = pd.Series(pd.factorize(rows["patient"].str.extract(_LESION, flags=re.IGNORECASE)[0])[0])
+    for name, codes in people.items():
+        own = codes[~rows.duplicated("patient") & (codes >= 0)]
         if own.duplicated().any() and own.nunique() > 2:
             problem = "rows repeat a patient. If they are one person's lesions, each would help to predict the others."
+            remedies = [data.answer("Keep each patient's lesions together", {"group": name})]
+            if name == lesions:
+                problem, remedies = problem + " Add a column for the patient, with the role 'group'.", []
             error = data.error(name, own.index[own.duplicated(keep=False)].to_numpy(), problem, "group")
-            remedy = data.answer("Keep each patient's lesions together", {"group": name})
-            data.confirm(f"repeated {name}", error, "They are different people", [remedy])
+            data.confirm(f"repeated {name}", error, "They are different people", remedies)
 
 
 def _linked(cases: tuple[Case, ...], parameters: Path | None) -> str:

@@ -16,6 +16,7 @@ from obverse.engine.tables.guessing.names import is_named
 
 VOLUME, CLINICAL, WITH_CLINICAL = "volume_only", "clinical", "clinical_and_images"
 MOST_LEVELS = 50
+BATCH = r"(cohort|data ?set|batch|collection|source|study|institute|protocol)( (id|name|code))?"
 type Inputs = tuple[Floats, Floats]
 """Patient by feature, and each feature's part in the kernel."""
 
@@ -60,7 +61,7 @@ def baselines(prepared: Prepared, cohort: Cohort) -> dict[str, Inputs]:
 def rivals(prepared: Prepared, cohort: Cohort) -> dict[str, Inputs]:
     """Each described column, and any that is named like a site and has no role."""
     data, source = prepared.data, prepared.source
-    sites = [name for name in data.columns if is_named(SITE, name)]
+    sites = [name for name in data.columns if is_named(SITE, name) or is_named(BATCH, name)]
     names = dict.fromkeys([*map(data.find, source.describe), *sites])
     taken = {data.find(name) for name in (source.id, source.label, source.site, source.group) if name}
     found = {name: _column(data, name, cohort, name in sites) for name in names if name not in taken}

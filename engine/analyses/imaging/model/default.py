@@ -8,7 +8,7 @@ from obverse.engine.base.arrays import Arrays, Floats, Ints, Mask
 from obverse.engine.base.compiled import kernel
 from obverse.engine.base.task import Task
 from obverse.engine.base.threads import in_threads
-from obverse.engine.stats.classifiers.ridge import Ridge, platt_scaling
+from obverse.engine.stats.classifiers.ridge import Ridge
 
 MOST_SITES_LEFT_OUT = 50
 
@@ -69,13 +69,10 @@ def cross_validate(
 
     def tested(rows: Mask) -> tuple[Floats, Floats]:
         ridge = trained(~rows)
-        duals, left_out = ridge.solve(labels[~rows])
-        scores, (slope, intercept) = (
-            ridge.scores(values[rows], site[rows], duals),
-            platt_scaling(left_out, positive[~rows]),
-        )
+        scores = ridge.scores(values[rows], site[rows], ridge.solve(labels[~rows])[0])
         pairs = _count_pairs(np.ascontiguousarray(scores.T), np.ascontiguousarray(labels[rows].T), site[rows])
-        return slope * scores[:, 0] + intercept, pairs
+        # Probabilities are those that a saved model would give. Within a site they keep the scores' order.
+        return ridge.model(positive[~rows]).log_odds(values[rows]), pairs
 
     tests = [(repeat, own == fold) for repeat, own in enumerate(folds) for fold in np.unique(own)]
     scores, pairs = np.zeros(folds.shape), np.zeros((2, labels.shape[1]))

@@ -28,7 +28,7 @@ def comparisons_part(results: Results, main: Key, tally: Tally, level: float) ->
         )
         half = stats.norm.ppf((1 + level) / 2) * error
         bootstrap_p = 2 * stats.norm.sf(abs(gap) / error) if error else np.nan
-        rows.append((name, gap, gap - half, gap + half, bootstrap_p, test, p))
+        rows.append((name, *map(tally.told, (gap, gap - half, gap + half)), bootstrap_p, test, p))
 
     default = {key[0]: own for key, own in results.items() if key[1:] == (RIDGE, "nested")}
     pairs = [(main[0], other) for other in default if other not in (main[0], WITH_CLINICAL)]

@@ -33,6 +33,11 @@ class Tally:
         self.people = tuple(map(self.patients.at_least, cohort.design.classes)) if cohort.design.has_groups else ()
         self.sizes = (*self.classes, *self.people)
         """What a measure of performance rests on."""
+        self._within_sites = cohort.design.has_sites
+
+    def told(self, auc: float) -> float:
+        """Within sites an AUC is a fraction of each site's pairs, so its digits would tell a small site's size."""
+        return round(auc, 2) if self.restricted and self._within_sites else auc
 
 
 def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) -> Part:
@@ -57,7 +62,7 @@ def rows_part(prepared: Prepared, batch: Batch, cohort: Cohort, tally: Tally) ->
         names = rows[keys].rename(columns={"patient": "id"})
         facts = (
             batch.facts.astype({"aligned": bool})
-            .drop(columns=["flat", "axes", "not_mr", "shaded"])
+            .drop(columns=["flat", "axes", "not_mr"])
             .assign(edited=[bool(case.edited) for case in prepared.cases])
         )
         titles = {

@@ -39,7 +39,8 @@ def performance_part(
             accuracy = round(float(np.average(rates, weights=np.take(ledger.values, tally.classes))), 2)
         people = np.take(ledger.values, tally.classes) * own.design.classes / np.take(ledger.true, tally.classes)
         limits = [end for rate, size in zip(rates, people, strict=True) for end in wilson(rate, size, level)]
-        rows.append((*key, accuracy, own.auc, *own.interval(level), p_values.get(key, np.nan), *rates, *limits))
+        auc = [tally.told(value) for value in (own.auc, *own.interval(level))]
+        rows.append((*key, accuracy, *auc, p_values.get(key, np.nan), *rates, *limits))
     sizes = [tally.sizes] * len(rows)
     columns = (
         *(SET, MODEL, PROTOCOL),

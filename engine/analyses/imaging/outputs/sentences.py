@@ -162,8 +162,6 @@ def checks(prepared: Prepared, batch: Batch, cohort: Cohort) -> Iterator[Check]:
         cautions.append("Some masks were on another grid, and were aligned by position. Check that they fit.")
     if facts["not_mr"].any() and prepared.settings.extraction.bias_correction:
         cautions.append("Some images are PET, CT or computed maps, and were not corrected for bias.")
-    if facts["shaded"].groupby(prepared.rows["sequence"]).mean().max() > 0.5:
-        cautions.append("Bias correction changed most regions' means by over a third. If they are not MR, turn it off.")
     if facts["flat"].any():
         cautions.append("Some images have a single slice, so only four of their eight wavelet bands hold anything.")
     if facts["axes"].nunique() > 1 and not prepared.settings.extraction.reorient:

@@ -75,7 +75,8 @@ def corrected(image: Volume) -> Volume:
     """
     import SimpleITK as sitk
 
-    whole = image.holding(image.voxels.astype(np.float32)).as_image()
+    # ITK picks the voxels to keep by their positions, where a tilt or a rounding error would pick others.
+    whole = sitk.GetImageFromArray(image.voxels.astype(np.float32).T, False)
     factors = [
         1 if axis == image.across() or size < 8 * SHRINK else SHRINK for axis, size in enumerate(image.voxels.shape)
     ]

@@ -1,6 +1,6 @@
 """From an image and its mask to the voxels that features are computed on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,14 +26,11 @@ class Region:
         The region's voxels.
     spacing : ndarray, shape (3,)
         In mm.
-    gain : float
-        The factor by which bias correction changed the region's mean.
     """
 
     voxels: Floats
     mask: Mask
     spacing: Floats
-    gain: float = 1.0
 
 
 def _require_area(mask: Mask, when: str) -> None:
@@ -130,12 +127,11 @@ def prepare_region(image: Volume, mask: Mask, settings: Extraction) -> Region:
     if settings.reorient:
         image, mask = image.reoriented(), image.holding(mask).reoriented().voxels
     mask, across = trimmed(image, mask, settings)
-    missing, gain = _missing_voxels(image, mask), 1.0
+    missing = _missing_voxels(image, mask)
     if missing is not None:
         image = image.holding(np.where(missing, 0, image.voxels))
     if settings.bias_correction and image.modality in ("", "MR"):
-        before, image = image.voxels[mask].mean(dtype=float), corrected(image)
-        gain = float(image.voxels[mask].mean() / before) if before else 1.0
+        image = corrected(image)
     if settings.normalise:
         voxels = image.voxels.astype(float)
         known = voxels if missing is None else voxels[~missing]
@@ -147,10 +143,9 @@ def prepare_region(image: Volume, mask: Mask, settings: Extraction) -> Region:
         nearest = ndimage.distance_transform_edt(missing, image.spacing, return_distances=False, return_indices=True)
         image = image.holding(image.voxels[tuple(nearest)])
     wanted = np.array(settings.spacing or np.arange(3) != across, float)
-    found = (
+    return (
         _resampled(image, mask, wanted, settings.margin) if wanted.any() else Region(image.voxels, mask, image.spacing)
     )
-    return replace(found, gain=gain)
 
 
 def _missing_voxels(image: Volume, mask: Mask) -> Mask | None:

@@ -31,7 +31,10 @@ def banded_doses(given: pd.DataFrame, names: list[str], settings: LateEffectsStu
     """`given` has a row for each time that a survivor had an exposure. One with a single band is left out."""
     dosed = {names[own]: own for own in given.loc[given["dose"].notna(), "cause"].unique()}
     stated, found = {level_key(name): sorted(set(cuts)) for name, cuts in settings.dose_bands.items()}, {}
-    for name in (name for name in settings.dose_bands if level_key(name) not in map(level_key, dosed)):
+    # A subgroup may lack an exposure that the table has.
+    absent = [names[own] for own in set(range(len(names))) - set(given["cause"].unique())]
+    known = set(map(level_key, [*dosed, *absent]))
+    for name in (name for name in settings.dose_bands if level_key(name) not in known):
         hint = suggestion(name, dosed) if dosed else "No exposure has."
         raise InputError(f"'{name}' has no doses. {hint}", "dose_bands")
     for cause, rows in given[given["cause"].isin(dosed.values())].sort_values(["person", "since"]).groupby("cause"):

@@ -185,7 +185,7 @@ def test_sites_come_from_the_headers_and_their_names_stay_in(tmp_path):
     )
     images = {"file": "pairs.csv", "id": "id", "image": "image", "mask": "mask", "label": "label", "restricted": False}
     study = build_study({"analysis": "imaging", "images": images, "extraction": {"bias_correction": False}}, tmp_path)
-    assert "The features predict" in run_study(study.changed({"images.site_from_dicom": False})).headline.text
+    assert run_study(study.changed({"images.site_from_dicom": False}))["performance"]["permutation_p"][0] < 0.05
     result = run_study(study.changed({"export": {"figures": [], "report": ["html"]}}))
     assert "no signal within sites" in result.headline.text
     export_result(result, tmp_path / "out", records=True)

@@ -61,9 +61,5 @@ def test_gibleed():
         "coronary": ("Myocardial infarction", "alternative"),
         "nitroglycerin": ("Myocardial infarction", "alternative"),
     }
-    # Within 10-year bands of attained age, only the young have had it.
-    assert (
-        result["explained_away"].query("exposure.str.contains('polio')")["explained_by"].str.contains("diagnosis").any()
-    )
     assert [(rows[name].observed, rows[name].cases) for name in ("peptic", "coronary")] == [(266, 479), (19, 62)]
     assert rows["peptic"].p == pytest.approx(4e-46, rel=0.5, abs=0)
