@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from obverse.engine.analyses.imaging.checks.leakage import refuse_leakage
 from obverse.engine.analyses.imaging.inputs.prepare import Prepared, require_both_labels
 from obverse.engine.analyses.imaging.model.baselines import Inputs, baselines, evenly, rivals
 from obverse.engine.analyses.imaging.model.batch import Batch, Cohort, build_cohort, extract
 from obverse.engine.analyses.imaging.model.default import cross_validate
+from obverse.engine.analyses.imaging.model.leakage import refuse_leakage
 from obverse.engine.analyses.imaging.model.validation import validate
 from obverse.engine.analyses.imaging.settings import FURTHER
 from obverse.engine.base.arrays import Arrays

@@ -1,1 +1,0 @@
-"""What would make a validation mislead."""
